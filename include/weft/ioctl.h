@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/* What programs can ask of an open file or directory. */
+#ifndef WEFT_IOCTL_H
+#define WEFT_IOCTL_H
+
+#include <linux/ioctl.h>
+#include <weft/net.h>
+
+#define WEFT_SUPER_MAGIC 0x57454654
+
+struct weft_ioc_layout {
+	__u64 buffer; /* the address of a layout, as in layout.h */
+	__u32 size; /* GET: the room in, the bytes used out */
+	__u32 origin; /* GET: enum weft_layout_origin out; zero in */
+};
+
+struct weft_ioc_target {
+	__u32 target; /* WEFT_TARGET() */
+	__s32 error; /* zero, or the errno for which the rest is unknown */
+	__u64 bytes;
+	__u64 bytes_free;
+	__u64 bytes_available;
+	__u64 inodes;
+	__u64 inodes_free;
+};
+
+struct weft_ioc_targets {
+	__u64 buffer; /* the address of struct weft_ioc_target[] */
+	__u32 count; /* the room in; out, how many there are, which may be more */
+	__u32 reserved;
+	char fs_name[WNET_REALM_MAX + 8]; /* out */
+};
+
+#define WEFT_IOC_TYPE 0xbe
+
+#define WEFT_IOC_GET_LAYOUT _IOWR(WEFT_IOC_TYPE, 1, struct weft_ioc_layout)
+/*
+ * Sets a directory's default, which size zero removes, or the layout of a file
+ * that is open to write and has never held data (else EEXIST). The caller must
+ * own it. ENODEV: the template names an OST that the filesystem does not have.
+ */
+#define WEFT_IOC_SET_LAYOUT _IOW(WEFT_IOC_TYPE, 2, struct weft_ioc_layout)
+/* The MDTs, then the OSTs, each in the order of their indexes. */
+#define WEFT_IOC_GET_TARGETS _IOWR(WEFT_IOC_TYPE, 3, struct weft_ioc_targets)
+
+#endif

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/* What all targets speak. Documentation/protocol.rst gives the rules. */
+#ifndef WEFT_WIRE_H
+#define WEFT_WIRE_H
+
+#include <weft/net.h>
+#include <weft/record.h>
+
+#define WEFT_FEATURES 0 /* the optional parts of the protocol that this version speaks */
+#define WEFT_MAX_SLOTS 64 /* per session and target */
+#define WEFT_MAX_INDEX 0xfffe
+
+/* A status is zero or one of Linux's generic error numbers. */
+#define WEFT_EEVICTED EIDRM /* the session has ended, or is fenced */
+#define WEFT_ENOTARGET ENXIO /* this server does not serve that target */
+
+enum weft_target_kind {
+	WEFT_MGT = 1,
+	WEFT_MDT = 2,
+	WEFT_OST = 3,
+};
+
+/* The transport's service number. */
+#define WEFT_TARGET(kind, index) ((__u32)(kind) << 16 | (index))
+#define WEFT_TARGET_KIND(target) ((target) >> 16)
+#define WEFT_TARGET_INDEX(target) (0xffff & (target))
+
+/* Request -> reply, by their records. Every request also starts with CALLER. */
+enum weft_opcode {
+	WEFT_OP_STATFS = 0x01, /* -> SPACE; any target */
+
+	WEFT_OP_GET_MAP = 0x10, /* MAP_QUERY -> MAP; bulk: TARGET... */
+	WEFT_OP_REGISTER = 0x11, /* MAP, TARGET -> MAP, TARGET */
+
+	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO */
+	WEFT_OP_RECLAIM = 0x21, /* bulk: HOLDING... */
+	WEFT_OP_RETURN = 0x22, /* body, then bulk: HOLDING... */
+	WEFT_OP_GET_INOS = 0x23, /* -> INO_RANGE */
+	WEFT_OP_LOOKUP = 0x24, /* LOOKUP -> RESULT, STATE... */
+	WEFT_OP_LEASE = 0x25, /* WANT -> STATE */
+	WEFT_OP_READDIR = 0x26, /* LISTING -> LISTING; bulk: DIRENT... */
+	WEFT_OP_READLINK = 0x27, /* INODE -> INODE, whose tail is the path */
+	WEFT_OP_GET_XATTRS = 0x28, /* INODE -> STATE; bulk: XATTR... */
+	WEFT_OP_GET_LAYOUT = 0x29, /* INODE -> LAYOUT_INFO */
+	WEFT_OP_BATCH = 0x2a, /* body, then bulk: changes -> RESULT, STATE... */
+	WEFT_OP_TEST_LOCK = 0x2b, /* SET_LOCK -> RESULT, and SET_LOCK if one is in the way */
+
+	WEFT_OP_READ = 0x40, /* EXTENT -> bulk: data, short at the object's end */
+	WEFT_OP_WRITE = 0x41, /* EXTENT; bulk: data */
+	WEFT_OP_STAT = 0x42, /* EXTENT -> OBJECT_INFO */
+	WEFT_OP_CUT = 0x43, /* EXTENT -> OBJECT_INFO; shortens to offset, never lengthens */
+	WEFT_OP_PUNCH = 0x44, /* EXTENT -> OBJECT_INFO; keeps the size */
+	WEFT_OP_ALLOCATE = 0x45, /* EXTENT -> OBJECT_INFO; creates, and keeps the size */
+	WEFT_OP_SEEK_DATA = 0x46, /* EXTENT -> OBJECT_INFO */
+	WEFT_OP_SEEK_HOLE = 0x47, /* EXTENT -> OBJECT_INFO */
+	WEFT_OP_DESTROY = 0x48, /* EXTENT... */
+	WEFT_OP_FENCE = 0x49, /* FENCE... */
+
+	WEFT_OP_RECALL = 0x60, /* RECALL...; from an MDT to a client, without CALLER */
+};
+
+enum weft_record_type {
+	WEFT_REC_CALLER = 0x01,
+	WEFT_REC_SPACE = 0x02,
+	WEFT_REC_COMPONENT = 0x03,
+
+	WEFT_REC_MAP_QUERY = 0x10,
+	WEFT_REC_MAP = 0x11,
+	WEFT_REC_TARGET = 0x12,
+
+	WEFT_REC_SESSION = 0x20,
+	WEFT_REC_SESSION_INFO = 0x21,
+	WEFT_REC_HOLDING = 0x22,
+	WEFT_REC_RECALL = 0x23,
+	WEFT_REC_INO_RANGE = 0x24,
+	WEFT_REC_STATE = 0x25,
+	WEFT_REC_RESULT = 0x26,
+	WEFT_REC_LOOKUP = 0x27,
+	WEFT_REC_WANT = 0x28,
+	WEFT_REC_LISTING = 0x29,
+	WEFT_REC_DIRENT = 0x2a,
+	WEFT_REC_INODE = 0x2b,
+	WEFT_REC_XATTR = 0x2c,
+	WEFT_REC_LAYOUT_INFO = 0x2d,
+
+	WEFT_REC_EXTENT = 0x40,
+	WEFT_REC_OBJECT_INFO = 0x41,
+	WEFT_REC_FENCE = 0x42,
+
+	/* Changes. An MDT refuses one that it does not know, where it would skip another record. */
+	WEFT_REC_FIRST_CHANGE = 0x100,
+	WEFT_REC_CREATE = 0x100,
+	WEFT_REC_LINK = 0x101,
+	WEFT_REC_UNLINK = 0x102,
+	WEFT_REC_RENAME = 0x103,
+	WEFT_REC_SETATTR = 0x104,
+	WEFT_REC_SET_XATTR = 0x105,
+	WEFT_REC_SET_LAYOUT = 0x106,
+	WEFT_REC_COMMIT = 0x107,
+	WEFT_REC_SET_LOCK = 0x108,
+	WEFT_REC_LAST_CHANGE = 0x1ff,
+
+	/* Types from here up are private to a target's own storage. */
+	WEFT_REC_FIRST_STORED = 0x8000,
+};
+
+struct weft_time {
+	__le64 seconds; /* signed */
+	__le32 nanoseconds;
+	__le32 reserved;
+};
+
+struct weft_caller {
+	__le64 session; /* zero from a tool or another server */
+	__le64 seq; /* of a change: greater than the last on its slot; else zero */
+	__le16 slot;
+	__le16 reserved;
+	__le32 epoch; /* the target's, from the map */
+	__le32 uid;
+	__le32 reserved2;
+	/* tail: the job's name, which may be empty */
+};
+
+struct weft_space {
+	__le64 bytes;
+	__le64 bytes_free;
+	__le64 bytes_available;
+	__le64 inodes;
+	__le64 inodes_free;
+};
+
+static_assert(sizeof(struct weft_time) == 16, "wire format");
+static_assert(sizeof(struct weft_caller) == 32, "wire format");
+static_assert(sizeof(struct weft_space) == 40, "wire format");
+
+#endif

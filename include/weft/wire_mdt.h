@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/* Inodes and names: questions to an MDT, and changes. */
+#ifndef WEFT_WIRE_MDT_H
+#define WEFT_WIRE_MDT_H
+
+#include <weft/wire_lease.h>
+
+#define WEFT_ROOT_INO 1
+#define WEFT_INO_MDT_SHIFT 48 /* the bits above name the inode's MDT */
+#define WEFT_NAME_MAX 255
+#define WEFT_SYMLINK_MAX 4095
+#define WEFT_LINK_MAX 0x7fffffff
+#define WEFT_XATTR_VALUE_MAX (64 << 10)
+#define WEFT_XATTRS_MAX (256 << 10) /* all XATTR records of one inode */
+#define WEFT_MAX_BATCH 4096 /* changes */
+
+#define WEFT_ATTR_UNSETTLED 0x1 /* size is a floor: the objects may reach further */
+#define WEFT_ATTR_TRUNCATING 0x2 /* size is right: the objects may yet have to be cut */
+#define WEFT_ATTR_HAS_XATTRS 0x4
+
+struct weft_attr {
+	__le64 ino; /* never used twice */
+	__le64 size;
+	__le64 blocks;
+	struct weft_time atime, mtime, ctime, btime;
+	__le32 mode;
+	__le32 uid;
+	__le32 gid;
+	__le32 nlink;
+	__le32 rdev_major;
+	__le32 rdev_minor;
+	__le32 project;
+	__le32 flags;
+};
+
+#define WEFT_STATE_PREPARED 0x1 /* the session may write the objects that the layout has */
+
+/* Pins the inode for the session. */
+struct weft_state {
+	__le64 seq;
+	__u8 mode[WEFT_WIRE_PARTS]; /* held as of seq; NONE is no news */
+	__le32 flags;
+	struct weft_attr attr;
+	/* tail: the layout, if this is a regular file and mode[WEFT_CONTENT] is not NONE */
+};
+
+/* An operation's own error is here, so that states can come with it. */
+struct weft_result {
+	__le64 seq;
+	__le64 ino; /* what the name stood for, or was given to; zero for nothing */
+	__le32 error; /* of the first change that failed; none after it was tried */
+	__le32 done; /* changes that took effect */
+};
+
+struct weft_ino_range {
+	__le64 first;
+	__le64 count;
+};
+
+struct weft_inode_call {
+	__le64 ino;
+};
+
+struct weft_lookup {
+	__le64 dir;
+	__le32 flags;
+	__le32 reserved;
+	/* tail: the name */
+};
+
+#define WEFT_FIRST_COOKIE 2 /* after . and .. */
+#define WEFT_LAST_COOKIE 0x7ffffffffffffffeULL
+#define WEFT_LISTING_END 0x1 /* in a reply */
+
+struct weft_listing {
+	__le64 dir;
+	__le64 cookie; /* the lowest wanted; in a reply, where to go on */
+	__le32 flags;
+	__le32 reserved;
+};
+
+struct weft_dirent {
+	__le64 ino;
+	__le64 cookie; /* the name's hash, shifted right once and kept within the limits above */
+	__le32 mode; /* the type bits */
+	__le32 reserved;
+	/* tail: the name */
+};
+
+struct weft_xattr {
+	__le32 name_size;
+	__le32 reserved;
+	/* tail: the name with its prefix, then the value */
+};
+
+enum weft_layout_origin {
+	WEFT_LAYOUT_OWN = 1,
+	WEFT_LAYOUT_OF_ROOT = 2, /* a directory without a default of its own */
+	WEFT_LAYOUT_BUILT_IN = 3,
+};
+
+struct weft_layout_info {
+	__le32 origin;
+	__le32 reserved;
+	/* tail: the layout */
+};
+
+/* Each change's time is the client's, and becomes the ctime or mtime of what it touches. */
+
+#define WEFT_CREATE_PREPARE 0x1 /* as WEFT_WANT_PREPARE for the first byte, if an OST has room */
+#define WEFT_CREATE_UNNAMED 0x2 /* O_TMPFILE */
+
+struct weft_create {
+	__le64 dir;
+	__le64 ino; /* from a range that the session was given */
+	struct weft_time time;
+	__le32 mode;
+	__le32 uid;
+	__le32 gid;
+	__le32 rdev_major;
+	__le32 rdev_minor;
+	__le32 flags;
+	__le16 name_size;
+	__le16 path_size;
+	__le32 reserved;
+	/* tail: the name, a symbolic link's path, padding to 8 bytes, XATTR... */
+};
+
+/* LINK and UNLINK. */
+struct weft_link {
+	__le64 dir;
+	__le64 ino; /* UNLINK: the inode whose permissions the client checked */
+	struct weft_time time;
+	__le32 flags;
+	__le32 reserved;
+	/* tail: the name */
+};
+
+#define WEFT_UNLINK_DIR 0x1
+
+#define WEFT_RENAME_NOREPLACE 0x1
+#define WEFT_RENAME_EXCHANGE 0x2
+
+struct weft_rename {
+	__le64 old_dir;
+	__le64 new_dir;
+	__le64 ino; /* the inodes whose permissions the client checked */
+	__le64 replaced_ino;
+	struct weft_time time;
+	__le32 flags;
+	__le32 old_name_size;
+	/* tail: the old name, then the new */
+};
+
+#define WEFT_SET_MODE 0x01
+#define WEFT_SET_UID 0x02
+#define WEFT_SET_GID 0x04
+#define WEFT_SET_ATIME 0x08 /* a regular file's times are set by COMMIT alone */
+#define WEFT_SET_MTIME 0x10
+
+struct weft_setattr {
+	__le64 ino;
+	struct weft_time time, atime, mtime;
+	__le32 valid;
+	__le32 mode; /* without the type bits */
+	__le32 uid;
+	__le32 gid;
+	/* tail: XATTR... to store as well, such as the ACL that goes with a new mode */
+};
+
+#define WEFT_XATTR_CREATE 0x1
+#define WEFT_XATTR_REPLACE 0x2 /* alone or with REMOVE: ENODATA if there is none */
+#define WEFT_XATTR_REMOVE 0x4
+#define WEFT_XATTR_SET_MODE 0x8
+
+struct weft_set_xattr {
+	__le64 ino;
+	struct weft_time time;
+	__le32 flags;
+	__le32 mode;
+	/* tail: one XATTR */
+};
+
+struct weft_set_layout {
+	__le64 ino;
+	struct weft_time time;
+	/* tail: a template; none removes a directory's default */
+};
+
+#define WEFT_COMMIT_SIZE 0x01 /* and blocks */
+#define WEFT_COMMIT_MTIME 0x02
+#define WEFT_COMMIT_CTIME 0x04
+#define WEFT_COMMIT_ATIME 0x08
+#define WEFT_COMMIT_SETTLE 0x10 /* clear UNSETTLED, unless prepared again after seq */
+#define WEFT_COMMIT_BEGIN_CUT 0x20 /* set TRUNCATING */
+#define WEFT_COMMIT_END_CUT 0x40 /* clear it */
+
+/* What the holder of a file's content knows. It never waits. */
+struct weft_commit {
+	__le64 ino;
+	__le64 seq;
+	__le64 size;
+	__le64 blocks;
+	struct weft_time atime, mtime, ctime;
+	__le32 flags;
+	__le32 reserved;
+	/* tail, optional: the layout, for its WEFT_STRIPE_EXISTS flags */
+};
+
+struct weft_set_lock {
+	__le64 ino;
+	struct weft_lock lock;
+};
+
+static_assert(sizeof(struct weft_attr) == 120, "wire format");
+static_assert(sizeof(struct weft_state) == 136, "wire format");
+static_assert(sizeof(struct weft_result) == 24, "wire format");
+static_assert(sizeof(struct weft_listing) == 24, "wire format");
+static_assert(sizeof(struct weft_dirent) == 24, "wire format");
+static_assert(sizeof(struct weft_create) == 64, "wire format");
+static_assert(sizeof(struct weft_link) == 40, "wire format");
+static_assert(sizeof(struct weft_rename) == 56, "wire format");
+static_assert(sizeof(struct weft_setattr) == 72, "wire format");
+static_assert(sizeof(struct weft_set_xattr) == 32, "wire format");
+static_assert(sizeof(struct weft_commit) == 88, "wire format");
+static_assert(sizeof(struct weft_set_lock) == 40, "wire format");
+
+#endif

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/* Objects. */
+#ifndef WEFT_WIRE_OST_H
+#define WEFT_WIRE_OST_H
+
+#include <weft/wire.h>
+
+struct weft_object_id {
+	__le64 ino;
+	__le32 generation; /* the component's */
+	__le16 component; /* its id */
+	__le16 stripe;
+};
+
+/* The layout records this object: never create it, and its absence is EIO. */
+#define WEFT_EXTENT_EXISTS 0x1
+
+struct weft_extent {
+	struct weft_object_id object;
+	__le64 offset;
+	__le64 length;
+	__le32 flags;
+	__le32 uid; /* the file's owners, whom the space is charged to */
+	__le32 gid;
+	__le32 project;
+};
+
+#define WEFT_OBJECT_EXISTS 0x1
+#define WEFT_NO_DATA (~0ULL)
+
+/* An absent object is an empty one without WEFT_OBJECT_EXISTS. */
+struct weft_object_info {
+	__le64 size;
+	__le64 blocks; /* of 512 bytes */
+	__le64 found; /* a seek's offset, or WEFT_NO_DATA; all past the end is a hole */
+	struct weft_time mtime;
+	__le32 flags;
+	__le32 reserved;
+};
+
+struct weft_fence {
+	__le64 session;
+};
+
+static_assert(sizeof(struct weft_extent) == 48, "wire format");
+static_assert(sizeof(struct weft_object_info) == 48, "wire format");
+
+#endif

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The user half of the transport, as its callers see it.
+ *
+ * A node has one thread for all its connections. Callbacks run on that thread
+ * and must not block; every function may be called from any thread. Errors are
+ * negative errnos, with the meanings that kernel/wnet.h gives.
+ */
+#ifndef WNET_USER_H
+#define WNET_USER_H
+
+#include <stdint.h>
+#include <weft/net.h>
+
+struct wnet_node;
+struct wnet_client; /* a peer that has connected to this node, over one rail or several */
+struct wnet_peer; /* this node's link to a server: it reconnects, and sends again */
+
+/* A request that has arrived whole and passed its checksums. It is valid until it is answered. */
+struct wnet_incoming {
+	struct wnet_client *client; /* NULL for a request from a server */
+	uint32_t service;
+	uint16_t opcode;
+	const void *body; /* aligned to 8 bytes */
+	uint32_t body_size;
+	void *bulk; /* aligned to a page: what was sent, or room for the reply's */
+	uint32_t bulk_size; /* sent */
+	uint32_t bulk_room; /* the most that the reply may carry */
+	struct wnet_incoming *next; /* for the callee's queues */
+};
+
+struct wnet_node_config {
+	const char *realm;
+	const uint8_t *key;
+	uint64_t features;
+	void (*request)(void *context, struct wnet_incoming *incoming);
+	/* Its last connection has closed. Its unanswered requests must still be answered. */
+	void (*client_gone)(void *context, struct wnet_client *client);
+	void (*log)(void *context, const char *message); /* refusals and protocol errors */
+	void *context;
+};
+
+int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **node);
+/* An address of zeros is every address. Port zero picks one, and stores it in @addr. */
+int wnet_node_listen(struct wnet_node *node, struct wnet_addr *addr);
+/* Closes all connections and ends the callbacks. Replies are still taken, and dropped. */
+void wnet_node_stop(struct wnet_node *node);
+/* Once every request is answered, every peer destroyed and every client put. */
+void wnet_node_destroy(struct wnet_node *node);
+
+/* Copies @body, sends the first @bulk_size bytes of incoming->bulk, and frees @incoming. */
+void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, uint32_t body_size,
+		uint32_t bulk_size);
+/* For a malformed request: frees it and closes its connection. */
+void wnet_reject(struct wnet_incoming *incoming, const char *why);
+
+void wnet_client_get(struct wnet_client *client);
+void wnet_client_put(struct wnet_client *client);
+bool wnet_client_is_gone(struct wnet_client *client);
+/* Its own address, and the one of this node that it reached. */
+void wnet_client_addrs(struct wnet_client *client, struct wnet_addr *remote,
+		       struct wnet_addr *local);
+/*
+ * Sends a request without bulk, whose answer only returns the credit. Copies @body.
+ * Whatever is lost with a connection is followed by client_gone(), or is sent again.
+ */
+int wnet_client_send(struct wnet_client *client, uint16_t opcode, const void *body, uint32_t size);
+
+#define WNET_URGENT 0x1
+#define WNET_BULK_OUT 0x2
+#define WNET_BULK_IN 0x4
+
+/* The caller owns all the memory, and leaves it alone from wnet_submit() until done(). */
+struct wnet_request {
+	uint32_t service;
+	uint16_t opcode;
+	uint16_t flags;
+	const void *body;
+	uint32_t body_size;
+	void *reply;
+	uint32_t reply_room;
+	void *bulk;
+	uint32_t bulk_size; /* to send, or the most to receive */
+	/* Called once, never from inside wnet_submit(). It may free or submit the request. */
+	void (*done)(struct wnet_request *request);
+
+	/* Results. */
+	int status;
+	uint32_t reply_size;
+	uint32_t bulk_received;
+
+	/* The transport's own. Zero before the first submission. */
+	struct wnet_request *next;
+};
+
+struct wnet_peer_config {
+	const struct wnet_addr *addrs;
+	unsigned int nr_addrs;
+	bool alternatives; /* the addresses may be different servers: use one at a time */
+	bool no_bulk_checksum;
+	bool fail_fast; /* once every address has failed, end the requests with that error */
+	void (*connected)(void *context);
+	void (*failed)(void *context, int error);
+	void *context;
+};
+
+/* Connects on the first request. */
+int wnet_peer_create(struct wnet_node *node, const struct wnet_peer_config *config,
+		     struct wnet_peer **peer);
+/* Ends its requests with -ESHUTDOWN and waits for that, so not from a callback. */
+void wnet_peer_destroy(struct wnet_peer *peer);
+void wnet_submit(struct wnet_peer *peer, struct wnet_request *request);
+/* Submits and waits. Returns the status, or -ETIMEDOUT once the request is taken back. */
+int wnet_call(struct wnet_peer *peer, struct wnet_request *request, unsigned int timeout_ms);
+
+/*
+ * Parses HOST[:PORT][@NET], or several with commas between them, and resolves names.
+ * Returns how many addresses it stored, or -EINVAL with the cause in *@why.
+ */
+int wnet_addr_resolve(const char *text, struct wnet_addr *addrs, unsigned int room,
+		      const char **why);
+void wnet_addr_format(const struct wnet_addr *addr, char text[WNET_ADDR_TEXT_SIZE]);
+
+/* Reads a key's 64 hexadecimal digits. Returns 0, or an errno with the cause in *@why. */
+int wnet_key_read(const char *path, uint8_t key[WNET_KEY_SIZE], const char **why);
+/* An error of the transport as a phrase for users, such as "the server has another key". */
+const char *wnet_strerror(int error);
+
+#endif
