@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The rest of the filesystem, as a server sees it. */
+#ifndef WEFT_COMMON_CLUSTER_H
+#define WEFT_COMMON_CLUSTER_H
+
+#include <stdint.h>
+#include <weft/wire_mgt.h>
+
+struct weft_cluster;
+
+struct weft_ost_view {
+	uint16_t index;
+	bool down; /* its last STATFS failed or is overdue */
+	/* From its last STATFS, every few seconds. All zero until the first is answered. */
+	uint64_t bytes;
+	uint64_t bytes_available;
+	uint64_t inodes_free; /* UINT64_MAX if its disk counts none */
+};
+
+/* A snapshot in one block of memory. Targets never leave it. */
+struct weft_cluster_view {
+	uint64_t version; /* of the map */
+	uint8_t hash_key[WEFT_HASH_KEY_SIZE]; /* never changes */
+	unsigned int nr_osts;
+	struct weft_ost_view osts[]; /* in the order of their indices */
+};
+
+/*
+ * Sends an OST a CALLER and a copy of @records, up to WEFT_CALL_MAX bytes, again and again
+ * until it answers. From any thread. done() gets the status, on another thread and never
+ * from inside this call, and must not block. When weftd stops, calls end with -ESHUTDOWN
+ * before the target's stop(). Returns 0, or with no call of done() -ESHUTDOWN from then
+ * on, or -ENXIO for an OST that was in no view.
+ */
+#define WEFT_CALL_MAX (WNET_MAX_BODY - 64)
+int weft_cluster_call(struct weft_cluster *cluster, unsigned int ost, enum weft_opcode opcode,
+		      const void *records, size_t size, void (*done)(void *context, int status),
+		      void *context);
+
+#endif

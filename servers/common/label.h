@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The file in a target's directory that says whose it is. */
+#ifndef WEFT_COMMON_LABEL_H
+#define WEFT_COMMON_LABEL_H
+
+#include <weft/wire_mgt.h>
+
+#define WEFT_LABEL_FILE "weft.label"
+#define WEFT_MGS_TEXT_MAX 1023
+
+/* One directory holds an OST, or an MGT, an MDT or both. */
+struct weft_label {
+	char fs[WNET_REALM_MAX + 1];
+	__u8 uuid[WEFT_UUID_SIZE]; /* the directory's */
+	__u8 fs_uuid[WEFT_UUID_SIZE]; /* zero until the first registration */
+	unsigned int kinds; /* a bit for each enum weft_target_kind */
+	unsigned int index; /* of its MDT or OST; WEFT_ANY_INDEX until the MGS gives one */
+	char mgs[WEFT_MGS_TEXT_MAX + 1]; /* as typed; empty beside an MGT */
+};
+
+static inline bool weft_label_has(const struct weft_label *label, enum weft_target_kind kind)
+{
+	return label->kinds & 1U << kind;
+}
+
+/* These log the cause of an error. */
+int weft_label_read(const char *directory, struct weft_label *label);
+/* Replaces the label atomically and durably. */
+int weft_label_write(const char *directory, const struct weft_label *label);
+/* Keeps other processes out until the returned descriptor is closed. */
+int weft_label_lock(const char *directory);
+
+/* Why this is no name for a filesystem, or NULL. */
+const char *weft_fs_name_fault(const char *name);
+
+#endif

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+#include <sys/statvfs.h>
+
+#include "servers/common/target.h"
+
+void weft_target_name(uint32_t target, char name[WEFT_TARGET_NAME_SIZE])
+{
+	unsigned int kind = WEFT_TARGET_KIND(target), index = WEFT_TARGET_INDEX(target);
+	const char *text = kind == WEFT_MGT ? "MGT" : kind == WEFT_MDT ? "MDT" : "OST";
+
+	if (kind < WEFT_MGT || kind > WEFT_OST)
+		snprintf(name, WEFT_TARGET_NAME_SIZE, "%#x", target);
+	else if (kind == WEFT_MGT || index == WEFT_ANY_INDEX)
+		snprintf(name, WEFT_TARGET_NAME_SIZE, "%s", text);
+	else
+		snprintf(name, WEFT_TARGET_NAME_SIZE, "%s%u", text, index);
+}
+
+const struct weft_caller *weft_request_caller(const struct wnet_incoming *incoming)
+{
+	if (!incoming->body_size || !weft_records_are_whole(incoming->body, incoming->body_size))
+		return NULL;
+	return weft_record_fixed(incoming->body, WEFT_REC_CALLER, sizeof(struct weft_caller));
+}
+
+void weft_reply_space(struct wnet_incoming *incoming, const char *path)
+{
+	__u64 reply[WEFT_RECORD_SIZE(sizeof(struct weft_space), 0) / 8];
+	struct weft_writer writer = weft_writer(reply, sizeof(reply));
+	struct weft_space *space;
+	struct statvfs disk;
+
+	if (statvfs(path, &disk)) {
+		wnet_reply(incoming, -EIO, NULL, 0, 0);
+		return;
+	}
+	space = weft_write(&writer, WEFT_REC_SPACE, sizeof(*space), NULL, 0);
+	space->bytes = cpu_to_le64((__u64)disk.f_blocks * disk.f_frsize);
+	space->bytes_free = cpu_to_le64((__u64)disk.f_bfree * disk.f_frsize);
+	space->bytes_available = cpu_to_le64((__u64)disk.f_bavail * disk.f_frsize);
+	space->inodes = cpu_to_le64(disk.f_files);
+	space->inodes_free = cpu_to_le64(disk.f_ffree);
+	wnet_reply(incoming, 0, reply, writer.used, 0);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What weftd and weftctl ask of each kind of target. */
+#ifndef WEFT_COMMON_TARGET_H
+#define WEFT_COMMON_TARGET_H
+
+#include "lnetlike/user/wnet.h"
+#include "servers/common/cluster.h"
+#include "servers/common/label.h"
+
+#define WEFT_TARGET_NAME_SIZE 16
+
+/* All of it stays valid until stop() returns, except the view. */
+struct weft_target_config {
+	const char *path; /* the target's own subdirectory */
+	const char *name; /* for messages, such as "MDT0" */
+	const struct weft_label *label;
+	uint32_t target; /* WEFT_TARGET() */
+	struct weft_cluster *cluster; /* for a kind with view_changed() */
+	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
+};
+
+struct weft_target_ops {
+	const char *subdirectory;
+
+	/*
+	 * These two may block. They return 0, or a negative errno after logging its cause.
+	 * format() fills the empty directory @path durably; the label's index may be unknown.
+	 */
+	int (*format)(const char *path, const struct weft_label *label);
+	int (*open)(const struct weft_target_config *config, void **target);
+
+	/*
+	 * These run on other threads than open(), after it, and must not block. request()
+	 * and client_gone() share the transport's thread. Each request must be answered
+	 * with wnet_reply() or wnet_reject(); nothing in it has been checked.
+	 */
+	void (*request)(void *target, struct wnet_incoming *incoming);
+	/* Optional. Comes for every client, known or not. To keep @client, take a reference. */
+	void (*client_gone)(void *target, struct wnet_client *client);
+	/* Optional. For a new OST or new figures of space. The callee frees @view with free(). */
+	void (*view_changed)(void *target, struct weft_cluster_view *view);
+
+	/*
+	 * After wnet_node_stop() and the last of all callbacks: answers the requests that
+	 * it holds (the replies are dropped), puts its clients, and frees everything.
+	 */
+	void (*stop)(void *target);
+};
+
+extern const struct weft_target_ops weft_mgt_ops, weft_mdt_ops, weft_ost_ops;
+
+/* "MGT", "MDT0", "OST12", or "OST" without an index. */
+void weft_target_name(uint32_t target, char name[WEFT_TARGET_NAME_SIZE]);
+/* The request's CALLER; NULL if it does not start with one, or its records are cut short. */
+const struct weft_caller *weft_request_caller(const struct wnet_incoming *incoming);
+/* Answers STATFS with the figures of the disk that holds @path. */
+void weft_reply_space(struct wnet_incoming *incoming, const char *path);
+
+#endif
