@@ -34,6 +34,7 @@ struct weft_attr {
 };
 
 #define WEFT_STATE_PREPARED 0x1 /* the session may write the objects that the layout has */
+#define WEFT_STATE_WAS_SETTLED 0x2 /* only this request marked it unsettled: size is exact */
 
 /* Pins the inode for the session. */
 struct weft_state {
