@@ -10,8 +10,12 @@
 #define WNET_USER_H
 
 #include <stdint.h>
+#include <sys/queue.h>
 #include <weft/net.h>
 
+#define WNET_EMEMLOCK EMLINK /* RDMA needs to lock more memory than the process may */
+
+struct wnet_conn;
 struct wnet_node;
 struct wnet_client; /* a peer that has connected to this node, over one rail or several */
 struct wnet_peer; /* this node's link to a server: it reconnects, and sends again */
@@ -41,9 +45,20 @@ struct wnet_node_config {
 };
 
 int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **node);
-/* An address of zeros is every address. Port zero picks one, and stores it in @addr. */
+/*
+ * An address of zeros is every address. Port zero picks one, and stores it in @addr.
+ * The process ignores SIGPIPE from then on, since sendfile() has no other way to.
+ */
 int wnet_node_listen(struct wnet_node *node, struct wnet_addr *addr);
-/* Closes all connections and ends the callbacks. Replies are still taken, and dropped. */
+/*
+ * Listens on RDMA at the address and port of @addr, whatever its net, on every device that has
+ * that address now or later. Returns -ENODEV if there is none; see wnet_strerror() for the rest.
+ */
+int wnet_node_listen_rdma(struct wnet_node *node, const struct wnet_addr *addr);
+/*
+ * Closes all connections, with client_gone(), shuts the peers down and ends the callbacks.
+ * Replies are still taken, and dropped. Waits, so not from a callback.
+ */
 void wnet_node_stop(struct wnet_node *node);
 /* Once every request is answered, every peer destroyed and every client put. */
 void wnet_node_destroy(struct wnet_node *node);
@@ -51,6 +66,18 @@ void wnet_node_destroy(struct wnet_node *node);
 /* Copies @body, sends the first @bulk_size bytes of incoming->bulk, and frees @incoming. */
 void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, uint32_t body_size,
 		uint32_t bulk_size);
+/* Whether wnet_reply_file() may be used: on TCP, when the client wants no bulk checksum. */
+bool wnet_can_reply_file(const struct wnet_incoming *incoming);
+/*
+ * As wnet_reply() without a body, but the bulk goes from the page cache of @fd, uncopied. The
+ * range should be cached, or the node's thread may wait for the disk. The caller may close @fd
+ * at once. If the file turns out shorter, the connection closes and the client asks again.
+ */
+void wnet_reply_file(struct wnet_incoming *incoming, int status, int fd, uint64_t offset,
+		     uint32_t size);
+/* What this thread sends between these two leaves together, in few packets. They nest. */
+void wnet_batch_begin(void);
+void wnet_batch_end(void);
 /* For a malformed request: frees it and closes its connection. */
 void wnet_reject(struct wnet_incoming *incoming, const char *why);
 
@@ -85,12 +112,19 @@ struct wnet_request {
 	void (*done)(struct wnet_request *request);
 
 	/* Results. */
-	int status;
+	int status; /* -EMSGSIZE if the request is past the limits, or its reply past the room */
 	uint32_t reply_size;
 	uint32_t bulk_received;
 
 	/* The transport's own. Zero before the first submission. */
-	struct wnet_request *next;
+	TAILQ_ENTRY(wnet_request) link;
+	struct wnet_conn *conn; /* that it is in flight on */
+	void *exposure; /* the driver's handle on the bulk */
+	uint64_t id;
+	uint32_t bulk_crc;
+	int verdict; /* the status to end with, in place of being sent again */
+	bool queued;
+	bool sending;
 };
 
 struct wnet_peer_config {
@@ -110,6 +144,8 @@ int wnet_peer_create(struct wnet_node *node, const struct wnet_peer_config *conf
 /* Ends its requests with -ESHUTDOWN and waits for that, so not from a callback. */
 void wnet_peer_destroy(struct wnet_peer *peer);
 void wnet_submit(struct wnet_peer *peer, struct wnet_request *request);
+/* Makes done() run soon, with -ECANCELED unless the reply wins. It may cost a reconnection. */
+void wnet_cancel(struct wnet_peer *peer, struct wnet_request *request);
 /* Submits and waits. Returns the status, or -ETIMEDOUT once the request is taken back. */
 int wnet_call(struct wnet_peer *peer, struct wnet_request *request, unsigned int timeout_ms);
 
