@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* weft: the users' command for layouts and space. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "utils/common/text.h"
+#include "utils/weft/commands.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "setstripe", weft_setstripe,
+	  "create a file with a layout, or set a directory's default" },
+	{ "getstripe", weft_getstripe, "show layouts" },
+	{ "df", weft_df, "show the space and inodes of each target" },
+	{},
+};
+
+static void print_usage(FILE *out)
+{
+	const struct command *command;
+
+	fputs("usage: weft COMMAND [--help] [ARGUMENT]...\n\n", out);
+	for (command = commands; command->name; command++)
+		fprintf(out, "  %-10s %s\n", command->name, command->summary);
+}
+
+static int run(int argc, char **argv)
+{
+	const struct command *command;
+
+	if (!argc) {
+		print_usage(stderr);
+		return WEFT_EXIT_USAGE;
+	}
+	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help")) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	for (command = commands; command->name; command++)
+		if (!strcmp(argv[0], command->name))
+			return command->run(argc, argv);
+	weft_complain("unknown command '%s'; see weft --help", argv[0]);
+	return WEFT_EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	int status = run(argc - 1, argv + 1);
+
+	if (fflush(stdout) || ferror(stdout)) {
+		weft_complain("cannot write the output: %m");
+		return EXIT_FAILURE;
+	}
+	return status;
+}

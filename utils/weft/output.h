@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Tables and JSON on standard output. */
+#ifndef WEFT_OUTPUT_H
+#define WEFT_OUTPUT_H
+
+#include <jansson.h>
+#include <libsmartcols.h>
+#include <stdbool.h>
+
+struct weft_column {
+	const char *title; /* NULL after the last column */
+	bool numeric;
+};
+
+struct libscols_table *weft_table_new(const struct weft_column *columns);
+void weft_table_set(struct libscols_line *line, size_t column, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* Prints the table, never cut to a terminal's width, and frees it. */
+void weft_table_print(struct libscols_table *table);
+
+/* An object with "path". If the path is not UTF-8, that is escaped and "path_hex" has its bytes. */
+json_t *weft_json_for_path(const char *path);
+/* The output is one array, printed as it grows. This prints an element and frees it. */
+void weft_json_print(json_t *element);
+void weft_json_end(void);
+
+#endif

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "utils/common/text.h"
+#include "utils/weft/template.h"
+
+#define DEFAULT_STRIPE_SIZE (1 << 20)
+#define DEFAULT_STRIPE_COUNT 1
+
+/* Reads decimal digits, and returns what follows them; NULL for none or a value above @max. */
+static const char *scan_number(const char *text, __u64 max, __u64 *value)
+{
+	char *rest;
+
+	if (!isdigit((unsigned char)*text))
+		return NULL;
+	errno = 0;
+	*value = strtoull(text, &rest, 10);
+	return errno || *value > max ? NULL : rest;
+}
+
+static bool parse_number(const char *text, __u64 max, __u64 *value)
+{
+	text = scan_number(text, max, value);
+	return text && !*text;
+}
+
+/* 65536, 64k, 64K, 64KB and 64KiB are one size. */
+static bool parse_size(const char *text, __u64 max, __u64 *size)
+{
+	static const char units[] = "kmgtpe";
+	const char *unit;
+	int shift;
+
+	text = scan_number(text, max, size);
+	if (!text || !*text)
+		return text;
+	unit = strchr(units, tolower((unsigned char)*text++));
+	if (!unit || (*text && strcasecmp(text, "b") && strcasecmp(text, "ib")))
+		return false;
+	shift = 10 * (unit - units + 1);
+	if (*size > max >> shift)
+		return false;
+	*size <<= shift;
+	return true;
+}
+
+static int add_osts(struct weft_template *template, const char *list)
+{
+	const char *next = list;
+	__u64 first, last;
+
+	do {
+		next = scan_number(next, WEFT_MAX_INDEX, &first);
+		if (next && *next == '-')
+			next = scan_number(next + 1, WEFT_MAX_INDEX, &last);
+		else if (next)
+			last = first;
+		if (!next || last < first || (*next && *next != ','))
+			return weft_complain("-o %s: give OST indexes up to %d, such as 0,2,4-7",
+					     list, WEFT_MAX_INDEX);
+		if (last - first >= WEFT_MAX_STRIPES - template->nr_osts)
+			return weft_complain("-o %s: a component has at most %d stripes", list,
+					     WEFT_MAX_STRIPES);
+		while (first <= last)
+			template->osts[template->nr_osts++] = first++;
+	} while (*next++);
+	return 0;
+}
+
+/* The place in the list of the OST that is to hold the first stripe, or -1. */
+static int first_listed(const struct weft_template *template)
+{
+	unsigned int i;
+
+	if (template->first_ost == WEFT_ANY_OST || !template->nr_osts)
+		return 0;
+	for (i = 0; i < template->nr_osts; i++)
+		if (template->osts[i] == template->first_ost)
+			return i;
+	return weft_complain("-i %u is not among the OSTs after -o", template->first_ost);
+}
+
+static int write_component(struct weft_template *template)
+{
+	unsigned int listed = template->nr_osts, i;
+	int first = first_listed(template);
+	struct weft_component *component;
+	struct weft_stripe *stripes;
+
+	if (first < 0)
+		return -1;
+	if (listed && template->has_count && template->stripe_count != listed)
+		return weft_complain("-o lists %u OSTs, but -c gives another count", listed);
+	if (listed)
+		template->stripe_count = listed;
+
+	component = weft_write(&template->writer, WEFT_REC_COMPONENT, sizeof(*component), NULL,
+			       listed * sizeof(*stripes));
+	if (!component)
+		return weft_complain("the layout is larger than %d KiB", WEFT_MAX_LAYOUT >> 10);
+	component->start = cpu_to_le64(template->start);
+	component->end = cpu_to_le64(template->end);
+	component->stripe_size = cpu_to_le32(template->stripe_size);
+	component->stripe_count = cpu_to_le16(template->stripe_count);
+	component->first_ost = cpu_to_le16(listed ? template->osts[first] : template->first_ost);
+	component->pattern = WEFT_PATTERN_RAID0;
+	stripes = (struct weft_stripe *)weft_stripes(component);
+	for (i = 0; i < listed; i++)
+		stripes[i] = (struct weft_stripe){
+			.ost = cpu_to_le16(template->osts[(first + i) % listed]),
+		};
+
+	/* As in lfs, the next component inherits the stripe size and count, but no OSTs. */
+	template->start = template->end;
+	template->first_ost = WEFT_ANY_OST;
+	template->nr_osts = 0;
+	template->has_count = false;
+	return 0;
+}
+
+static int begin_component(struct weft_template *template, const char *end)
+{
+	if (template->described && !template->has_end)
+		return weft_complain("-E must come before the flags of its component");
+	if (template->has_end && write_component(template))
+		return -1;
+	template->has_end = true;
+	if (!strcmp(end, "-1") || !strcasecmp(end, "eof"))
+		template->end = WEFT_EOF;
+	else if (!parse_size(end, WEFT_EOF >> 1, &template->end))
+		return weft_complain("-E %s: give a size below 8 EiB, such as 64M, or eof", end);
+	return 0;
+}
+
+static int apply_flag(struct weft_template *template, int flag, const char *text)
+{
+	bool minus_one = !strcmp(text, "-1");
+	__u64 value = 0;
+
+	switch (flag) {
+	case 'c':
+		if (!minus_one && !parse_number(text, WEFT_MAX_STRIPES, &value))
+			return weft_complain(
+				"-c %s: give a stripe count up to %d, or -1 for all OSTs", text,
+				WEFT_MAX_STRIPES);
+		template->stripe_count = minus_one ? WEFT_ALL_OSTS : value ?: DEFAULT_STRIPE_COUNT;
+		template->has_count = minus_one || value;
+		return 0;
+	case 'S':
+		if (!parse_size(text, WEFT_MAX_STRIPE_SIZE, &value))
+			return weft_complain("-S %s: give a stripe size up to 2 GiB, such as 4M",
+					     text);
+		template->stripe_size = value ?: DEFAULT_STRIPE_SIZE;
+		return 0;
+	case 'i':
+		if (!minus_one && !parse_number(text, WEFT_MAX_INDEX, &value))
+			return weft_complain("-i %s: give an OST's index up to %d, or -1 for any",
+					     text, WEFT_MAX_INDEX);
+		template->first_ost = minus_one ? WEFT_ANY_OST : value;
+		return 0;
+	case 'o':
+		return add_osts(template, text);
+	default:
+		return begin_component(template, text);
+	}
+}
+
+void weft_template_init(struct weft_template *template)
+{
+	*template = (struct weft_template){
+		.writer = weft_writer(template->bytes, sizeof(template->bytes)),
+		.end = WEFT_EOF,
+		.stripe_size = DEFAULT_STRIPE_SIZE,
+		.stripe_count = DEFAULT_STRIPE_COUNT,
+		.first_ost = WEFT_ANY_OST,
+	};
+}
+
+int weft_template_add(struct weft_template *template, int flag, const char *value)
+{
+	int error = apply_flag(template, flag, value);
+
+	template->described = true;
+	return error;
+}
+
+int weft_template_finish(struct weft_template *template)
+{
+	const char *fault;
+
+	if (write_component(template))
+		return -1;
+	fault = weft_layout_fault(template->bytes, template->writer.used);
+	return fault ? weft_complain("%s", fault) : 0;
+}
