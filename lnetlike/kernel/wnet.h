@@ -6,7 +6,8 @@
  * reconnects by itself, and sends again whatever has not been answered.
  * Callbacks run in the transport's own work items, in a NOFS scope and in the
  * order in which one connection's messages arrived. They may take spinlocks,
- * allocate and submit, and must not wait for the network.
+ * allocate and submit, and must not wait for the network. Every function here is
+ * for process context.
  */
 #ifndef WNET_KERNEL_H
 #define WNET_KERNEL_H
@@ -16,7 +17,9 @@
 #include <weft/net.h>
 
 struct net;
+struct wnet_bounce;
 struct wnet_peer;
+struct wnet_rail;
 
 struct wnet_peer_ops {
 	/* The server has proved that it holds the key: once at first, and after each loss. */
@@ -26,6 +29,7 @@ struct wnet_peer_ops {
 	 * Beside the network's own errors: -EKEYREJECTED for another key,
 	 * -ENOENT for another realm, -EPROTONOSUPPORT for no common version,
 	 * -EPROTO for bytes that are not this protocol, -ENODEV for no RDMA device.
+	 * Of several rails it speaks only when all are down and each has failed.
 	 */
 	void (*failed)(void *context, int error);
 	/* A request from the server, without bulk. Returns its status; -EBADMSG disconnects. */
@@ -59,7 +63,7 @@ struct wnet_request {
 	u32 body_size;
 	void *reply;
 	u32 reply_room;
-	/* Any offsets and lengths; an entry may span the pages of a folio. */
+	/* Any offsets, and any lengths but zero; an entry may span the pages of a folio. */
 	const struct bio_vec *bulk;
 	u32 nr_bulk; /* at most WNET_MAX_BULK / PAGE_SIZE + 1 */
 	u32 bulk_size; /* to send, or the most to receive */
@@ -67,14 +71,28 @@ struct wnet_request {
 	void (*done)(struct wnet_request *request);
 
 	/* Results. */
-	int status; /* the server's, from -MAX_ERRNO to 0, or -ECANCELED or -ESHUTDOWN */
+	/*
+	 * The server's, from -MAX_ERRNO to 0, or -ECANCELED or -ESHUTDOWN; or
+	 * -EMSGSIZE if the request is past the limits, or its reply past the room.
+	 */
+	int status;
 	u32 reply_size;
 	u32 bulk_received;
 
 	/* The transport's own. Zero before the first submission. */
 	struct list_head link;
+	struct hlist_node by_id;
+	struct wnet_rail *rail;
+	struct wnet_bounce *bounce;
+	void *exposure; /* the driver's handle on the bulk */
+	u64 id;
+	int verdict; /* the status to end with, in place of being sent again */
+	u8 state;
+	u8 attempts;
+	bool sending;
 };
 
+/* Returns an ERR_PTR() on failure. */
 struct wnet_peer *wnet_peer_create(const struct wnet_peer_config *config);
 /* Disconnects for good. Requests, now and later, end with -ESHUTDOWN. Does not wait. */
 void wnet_peer_shutdown(struct wnet_peer *peer);
@@ -85,6 +103,11 @@ u64 wnet_peer_features(struct wnet_peer *peer);
 
 /* Neither sleeps nor allocates. */
 void wnet_submit(struct wnet_peer *peer, struct wnet_request *request);
+/*
+ * For a caller that is about to wait: sends from this task if the link is idle, which saves
+ * a context switch. May sleep, though never for the network. done() may run before it returns.
+ */
+void wnet_submit_now(struct wnet_peer *peer, struct wnet_request *request);
 /*
  * Makes done() run soon, with -ECANCELED unless the reply wins, at the price of
  * a reconnection if need be. Does nothing to a request that has ended, and does not sleep.
