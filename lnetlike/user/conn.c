@@ -35,6 +35,7 @@ struct wnet_message *wnet_message_new(uint8_t type, const void *body, uint32_t s
 		return NULL;
 	memset(message, 0, sizeof(*message));
 	message->file = -1;
+	message->head_size = sizeof(message->frame) + size;
 	message->frame.type = type;
 	message->frame.body_size = cpu_to_le32(size);
 	message->frame.body_crc = cpu_to_le32(wnet_crc(body, size));
@@ -170,6 +171,7 @@ void wnet_conn_send(struct wnet_conn *conn, struct wnet_message *message)
 		wnet_message_free(conn->node, message);
 	} else {
 		wnet_frame_seal(&message->frame);
+		message->bulk_size = wnet_frame_bulk_sent(&message->frame);
 		TAILQ_INSERT_TAIL(&conn->queue, message, link);
 		conn->since_sent = 0;
 		wnet_conn_flush_soon(conn);

@@ -17,6 +17,8 @@ struct wnet_message {
 	off_t file_offset;
 	struct wnet_request *request; /* that lends its bulk */
 	struct wnet_frame answered; /* the request that a reply is for */
+	size_t head_size; /* of the frame and the body, which lie together */
+	size_t bulk_size; /* that goes with it */
 	size_t sent; /* the driver's */
 	struct wnet_frame frame;
 	char body[];

@@ -40,14 +40,9 @@ static struct tcp_conn *tcp_of(struct wnet_conn *conn)
 	return wnet_container(conn, struct tcp_conn, conn);
 }
 
-static size_t head_size(const struct wnet_message *message)
-{
-	return sizeof(message->frame) + le32_to_cpu(message->frame.body_size);
-}
-
 static size_t unsent_size(const struct wnet_message *message)
 {
-	return head_size(message) + wnet_frame_bulk_sent(&message->frame) - message->sent;
+	return message->head_size + message->bulk_size - message->sent;
 }
 
 static void set_blocked(struct tcp_conn *tcp, bool blocked)
@@ -71,7 +66,7 @@ static ssize_t send_memory(struct tcp_conn *tcp, size_t *wanted)
 	*wanted = 0;
 	TAILQ_FOREACH(message, &tcp->sending, link)
 	{
-		size_t head = head_size(message), head_sent = MIN(message->sent, head);
+		size_t head = message->head_size, head_sent = MIN(message->sent, head);
 		size_t bulk_left = unsent_size(message) - (head - head_sent);
 
 		if (head_sent < head)
@@ -99,7 +94,7 @@ static ssize_t send_some(struct tcp_conn *tcp, size_t *wanted)
 	struct wnet_message *first = TAILQ_FIRST(&tcp->sending);
 	ssize_t sent;
 
-	if (first->file < 0 || first->sent < head_size(first)) {
+	if (first->file < 0 || first->sent < first->head_size) {
 		sent = send_memory(tcp, wanted);
 	} else {
 		sent = sendfile(tcp->watch.fd, first->file, &first->file_offset,
