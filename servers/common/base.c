@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "servers/common/base.h"
@@ -37,6 +39,35 @@ char *weft_path(const char *directory, const char *name)
 
 	sprintf(path, "%s/%s", directory, name);
 	return path;
+}
+
+pthread_t weft_start_thread(const char *name, void *(*run)(void *context), void *context)
+{
+	pthread_t thread;
+	int error = pthread_create(&thread, NULL, run, context);
+
+	if (error)
+		weft_fatal("cannot start a thread: %s", strerror(error));
+	pthread_setname_np(thread, name);
+	return thread;
+}
+
+int weft_doorbell(void)
+{
+	int fd = eventfd(0, EFD_CLOEXEC);
+
+	if (fd < 0)
+		weft_fatal("cannot make an eventfd: %m");
+	return fd;
+}
+
+void weft_raise_file_limit(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
 }
 
 uint64_t weft_now_ms(void)

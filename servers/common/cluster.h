@@ -37,4 +37,20 @@ int weft_cluster_call(struct weft_cluster *cluster, unsigned int ost, enum weft_
 		      const void *records, size_t size, void (*done)(void *context, int status),
 		      void *context);
 
+/* For weftd itself. */
+
+struct wnet_node;
+
+/*
+ * Follows the map of the filesystem @fs_uuid. changed() gets each view, to free, on the
+ * cluster's thread. The first comes once the OSTs have had a moment to tell their space.
+ */
+struct weft_cluster *
+weft_cluster_start(struct wnet_node *node, const struct wnet_addr *mgs, unsigned int nr_mgs,
+		   const __u8 *fs_uuid,
+		   void (*changed)(void *context, struct weft_cluster_view *view), void *context);
+/* Ends the calls and the callbacks. */
+void weft_cluster_stop(struct weft_cluster *cluster);
+void weft_cluster_free(struct weft_cluster *cluster);
+
 #endif

@@ -25,10 +25,14 @@ static inline bool weft_label_has(const struct weft_label *label, enum weft_targ
 
 /* These log the cause of an error. */
 int weft_label_read(const char *directory, struct weft_label *label);
-/* Replaces the label atomically and durably. */
-int weft_label_write(const char *directory, const struct weft_label *label);
+/* Atomic and durable. An update stores fs_uuid and index, and keeps all else that is there. */
+int weft_label_create(const char *directory, const struct weft_label *label);
+int weft_label_update(const char *directory, const struct weft_label *label);
 /* Keeps other processes out until the returned descriptor is closed. */
 int weft_label_lock(const char *directory);
+
+/* Makes the names in a directory durable. Logs nothing. */
+int weft_sync_directory(const char *directory);
 
 /* Why this is no name for a filesystem, or NULL. */
 const char *weft_fs_name_fault(const char *name);

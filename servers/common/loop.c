@@ -4,7 +4,6 @@
 
 #include "lnetlike/user/wnet.h"
 #include "servers/common/base.h"
-#include "servers/common/log.h"
 #include "servers/common/loop.h"
 
 struct weft_loop {
@@ -34,7 +33,6 @@ static void *run_loop(void *context)
 	struct weft_loop *loop = context;
 	const struct weft_loop_config *config = &loop->config;
 
-	pthread_setname_np(pthread_self(), config->name);
 	for (;;) {
 		uint64_t deadline = config->turn ? config->turn(config->context) : WEFT_NEVER;
 		struct wnet_incoming *request, *next_request;
@@ -68,16 +66,13 @@ static void *run_loop(void *context)
 struct weft_loop *weft_loop_start(const struct weft_loop_config *config)
 {
 	struct weft_loop *loop = weft_alloc(sizeof(*loop));
-	int error;
 
 	loop->config = *config;
 	loop->requests_end = &loop->requests;
 	loop->works_end = &loop->works;
 	pthread_mutex_init(&loop->lock, NULL);
 	pthread_cond_init(&loop->mail, NULL);
-	error = pthread_create(&loop->thread, NULL, run_loop, loop);
-	if (error)
-		weft_fatal("cannot start a thread: %s", strerror(error));
+	loop->thread = weft_start_thread(config->name, run_loop, loop);
 	return loop;
 }
 

@@ -15,6 +15,7 @@ struct weft_target_config {
 	const char *name; /* for messages, such as "MDT0" */
 	const struct weft_label *label;
 	uint32_t target; /* WEFT_TARGET() */
+	unsigned int descriptors; /* how many files it may keep open for speed alone */
 	struct weft_cluster *cluster; /* for a kind with view_changed() */
 	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
 };

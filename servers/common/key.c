@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+
+#include "lnetlike/user/wnet.h"
+#include "servers/common/key.h"
+#include "servers/common/log.h"
+
+int weft_key_load(const char *path, const char *fs, uint8_t key[WNET_KEY_SIZE])
+{
+	char usual[sizeof(WEFT_KEY_DIRECTORY "/" WEFT_KEY_SUFFIX) + WNET_REALM_MAX];
+	const char *why;
+
+	snprintf(usual, sizeof(usual), WEFT_KEY_DIRECTORY "/%s" WEFT_KEY_SUFFIX, fs);
+	if (!wnet_key_read(path ?: usual, key, &why))
+		return 0;
+	return weft_fail(-ENOKEY, "cannot read the key %s: %s%s", path ?: usual, why,
+			 path ? "" : " (weftctl keygen makes one, and --key names another file)");
+}

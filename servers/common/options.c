@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "servers/common/log.h"
+#include "servers/common/options.h"
+
+int weft_next_option(int argc, char **argv, const struct option *options, const char *usage)
+{
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+
+	if (option == 'h') {
+		fputs(usage, stdout);
+		exit(EXIT_SUCCESS);
+	}
+	if (option == ':')
+		weft_log("%s needs a value (see --help)", argv[optind - 1]);
+	else if (option == '?' && optopt && strncmp(argv[optind - 1], "--", 2))
+		weft_log("unknown option -%c (see --help)", optopt);
+	else if (option == '?')
+		weft_log("unknown option %s (see --help)", argv[optind - 1]);
+	else
+		return option < 0 ? 0 : option;
+	exit(WEFT_EXIT_USAGE);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Command lines. */
+#ifndef WEFT_COMMON_OPTIONS_H
+#define WEFT_COMMON_OPTIONS_H
+
+#include <getopt.h>
+
+#define WEFT_EXIT_USAGE 2
+
+/* getopt_long(), but 0 after the last. Exits after @usage for 'h', and after a bad option. */
+int weft_next_option(int argc, char **argv, const struct option *options, const char *usage);
+
+#endif

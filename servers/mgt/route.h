@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Which of a target's addresses to tell whom.
+ *
+ * A server that listens on every address cannot know which of them a client can
+ * reach. The MGS can do better, since both have just reached it.
+ */
+#ifndef WEFT_MGT_ROUTE_H
+#define WEFT_MGT_ROUTE_H
+
+#include "lnetlike/user/wnet.h"
+#include "servers/common/address.h"
+
+#define WEFT_ROUTE_MAX_SIZE ((1 + WEFT_MAX_INTERFACES) * 32)
+
+/* How someone reached the MGS. */
+struct weft_route {
+	struct wnet_addr remote, local;
+};
+
+/*
+ * Checks the addresses of the TARGET in a REGISTER, and appends what is to be stored
+ * beside them. Returns 0 or a status.
+ */
+int weft_route_note(const struct weft_route *route, const struct weft_record *target,
+		    const struct wnet_incoming *request, struct weft_writer *writer);
+/* Stores the addresses for @route of the entry in @records, and returns their count. */
+unsigned int weft_route_addrs(const struct weft_route *route, const void *records, size_t size,
+			      struct wnet_addr addrs[WNET_MAX_ADDRS]);
+
+#endif

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+LIBRARIES += mgt
+mgt.sources := $(wildcard servers/mgt/*.c)
+mgt.libraries := common
+mgt.ldflags := -lrocksdb
