@@ -1,0 +1,455 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A job waits for the earlier ones on its object that it conflicts with, and a
+ * change stays in the way until it is durable. So nobody sees what a power cut
+ * could take back, while jobs on other bytes of the object run side by side.
+ *
+ *   turn -> open -> read, write, call or destroy -> sync the file -> sync its directory
+ */
+#include <sys/param.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "servers/common/base.h"
+#include "servers/common/log.h"
+#include "servers/ost/job.h"
+
+#define SMALL_COPY (64 << 10) /* takes about as long as waking a thread */
+#define SMALL_SEND (32 << 10) /* below it, a copy costs less than sendfile()'s system calls */
+#define TICK_MS 50 /* well above how far the kernel's file times lag */
+
+static void take_turn(struct weft_job *job);
+
+static struct weft_job *job_of(struct weft_io *io)
+{
+	return container_of(io, struct weft_job, io);
+}
+
+static bool is_transfer(const struct weft_job *job)
+{
+	return job->opcode == WEFT_OP_READ || job->opcode == WEFT_OP_WRITE;
+}
+
+static bool creates(const struct weft_job *job)
+{
+	return !job->must_exist &&
+	       (job->opcode == WEFT_OP_WRITE || job->opcode == WEFT_OP_ALLOCATE);
+}
+
+static void submit(struct weft_job *job, bool here)
+{
+	if (here)
+		weft_disk_run_here(job->jobs->disk, &job->io);
+	else
+		weft_disk_submit(job->jobs->disk, &job->io);
+}
+
+static void call(struct weft_job *job, int (*function)(struct weft_io *io),
+		 void (*done)(struct weft_io *io), bool here)
+{
+	job->io = (struct weft_io){ .call = function, .done = done };
+	submit(job, here);
+}
+
+/* Keeps the first error. One that is the server's trouble is logged, and reads EIO. */
+static void fail(struct weft_job *job, int error, const char *action)
+{
+	char path[WEFT_OBJECT_PATH_SIZE];
+	uint64_t now;
+
+	if (!error || job->status)
+		return;
+	if (error == -ENOSPC || error == -EDQUOT || error == -EFBIG || error == -EOPNOTSUPP) {
+		job->status = error;
+		return;
+	}
+	job->status = -EIO;
+	now = weft_now_ms();
+	if (now - job->jobs->logged_ms < 1000)
+		return;
+	job->jobs->logged_ms = now;
+	weft_store_path(&job->object->id, path);
+	weft_log("%s: cannot %s object %s: %s", job->jobs->name, action, path, strerror(-error));
+}
+
+/* A loop where recursion would be as deep as the object's queue is long. */
+static void run_runnable(struct weft_jobs *jobs)
+{
+	struct weft_job *job;
+
+	if (jobs->running)
+		return;
+	jobs->running = true;
+	while ((job = STAILQ_FIRST(&jobs->runnable))) {
+		STAILQ_REMOVE_HEAD(&jobs->runnable, queue_link);
+		take_turn(job);
+	}
+	jobs->running = false;
+}
+
+static void finish(struct weft_job *job)
+{
+	struct weft_object *object = job->object;
+	struct weft_jobs *jobs = job->jobs;
+
+	if (!is_transfer(job) && job->info.flags)
+		jobs->described_ms = weft_now_ms();
+	TAILQ_REMOVE(&object->jobs, job, object_link);
+	object->nr_changes -= weft_opcode_is_change(job->opcode);
+	weft_object_put(&jobs->objects, object);
+	STAILQ_CONCAT(&jobs->runnable, &job->blocked);
+	job->ended(job);
+	run_runnable(jobs);
+}
+
+static void fail_sync(struct weft_job *job, int error)
+{
+	char path[WEFT_OBJECT_PATH_SIZE];
+
+	job->jobs->sync_failed = true;
+	job->status = error == -ENOSPC || error == -EDQUOT ? error : -EIO;
+	weft_store_path(&job->object->id, path);
+	weft_log("%s: cannot sync object %s: %s; it is refused until weftd restarts",
+		 job->jobs->name, path, strerror(-error));
+}
+
+static void directory_synced(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	if (job->opcode == WEFT_OP_DESTROY) {
+		fail(job, io->error, "sync the removal of");
+	} else if (io->error) {
+		job->object->sync.error = io->error;
+		fail_sync(job, io->error);
+	} else {
+		job->object->file.created = false;
+	}
+	finish(job);
+}
+
+static void sync_directory(struct weft_job *job)
+{
+	unsigned int directory = weft_store_directory_of(&job->object->id);
+
+	job->io = (struct weft_io){ .done = directory_synced };
+	weft_sync_join(&job->jobs->directories[directory], &job->io);
+}
+
+static void file_synced(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	if (io->error)
+		fail_sync(job, io->error);
+	if (!io->error && job->object->file.created)
+		sync_directory(job);
+	else
+		finish(job);
+}
+
+/* Also after a failure, which may have changed a part of the file. */
+static void sync_file(struct weft_job *job)
+{
+	if (job->jobs->store->in_memory) {
+		finish(job);
+		return;
+	}
+	job->io = (struct weft_io){
+		.kind = job->opcode == WEFT_OP_WRITE ? WEFT_IO_SYNC_DATA : WEFT_IO_SYNC,
+		.fd = job->object->file.fd,
+		.done = file_synced,
+	};
+	weft_sync_join(&job->object->sync, &job->io);
+}
+
+static int stamp(struct weft_io *io)
+{
+	return weft_store_stamp(job_of(io)->object->file.fd);
+}
+
+static void stamped(struct weft_io *io)
+{
+	fail(job_of(io), io->error, "set the time of");
+	sync_file(job_of(io));
+}
+
+static void written(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+	struct weft_object_file *file = &job->object->file;
+
+	if (io->transferred)
+		file->size = MAX(file->size, job->offset + io->transferred);
+	fail(job, io->error, "write");
+
+	/* Within a tick of an mtime that was told, the kernel's own could be the same again. */
+	if (job->started_ms < job->jobs->described_ms + TICK_MS)
+		call(job, stamp, stamped, job->jobs->store->in_memory);
+	else
+		sync_file(job);
+}
+
+static void prepare_transfer(struct weft_job *job, enum weft_io_kind kind, size_t size,
+			     void (*done)(struct weft_io *io))
+{
+	job->io = (struct weft_io){
+		.kind = kind,
+		.fd = job->object->file.fd,
+		.buffer = job->data,
+		.size = size,
+		.offset = job->offset,
+		.done = done,
+	};
+}
+
+static void start_write(struct weft_job *job)
+{
+	job->started_ms = weft_now_ms();
+	prepare_transfer(job, WEFT_IO_WRITE, job->length, written);
+	if (job->length)
+		submit(job, job->jobs->store->in_memory && job->length <= job->jobs->max_copy_here);
+	else
+		sync_file(job);
+}
+
+static void was_read(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	job->bytes_read = io->transferred;
+	fail(job, io->error, "read");
+	finish(job);
+}
+
+static int read_cached(struct weft_io *io)
+{
+	struct iovec vector = { io->buffer, io->size };
+	ssize_t count = preadv2(io->fd, &vector, 1, io->offset, RWF_NOWAIT);
+
+	io->transferred = MAX(count, 0);
+	return 0;
+}
+
+static void read_the_rest(struct weft_io *io)
+{
+	io->kind = WEFT_IO_READ;
+	io->done = was_read;
+	if (io->transferred < io->size)
+		submit(job_of(io), false);
+	else
+		was_read(io);
+}
+
+static int send_file(struct weft_io *io)
+{
+	job_of(io)->send_file(job_of(io), io->fd, io->size);
+	return 0;
+}
+
+/*
+ * A socket reads its pages after the job has ended. On a disk it could then pick up
+ * a later write that is not yet durable, so only memory is sent without a copy.
+ */
+static void start_read(struct weft_job *job)
+{
+	uint64_t size = job->object->file.size;
+	size_t length = job->offset < size ? MIN(job->length, size - job->offset) : 0;
+	bool here = length <= job->jobs->max_copy_here;
+
+	if (!length) {
+		finish(job);
+	} else if (job->send_file && job->jobs->store->in_memory && length >= SMALL_SEND) {
+		prepare_transfer(job, WEFT_IO_CALL, length, was_read);
+		job->io.call = send_file;
+		submit(job, true);
+	} else if (here && !job->jobs->store->in_memory) {
+		prepare_transfer(job, WEFT_IO_CALL, length, read_the_rest);
+		job->io.call = read_cached;
+		submit(job, true);
+	} else {
+		prepare_transfer(job, WEFT_IO_READ, length, was_read);
+		submit(job, here);
+	}
+}
+
+/* While this runs, no other job changes the object or its fields. */
+static int operate(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+	const struct weft_object_file *file = &job->object->file;
+	int error = 0;
+
+	if (weft_opcode_is_change(job->opcode))
+		error = weft_store_change(file->fd, file->size, job->opcode, job->offset,
+					  job->length);
+	return weft_store_describe(file->fd, job->opcode, job->offset, &job->info) ?: error;
+}
+
+static void operated(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	if (!weft_opcode_is_change(job->opcode)) {
+		fail(job, io->error, "examine");
+		finish(job);
+		return;
+	}
+	if (job->info.flags)
+		job->object->file.size = le64_to_cpu(job->info.size);
+	fail(job, io->error, "change");
+	sync_file(job);
+}
+
+static void use_file(struct weft_job *job)
+{
+	if (job->opcode == WEFT_OP_READ)
+		start_read(job);
+	else if (job->opcode == WEFT_OP_WRITE)
+		start_write(job);
+	else
+		call(job, operate, operated, job->opcode == WEFT_OP_STAT);
+}
+
+static int open_file(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	return weft_store_open_object(job->jobs->store, &job->object->id, job->open_mode,
+				      &job->file);
+}
+
+static void opened(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+	struct weft_jobs *jobs = job->jobs;
+
+	if (io->error && job->open_mode == WEFT_OPEN_CACHED) {
+		job->open_mode = WEFT_OPEN_EXISTING;
+		call(job, open_file, opened, false);
+		return;
+	}
+	job->object->opener = NULL;
+	if (!io->error) {
+		job->object->file = job->file;
+		STAILQ_CONCAT(&jobs->runnable, &job->blocked);
+		use_file(job);
+		run_runnable(jobs);
+		return;
+	}
+	if (io->error == -ENOENT && !job->must_exist && !creates(job))
+		weft_store_describe(-1, job->opcode, job->offset, &job->info);
+	else
+		fail(job, io->error, "open");
+	finish(job);
+}
+
+static void start_open(struct weft_job *job)
+{
+	bool in_memory = job->jobs->store->in_memory;
+
+	job->object->opener = job;
+	if (creates(job))
+		job->open_mode = WEFT_OPEN_CREATE;
+	else
+		job->open_mode = in_memory ? WEFT_OPEN_EXISTING : WEFT_OPEN_CACHED;
+	call(job, open_file, opened, in_memory || job->open_mode == WEFT_OPEN_CACHED);
+}
+
+static int destroy(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	if (job->file.fd >= 0)
+		close(job->file.fd);
+	return weft_store_remove(job->jobs->store, &job->object->id);
+}
+
+static void destroyed(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	fail(job, io->error, "remove");
+	if (!io->error)
+		job->object->sync.error = 0;
+	if (io->error || job->jobs->store->in_memory)
+		finish(job);
+	else
+		sync_directory(job);
+}
+
+static bool conflict(const struct weft_job *a, const struct weft_job *b)
+{
+	if (!weft_opcode_is_change(a->opcode) && !weft_opcode_is_change(b->opcode))
+		return false;
+	if (!is_transfer(a) || !is_transfer(b))
+		return true;
+	return a->offset < b->offset ? b->offset - a->offset < a->length :
+				       a->offset - b->offset < b->length;
+}
+
+/* The latest, so that a queue of conflicting jobs wakes one by one. */
+static struct weft_job *find_blocker(struct weft_job *job)
+{
+	struct weft_job *earlier = job;
+
+	if (job->object->nr_changes)
+		while ((earlier = TAILQ_PREV(earlier, weft_object_jobs, object_link)))
+			if (conflict(earlier, job))
+				return earlier;
+	return job->object->opener;
+}
+
+static void take_turn(struct weft_job *job)
+{
+	struct weft_job *blocker = find_blocker(job);
+	struct weft_object *object = job->object;
+
+	if (blocker) {
+		STAILQ_INSERT_TAIL(&blocker->blocked, job, queue_link);
+	} else if (job->opcode == WEFT_OP_DESTROY) {
+		job->file = object->file;
+		object->file = (struct weft_object_file){ .fd = -1 };
+		call(job, destroy, destroyed, false);
+	} else if (object->sync.error) {
+		job->status = -EIO;
+		finish(job);
+	} else if (object->file.fd < 0) {
+		start_open(job);
+	} else {
+		use_file(job);
+	}
+}
+
+void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct weft_object_id *id)
+{
+	job->jobs = jobs;
+	job->object = weft_object_get(&jobs->objects, id);
+	job->object->nr_changes += weft_opcode_is_change(job->opcode);
+	STAILQ_INIT(&job->blocked);
+	TAILQ_INSERT_TAIL(&job->object->jobs, job, object_link);
+	STAILQ_INSERT_TAIL(&jobs->runnable, job, queue_link);
+	run_runnable(jobs);
+}
+
+void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
+		    struct weft_disk *disk, unsigned int max_idle, unsigned int cpus)
+{
+	unsigned int i;
+
+	jobs->name = name;
+	jobs->store = store;
+	jobs->disk = disk;
+	/* With more CPUs, the thread that receives for all targets must leave big copies to them. */
+	jobs->max_copy_here = cpus > 1 ? SMALL_COPY : WNET_MAX_BULK;
+	jobs->described_ms = weft_now_ms();
+	STAILQ_INIT(&jobs->runnable);
+	weft_objects_init(&jobs->objects, disk, max_idle);
+	for (i = 0; i < WEFT_STORE_DIRECTORIES; i++)
+		weft_sync_init_directory(&jobs->directories[i], disk, store, i);
+}
+
+void weft_jobs_destroy(struct weft_jobs *jobs)
+{
+	weft_objects_destroy(&jobs->objects);
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One operation on one object, from its turn in the object's order until it is durable. */
+#ifndef WEFT_OST_JOB_H
+#define WEFT_OST_JOB_H
+
+#include "servers/ost/object.h"
+
+STAILQ_HEAD(weft_job_queue, weft_job);
+
+/* What the jobs of one OST share, under its lock. */
+struct weft_jobs {
+	const char *name;
+	const struct weft_store *store;
+	struct weft_disk *disk;
+	struct weft_objects objects;
+	struct weft_sync directories[WEFT_STORE_DIRECTORIES];
+	struct weft_job_queue runnable;
+	bool running; /* someone up the stack is emptying that queue */
+	size_t max_copy_here;
+	uint64_t described_ms; /* when an mtime was last told */
+	uint64_t logged_ms;
+	bool sync_failed;
+};
+
+struct weft_job {
+	/* From the caller, who zeroes the rest. */
+	enum weft_opcode opcode;
+	uint64_t offset, length;
+	bool must_exist;
+	void *data;
+	/* Optional, without the lock: a READ may be served by this, in place of data. */
+	void (*send_file)(struct weft_job *job, int fd, size_t size);
+	void (*ended)(struct weft_job *job); /* with the lock. It takes back the job, and its io */
+
+	/* Results. */
+	int status;
+	size_t bytes_read;
+	struct weft_object_info info;
+
+	struct weft_jobs *jobs;
+	struct weft_object *object;
+	TAILQ_ENTRY(weft_job) object_link;
+	STAILQ_ENTRY(weft_job) queue_link;
+	struct weft_job_queue blocked; /* those that wait for this one */
+	struct weft_io io;
+	struct weft_object_file file; /* being opened, or being destroyed */
+	enum weft_open_mode open_mode;
+	uint64_t started_ms;
+};
+
+void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
+		    struct weft_disk *disk, unsigned int max_idle, unsigned int cpus);
+void weft_jobs_destroy(struct weft_jobs *jobs);
+
+/* With the lock. ended() may be called before this returns. */
+void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct weft_object_id *id);
+
+static inline bool weft_opcode_is_change(enum weft_opcode opcode)
+{
+	return opcode == WEFT_OP_WRITE || opcode == WEFT_OP_CUT || opcode == WEFT_OP_PUNCH ||
+	       opcode == WEFT_OP_ALLOCATE || opcode == WEFT_OP_DESTROY;
+}
+
+#endif

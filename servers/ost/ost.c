@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* An OST's requests: what is well formed, whose it is, and whether it was done before. */
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "servers/common/base.h"
+#include "servers/common/target.h"
+#include "servers/ost/fence.h"
+#include "servers/ost/job.h"
+
+#define MAX_THREADS 32
+#define MAX_IDLE_FILES 4096
+
+struct ost {
+	const char *path;
+	struct weft_store store;
+	struct weft_disk *disk;
+
+	/* Under the disk's lock. */
+	struct weft_jobs jobs;
+	struct weft_ost_sessions sessions;
+	struct weft_fences fences;
+};
+
+struct request;
+
+struct part {
+	struct weft_job job;
+	struct request *request;
+};
+
+/* Only DESTROY has several parts. */
+struct request {
+	struct ost *ost;
+	struct wnet_incoming *incoming;
+	struct weft_ost_session *session;
+	struct weft_ost_slot *slot;
+	unsigned int unfinished;
+	int status;
+	struct part parts[];
+};
+
+static void dispatch(struct ost *ost, struct wnet_incoming *incoming);
+
+static void reply(struct wnet_incoming *incoming, int status, const struct weft_object_info *info,
+		  size_t bytes_read)
+{
+	__u64 body[WEFT_RECORD_SIZE(sizeof(*info), 0) / 8];
+	struct weft_writer writer = weft_writer(body, sizeof(body));
+
+	if (!status && incoming->opcode != WEFT_OP_READ && incoming->opcode != WEFT_OP_WRITE &&
+	    incoming->opcode != WEFT_OP_DESTROY)
+		memcpy(weft_write(&writer, WEFT_REC_OBJECT_INFO, sizeof(*info), NULL, 0), info,
+		       sizeof(*info));
+	wnet_reply(incoming, status, body, writer.used, status ? 0 : bytes_read);
+}
+
+/* Outside the lock, since the transport may checksum and send a megabyte right here. */
+static int answer(struct weft_io *io)
+{
+	struct part *part = container_of(io, struct part, job.io);
+	struct request *request = part->request;
+
+	if (request->incoming)
+		reply(request->incoming, request->status, &part->job.info, part->job.bytes_read);
+	free(request);
+	return 0;
+}
+
+static void answer_from_file(struct weft_job *job, int fd, size_t size)
+{
+	struct request *request = container_of(job, struct part, job)->request;
+
+	wnet_reply_file(request->incoming, 0, fd, job->offset, size);
+	request->incoming = NULL;
+}
+
+static void free_slot(struct request *request, const struct weft_object_info *info)
+{
+	struct weft_ost_slot *slot = request->slot;
+	struct wnet_incoming *incoming, *waiting = slot->waiting;
+
+	slot->busy = false;
+	slot->status = request->status;
+	slot->info = *info;
+	slot->waiting = NULL;
+	while ((incoming = waiting)) {
+		waiting = incoming->next;
+		dispatch(request->ost, incoming);
+	}
+}
+
+static void part_ended(struct weft_job *job)
+{
+	struct request *request = container_of(job, struct part, job)->request;
+	struct ost *ost = request->ost;
+
+	request->status = request->status ?: job->status;
+	if (--request->unfinished)
+		return;
+	job->io = (struct weft_io){ .call = answer };
+	weft_disk_run_here(ost->disk, &job->io);
+	if (request->slot)
+		free_slot(request, &job->info);
+	if (!--request->session->nr_requests && ost->fences.draining)
+		weft_fences_answer_drained(&ost->fences);
+}
+
+static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int nr_parts,
+		  struct weft_ost_session *session, struct weft_ost_slot *slot)
+{
+	struct request *request = weft_alloc(sizeof(*request) + nr_parts * sizeof(struct part));
+	struct weft_reader reader = weft_reader(incoming->body, incoming->body_size);
+	unsigned int i;
+
+	request->ost = ost;
+	request->incoming = incoming;
+	request->session = session;
+	request->slot = slot;
+	request->unfinished = nr_parts;
+	session->nr_requests++;
+	for (i = 0; i < nr_parts; i++) {
+		const struct weft_extent *extent =
+			weft_read_type(&reader, WEFT_REC_EXTENT, sizeof(*extent));
+		struct weft_job *job = &request->parts[i].job;
+
+		request->parts[i].request = request;
+		job->opcode = incoming->opcode;
+		job->offset = le64_to_cpu(extent->offset);
+		job->length = le64_to_cpu(extent->length);
+		job->must_exist = le32_to_cpu(extent->flags) & WEFT_EXTENT_EXISTS;
+		job->data = incoming->bulk;
+		if (job->opcode == WEFT_OP_READ && wnet_can_reply_file(incoming))
+			job->send_file = answer_from_file;
+		job->ended = part_ended;
+		weft_job_start(&ost->jobs, job, &extent->object);
+	}
+}
+
+static void start_change(struct ost *ost, struct wnet_incoming *incoming,
+			 const struct weft_caller *caller, struct weft_ost_session *session)
+{
+	struct weft_ost_slot *slot = weft_ost_session_slot(session, le16_to_cpu(caller->slot));
+	uint64_t seq = le64_to_cpu(caller->seq);
+
+	if (seq < slot->seq) {
+		wnet_reply(incoming, -EALREADY, NULL, 0, 0);
+	} else if (slot->busy) {
+		struct wnet_incoming **end = &slot->waiting;
+
+		while (*end)
+			end = &(*end)->next;
+		incoming->next = NULL;
+		*end = incoming;
+	} else if (seq == slot->seq) {
+		reply(incoming, slot->status, &slot->info, 0);
+	} else {
+		slot->seq = seq;
+		slot->busy = true;
+		start(ost, incoming, 1, session, slot);
+	}
+}
+
+static bool has_slot(const struct wnet_incoming *incoming)
+{
+	return weft_opcode_is_change(incoming->opcode) && incoming->opcode != WEFT_OP_DESTROY;
+}
+
+static int check_extent(const struct wnet_incoming *incoming, const struct weft_extent *extent)
+{
+	uint64_t offset = le64_to_cpu(extent->offset), length = le64_to_cpu(extent->length);
+	unsigned int opcode = incoming->opcode;
+
+	if (le32_to_cpu(extent->flags) & ~WEFT_EXTENT_EXISTS)
+		return -EOPNOTSUPP;
+	if (opcode == WEFT_OP_READ && length > incoming->bulk_room)
+		return -EINVAL;
+	if (opcode == WEFT_OP_WRITE && length != incoming->bulk_size)
+		return -EINVAL;
+	if ((opcode == WEFT_OP_WRITE || opcode == WEFT_OP_ALLOCATE) &&
+	    (offset > INT64_MAX || length > INT64_MAX - offset))
+		return -EFBIG;
+	return 0;
+}
+
+/* Returns how many EXTENTs or FENCEs it has, or an error: -EBADMSG if it is malformed. */
+static int check(const struct wnet_incoming *incoming, const struct weft_caller *caller)
+{
+	struct weft_reader reader = weft_reader(incoming->body, incoming->body_size);
+	bool fence = incoming->opcode == WEFT_OP_FENCE;
+	unsigned int type = fence ? WEFT_REC_FENCE : WEFT_REC_EXTENT;
+	size_t size = fence ? sizeof(struct weft_fence) : sizeof(struct weft_extent);
+	const struct weft_record *record;
+	int count = 0, error = 0;
+
+	if (incoming->opcode < WEFT_OP_READ || incoming->opcode > WEFT_OP_FENCE)
+		return -EOPNOTSUPP;
+	while ((record = weft_read(&reader))) {
+		const void *fixed = weft_record_fixed(record, type, size);
+
+		if (le16_to_cpu(record->type) != type)
+			continue;
+		if (!fixed)
+			return -EBADMSG;
+		if (fence && !((const struct weft_fence *)fixed)->session)
+			error = -EINVAL;
+		else if (!fence)
+			error = error ?: check_extent(incoming, fixed);
+		count++;
+	}
+	if (!count)
+		return -EBADMSG;
+	if (count > 1 && !fence && incoming->opcode != WEFT_OP_DESTROY)
+		return -EINVAL;
+	if (has_slot(incoming) &&
+	    (!caller->session || !caller->seq || le16_to_cpu(caller->slot) >= WEFT_MAX_SLOTS))
+		return -EINVAL;
+	return error ?: count;
+}
+
+static void dispatch(struct ost *ost, struct wnet_incoming *incoming)
+{
+	const struct weft_caller *caller = weft_request_caller(incoming);
+	int count = caller ? check(incoming, caller) : -EBADMSG;
+	uint64_t session;
+
+	if (count == -EBADMSG) {
+		wnet_reject(incoming, "a request to an OST lacks a record, or has one cut short");
+		return;
+	}
+	session = le64_to_cpu(caller->session);
+	if (weft_is_fenced(&ost->fences, session))
+		wnet_reply(incoming, -WEFT_EEVICTED, NULL, 0, 0);
+	else if (incoming->opcode == WEFT_OP_STATFS)
+		weft_reply_space(incoming, ost->path);
+	else if (count < 0)
+		wnet_reply(incoming, count, NULL, 0, 0);
+	else if (incoming->opcode == WEFT_OP_FENCE)
+		weft_fences_request(&ost->fences, incoming);
+	else if (has_slot(incoming))
+		start_change(ost, incoming, caller, weft_ost_session_use(&ost->sessions, session));
+	else
+		start(ost, incoming, count, weft_ost_session_use(&ost->sessions, session), NULL);
+}
+
+static void ost_request(void *target, struct wnet_incoming *incoming)
+{
+	struct ost *ost = target;
+
+	weft_disk_lock(ost->disk);
+	dispatch(ost, incoming);
+	weft_disk_unlock(ost->disk);
+}
+
+static int ost_format(const char *path, const struct weft_label *label)
+{
+	(void)label;
+	return weft_fences_format(path) ?: weft_store_format(path);
+}
+
+static unsigned int count_cpus(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
+}
+
+static int ost_open(const struct weft_target_config *config, void **target)
+{
+	struct ost *ost = weft_alloc(sizeof(*ost));
+	unsigned int cpus = count_cpus();
+	int error;
+
+	ost->path = config->path;
+	error = weft_store_open(&ost->store, config->path);
+	if (error) {
+		free(ost);
+		return error;
+	}
+	/* Memory never waits, and io_uring would only pass tmpfs's copies to threads of its own. */
+	ost->disk = weft_disk_start(config->name, !ost->store.in_memory,
+				    ost->store.in_memory ? MIN(cpus, MAX_THREADS) : MAX_THREADS);
+	weft_ost_sessions_init(&ost->sessions);
+	weft_jobs_init(&ost->jobs, config->name, &ost->store, ost->disk,
+		       MIN(config->descriptors, MAX_IDLE_FILES), cpus);
+	error = weft_fences_open(&ost->fences, config->path, config->name, ost->disk,
+				 &ost->sessions);
+	if (error) {
+		weft_disk_stop(ost->disk);
+		weft_store_close(&ost->store, true);
+		free(ost);
+		return error;
+	}
+	*target = ost;
+	return 0;
+}
+
+static void ost_stop(void *target)
+{
+	struct ost *ost = target;
+
+	weft_disk_stop(ost->disk);
+	weft_fences_close(&ost->fences);
+	weft_ost_sessions_destroy(&ost->sessions);
+	weft_jobs_destroy(&ost->jobs);
+	weft_store_close(&ost->store, !ost->jobs.sync_failed);
+	free(ost);
+}
+
+const struct weft_target_ops weft_ost_ops = {
+	.subdirectory = "ost",
+	.format = ost_format,
+	.open = ost_open,
+	.request = ost_request,
+	.stop = ost_stop,
+};

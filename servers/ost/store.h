@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An OST's files. These functions block, keep no state, and return negative errnos. */
+#ifndef WEFT_OST_STORE_H
+#define WEFT_OST_STORE_H
+
+#include <stdint.h>
+#include <weft/wire_ost.h>
+
+#define WEFT_STORE_DIRECTORIES 256
+#define WEFT_OBJECT_PATH_SIZE 48
+
+struct weft_store {
+	int top;
+	int objects;
+	bool in_memory; /* nothing to sync, and no disk to wait for */
+};
+
+struct weft_object_file {
+	int fd;
+	uint64_t size;
+	bool created;
+};
+
+enum weft_open_mode {
+	WEFT_OPEN_CACHED, /* fails rather than read the disk */
+	WEFT_OPEN_EXISTING,
+	WEFT_OPEN_CREATE,
+};
+
+/* These two log the cause of an error. */
+int weft_store_format(const char *path);
+int weft_store_open(struct weft_store *store, const char *path);
+/* @clean: all that was written has been synced. */
+void weft_store_close(struct weft_store *store, bool clean);
+
+unsigned int weft_store_directory_of(const struct weft_object_id *id);
+int weft_store_open_directory(const struct weft_store *store, unsigned int directory);
+/* Below objects/. */
+void weft_store_path(const struct weft_object_id *id, char path[WEFT_OBJECT_PATH_SIZE]);
+
+int weft_store_open_object(const struct weft_store *store, const struct weft_object_id *id,
+			   enum weft_open_mode mode, struct weft_object_file *file);
+/* Succeeds for an absent one. */
+int weft_store_remove(const struct weft_store *store, const struct weft_object_id *id);
+
+/* Sets the mtime by the precise clock, where the kernel would take the last tick's. */
+int weft_store_stamp(int fd);
+/* CUT, PUNCH or ALLOCATE, of a file that is @size long. */
+int weft_store_change(int fd, uint64_t size, enum weft_opcode opcode, uint64_t offset,
+		      uint64_t length);
+/* Fills in @info, and for SEEK_DATA and SEEK_HOLE what they find from @offset. */
+int weft_store_describe(int fd, enum weft_opcode opcode, uint64_t offset,
+			struct weft_object_info *info);
+
+#endif
