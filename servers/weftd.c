@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* weftd serves the targets of one filesystem. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+
+#include "servers/common/address.h"
+#include "servers/common/base.h"
+#include "servers/common/key.h"
+#include "servers/common/log.h"
+#include "servers/common/options.h"
+#include "servers/weftd.h"
+
+static const char usage[] =
+	"Usage: weftd [OPTION]... DIR...\n"
+	"Serves the targets in each DIR, in the foreground.\n\n"
+	"  --listen ADDR     HOST[:PORT][@tcp|@rdma]; may be repeated. Default: every address\n"
+	"  --key FILE        the filesystem's key. Default: /etc/weft/NAME.key\n"
+	"  --advertise ADDR  where clients reach this weftd, if that is not where it listens\n"
+	"  --mgs ADDR        the MGS, if it has moved since the targets were formatted\n";
+
+static int add_addrs(const char *option, struct wnet_addr *addrs, unsigned int *count)
+{
+	int added = weft_addrs_resolve(option, optarg, addrs + *count, WNET_MAX_ADDRS - *count);
+
+	if (added < 0)
+		return added;
+	*count += added;
+	return 0;
+}
+
+static int parse_options(struct weftd *weftd, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "listen", required_argument, NULL, 'l' },
+		{ "key", required_argument, NULL, 'k' },
+		{ "advertise", required_argument, NULL, 'a' },
+		{ "mgs", required_argument, NULL, 'm' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	int option, error = 0;
+
+	while (!error && (option = weft_next_option(argc, argv, options, usage))) {
+		if (option == 'l')
+			error = add_addrs("--listen", weftd->listen, &weftd->nr_listen);
+		else if (option == 'a')
+			error = add_addrs("--advertise", weftd->advertise, &weftd->nr_advertise);
+		else if (option == 'k')
+			weftd->key_path = optarg;
+		else
+			weftd->mgs = optarg;
+	}
+	if (!error && optind == argc)
+		return weft_fail(-EINVAL, "no target directory was given (see --help)");
+	if (!weftd->nr_listen)
+		weftd->listen[weftd->nr_listen++] = (struct wnet_addr){
+			.port = cpu_to_le16(WNET_DEFAULT_PORT),
+			.net = WNET_TCP,
+		};
+	return error;
+}
+
+/* Before any thread starts, since threads inherit it. */
+static void prepare_process(struct weftd *weftd)
+{
+	sigset_t stop;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTERM);
+	sigaddset(&stop, SIGINT);
+	sigprocmask(SIG_BLOCK, &stop, NULL);
+	weftd->signals = signalfd(-1, &stop, SFD_CLOEXEC);
+	if (weftd->signals < 0)
+		weft_fatal("cannot wait for signals: %m");
+	weftd->doorbell = weft_doorbell();
+
+	/* A client on this host may need weftd in order to free memory. It takes a privilege. */
+	prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
+	weft_raise_file_limit();
+}
+
+static void log_transport(void *context, const char *message)
+{
+	(void)context;
+	weft_log("%s", message);
+}
+
+/* The map lists an address once, for TCP. Where it has an RDMA device, that takes the same port. */
+static int listen_on(struct wnet_node *node, struct wnet_addr *addr)
+{
+	bool needs_rdma = addr->net == WNET_RDMA;
+	char text[WNET_ADDR_TEXT_SIZE];
+	int error;
+
+	wnet_addr_format(addr, text);
+	addr->net = WNET_TCP;
+	error = wnet_node_listen(node, addr);
+	if (!error) {
+		error = wnet_node_listen_rdma(node, addr);
+		if (error && error != -ENODEV && !needs_rdma)
+			weft_log("no RDMA on %s: %s", text, wnet_strerror(error));
+		if (!error || !needs_rdma)
+			return 0;
+	}
+	return weft_fail(error, "cannot listen on %s: %s", text,
+			 error == -EADDRNOTAVAIL ? "this host has no such address" :
+						   wnet_strerror(error));
+}
+
+static int start_listening(struct weftd *weftd)
+{
+	struct wnet_node_config config = {
+		.realm = weftd->directories[0].label.fs,
+		.key = weftd->key,
+		.features = WEFT_FEATURES,
+		.request = weftd_request,
+		.client_gone = weftd_client_gone,
+		.log = log_transport,
+		.context = weftd,
+	};
+	unsigned int i;
+	int error = weft_key_load(weftd->key_path, config.realm, weftd->key);
+
+	if (error)
+		return error;
+	error = wnet_node_create(&config, &weftd->node);
+	if (error)
+		return weft_fail(error, "cannot start the transport: %s", wnet_strerror(error));
+	for (i = 0; !error && i < weftd->nr_listen; i++)
+		error = listen_on(weftd->node, &weftd->listen[i]);
+	return error;
+}
+
+static bool has_index(const struct weftd_target *target)
+{
+	return WEFT_TARGET_INDEX(target->config.target) != WEFT_ANY_INDEX;
+}
+
+/* Those with an index go first, or one without could be given it. */
+static int register_all(struct weftd *weftd)
+{
+	struct weftd_target *target, *end = weftd->targets + weftd->nr_targets;
+	int error = 0;
+
+	for (target = weftd->targets; !error && target < end; target++)
+		if (has_index(target))
+			error = weftd_register(weftd, target);
+	for (target = weftd->targets; !error && target < end; target++)
+		if (!has_index(target))
+			error = weftd_register(weftd, target);
+	return error;
+}
+
+/* Only a registration shows that a target is this filesystem's. The MDT needs the OSTs' space. */
+static int start_targets(struct weftd *weftd)
+{
+	struct weftd_target *target, *end = weftd->targets + weftd->nr_targets;
+	int error = weftd->mgt ? weftd_open_target(weftd, weftd->mgt) : 0;
+
+	error = error ?: register_all(weftd);
+	for (target = weftd->targets; !error && target < end; target++)
+		if (target != weftd->mgt && target != weftd->mdt)
+			error = weftd_open_target(weftd, target);
+	return error ?: weftd->mdt ? weftd_open_mdt(weftd) : 0;
+}
+
+static int serve(struct weftd *weftd)
+{
+	char text[WEFT_ADDRS_TEXT_SIZE];
+	unsigned int i;
+
+	weftd_all_open(weftd);
+	printf("weftd: ready: filesystem %s, targets", weftd->directories[0].label.fs);
+	for (i = 0; i < weftd->nr_targets; i++)
+		printf(" %s", weftd->targets[i].name);
+	printf(", on %s\n", weft_addrs_format(weftd->listen, weftd->nr_listen, text));
+	fflush(stdout);
+	while (!weftd_wait(weftd, -1))
+		;
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct weftd weftd = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	int error;
+
+	if (parse_options(&weftd, argc, argv))
+		return WEFT_EXIT_USAGE;
+	prepare_process(&weftd);
+	error = weftd_find_targets(&weftd, argv + optind, argc - optind);
+	error = error ?: start_listening(&weftd);
+	error = error ?: start_targets(&weftd);
+	error = error ?: serve(&weftd);
+	weftd_close_targets(&weftd);
+	return error && error != -EINTR ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The daemon's own state, shared by the weftd*.c files. */
+#ifndef WEFTD_H
+#define WEFTD_H
+
+#include <pthread.h>
+
+#include "servers/common/target.h"
+
+struct weftd_directory {
+	const char *path;
+	struct weft_label label;
+	int lock;
+};
+
+struct weftd_target {
+	struct weftd_directory *directory;
+	const struct weft_target_ops *ops;
+	struct weft_target_config config;
+	char name[WEFT_TARGET_NAME_SIZE];
+	char *path;
+	void *state; /* NULL until it is open */
+};
+
+struct weftd {
+	/* From the command line. */
+	struct wnet_addr listen[WNET_MAX_ADDRS], advertise[WNET_MAX_ADDRS];
+	unsigned int nr_listen, nr_advertise;
+	const char *key_path, *mgs;
+
+	struct weftd_directory *directories;
+	unsigned int nr_directories;
+	struct weftd_target *targets;
+	unsigned int nr_targets;
+	struct weftd_target *mgt, *mdt;
+	uint8_t key[WNET_KEY_SIZE];
+	struct wnet_node *node;
+	struct weft_cluster *cluster;
+	int signals, doorbell;
+
+	pthread_mutex_t
+		lock; /* for the rest, and the targets' state; held around their callbacks */
+	bool ready;
+	struct wnet_incoming *early, **early_end; /* for targets that may be about to open */
+	struct weft_cluster_view *view; /* the latest, until the MDT is open */
+};
+
+/* All of these log the cause of an error. -EINTR means that weftd was told to stop. */
+
+/* weftd_targets.c */
+int weftd_find_targets(struct weftd *weftd, char **paths, unsigned int count);
+int weftd_open_target(struct weftd *weftd, struct weftd_target *target);
+int weftd_open_mdt(struct weftd *weftd);
+void weftd_all_open(struct weftd *weftd);
+void weftd_close_targets(struct weftd *weftd);
+void weftd_request(void *context, struct wnet_incoming *incoming);
+void weftd_client_gone(void *context, struct wnet_client *client);
+
+/* weftd_register.c */
+int weftd_mgs_addrs(const struct weftd *weftd, const struct weftd_target *target,
+		    struct wnet_addr addrs[WNET_MAX_ADDRS]);
+int weftd_register(struct weftd *weftd, struct weftd_target *target);
+/* Waits for the doorbell, or for @timeout_ms unless that is negative. */
+int weftd_wait(struct weftd *weftd, int timeout_ms);
+
+#endif

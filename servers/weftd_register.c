@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Telling the MGS where a target is, and learning the target's index. */
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "servers/common/address.h"
+#include "servers/common/base.h"
+#include "servers/common/log.h"
+#include "servers/common/query.h"
+#include "servers/weftd.h"
+
+#define RETRY_MS 250
+
+struct registration {
+	struct wnet_request request;
+	int doorbell;
+	__u64 body[4096 / 8];
+	__u64 reply[WEFT_SMALL_REPLY / 8];
+};
+
+int weftd_wait(struct weftd *weftd, int timeout_ms)
+{
+	struct pollfd events[] = { { weftd->signals, POLLIN, 0 }, { weftd->doorbell, POLLIN, 0 } };
+	eventfd_t rung;
+
+	while (poll(events, ARRAY_SIZE(events), timeout_ms) < 0)
+		if (errno != EINTR)
+			weft_fatal("cannot wait: %m");
+	if (events[0].revents)
+		return -EINTR;
+	if (events[1].revents)
+		eventfd_read(weftd->doorbell, &rung);
+	return 0;
+}
+
+int weftd_mgs_addrs(const struct weftd *weftd, const struct weftd_target *target,
+		    struct wnet_addr addrs[WNET_MAX_ADDRS])
+{
+	static const __u8 loopback[WEFT_IP_SIZE] = { [10] = 0xff, 0xff, 127, 0, 0, 1 };
+
+	if (!weftd->mgt)
+		return weft_addrs_resolve("the MGS's address",
+					  weftd->mgs ?: target->directory->label.mgs, addrs,
+					  WNET_MAX_ADDRS);
+
+	addrs[0] = weftd->listen[0];
+	if (weft_ip_is_any(addrs[0].ip))
+		memcpy(addrs[0].ip, loopback, sizeof(loopback));
+	return 1;
+}
+
+static void answered(struct wnet_request *request)
+{
+	eventfd_write(container_of(request, struct registration, request)->doorbell, 1);
+}
+
+static void prepare(const struct weftd *weftd, const struct weftd_target *target,
+		    struct registration *call)
+{
+	struct weft_writer writer = weft_begin_request(call->body, sizeof(call->body));
+	const struct wnet_addr *addrs = weftd->nr_advertise ? weftd->advertise : weftd->listen;
+	unsigned int count = weftd->nr_advertise ?: weftd->nr_listen;
+	const struct weft_label *label = &target->directory->label;
+	struct weft_target_info *info;
+	struct weft_map *map;
+
+	map = weft_write(&writer, WEFT_REC_MAP, sizeof(*map), NULL, 0);
+	memcpy(map->uuid, label->fs_uuid, WEFT_UUID_SIZE);
+	info = weft_write(&writer, WEFT_REC_TARGET, sizeof(*info), addrs, count * sizeof(*addrs));
+	memcpy(info->uuid, label->uuid, WEFT_UUID_SIZE);
+	info->target = cpu_to_le32(target->config.target);
+	weft_write_interfaces(&writer);
+	call->doorbell = weftd->doorbell;
+	call->request = (struct wnet_request){
+		.service = WEFT_TARGET(WEFT_MGT, 0),
+		.opcode = WEFT_OP_REGISTER,
+		.body = call->body,
+		.body_size = writer.used,
+		.reply = call->reply,
+		.reply_room = sizeof(call->reply),
+		.done = answered,
+	};
+}
+
+/* Hosts and their networks come up in any order. */
+static bool may_pass(int error)
+{
+	return error == -ECONNREFUSED || error == -ECONNRESET || error == -ECONNABORTED ||
+	       error == -EPIPE || error == -ENOTCONN || error == -ETIMEDOUT ||
+	       error == -EHOSTUNREACH || error == -EHOSTDOWN || error == -ENETUNREACH ||
+	       error == -ENETDOWN || error == -EADDRNOTAVAIL;
+}
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case -WEFT_ENOTARGET:
+		return "the weftd there has no MGT";
+	case -EEXIST:
+		return "another target already has that index";
+	case -EXDEV:
+		return "it belongs to another filesystem of the same name";
+	case -EINVAL:
+		return "the MGS knows it by another index, or refuses its addresses";
+	case -EDESTADDRREQ:
+		return "it listens only on loopback addresses, which other hosts cannot reach";
+	case -ENOSPC:
+		return "no index is free";
+	default:
+		return wnet_strerror(error);
+	}
+}
+
+static int call_mgs(struct weftd *weftd, const struct weftd_target *target,
+		    const struct wnet_peer_config *config, struct registration *call)
+{
+	char text[WEFT_ADDRS_TEXT_SIZE];
+	struct wnet_peer *peer;
+	int error, told = 0;
+
+	weft_addrs_format(config->addrs, config->nr_addrs, text);
+	while (!(error = wnet_peer_create(weftd->node, config, &peer))) {
+		prepare(weftd, target, call);
+		wnet_submit(peer, &call->request);
+		error = weftd_wait(weftd, -1);
+		wnet_peer_destroy(peer);
+		error = error ?: call->request.status;
+		if (!may_pass(error))
+			break;
+		if (error != told)
+			weft_log("waiting for the MGS at %s: %s", text, wnet_strerror(error));
+		told = error;
+		if (weftd_wait(weftd, RETRY_MS))
+			return -EINTR;
+	}
+	if (error && error != -EINTR)
+		weft_log("cannot register %s, %s of filesystem %s, with the MGS at %s: %s",
+			 target->directory->path, target->name, target->directory->label.fs, text,
+			 explain(error));
+	return error;
+}
+
+static int adopt(struct weftd_target *target, const struct registration *call)
+{
+	struct weft_label *label = &target->directory->label;
+	unsigned int kind = WEFT_TARGET_KIND(target->config.target), index;
+	const struct weft_target_info *info;
+	const struct weft_map *map;
+
+	map = weft_find(call->reply, call->request.reply_size, WEFT_REC_MAP, sizeof(*map));
+	info = weft_find(call->reply, call->request.reply_size, WEFT_REC_TARGET, sizeof(*info));
+	if (!map || !info)
+		return weft_fail(-EPROTO, "the MGS's answer to a registration is malformed");
+	if (le64_to_cpu(map->required_features) & ~(__u64)WEFT_FEATURES)
+		return weft_fail(-EPROTONOSUPPORT, "filesystem %s needs a newer weftd", label->fs);
+	index = WEFT_TARGET_INDEX(le32_to_cpu(info->target));
+	if (label->index == index && !memcmp(label->fs_uuid, map->uuid, WEFT_UUID_SIZE))
+		return 0;
+	label->index = index;
+	memcpy(label->fs_uuid, map->uuid, WEFT_UUID_SIZE);
+	target->config.target = WEFT_TARGET(kind, index);
+	weft_target_name(target->config.target, target->name);
+	return weft_label_update(target->directory->path, label);
+}
+
+int weftd_register(struct weftd *weftd, struct weftd_target *target)
+{
+	struct wnet_addr addrs[WNET_MAX_ADDRS];
+	struct wnet_peer_config config = { .addrs = addrs,
+					   .alternatives = true,
+					   .fail_fast = true };
+	int count = weftd_mgs_addrs(weftd, target, addrs);
+	struct registration call = {};
+
+	if (count < 0)
+		return count;
+	config.nr_addrs = count;
+	return call_mgs(weftd, target, &config, &call) ?: adopt(target, &call);
+}

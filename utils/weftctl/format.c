@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <dirent.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "servers/common/address.h"
+#include "servers/common/base.h"
+#include "servers/common/kinds.h"
+#include "servers/common/log.h"
+#include "servers/common/options.h"
+#include "utils/weftctl/command.h"
+#include "utils/weftctl/paths.h"
+
+static const char usage[] =
+	"Usage: weftctl format --fs NAME --mgt --mdt DIR\n"
+	"       weftctl format --fs NAME --ost --mgs ADDR [--index N] DIR\n"
+	"Makes an empty or new directory a target of the filesystem NAME.\n\n"
+	"  --mgt       it holds the cluster map\n"
+	"  --mdt       it holds names and inodes; without --mgt it needs --mgs\n"
+	"  --ost       it holds file data\n"
+	"  --mgs ADDR  the weftd with the MGT: HOST[:PORT][@tcp|@rdma], or several with commas\n"
+	"  --index N   the OST's number. Default: the lowest free one, when it first starts\n";
+
+struct arguments {
+	const char *fs, *mgs, *index;
+	unsigned int kinds;
+};
+
+static void parse_options(struct arguments *arguments, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "fs", required_argument, NULL, 'f' },	 { "mgt", no_argument, NULL, WEFT_MGT },
+		{ "mdt", no_argument, NULL, WEFT_MDT },	 { "ost", no_argument, NULL, WEFT_OST },
+		{ "mgs", required_argument, NULL, 'm' }, { "index", required_argument, NULL, 'i' },
+		{ "help", no_argument, NULL, 'h' },	 {},
+	};
+	int option;
+
+	while ((option = weft_next_option(argc, argv, options, usage))) {
+		if (option == 'f')
+			arguments->fs = optarg;
+		else if (option == 'm')
+			arguments->mgs = optarg;
+		else if (option == 'i')
+			arguments->index = optarg;
+		else
+			arguments->kinds |= 1U << option;
+	}
+}
+
+static const char *arguments_fault(const struct arguments *arguments)
+{
+	bool has_mgt = arguments->kinds & 1U << WEFT_MGT;
+
+	if (!arguments->fs)
+		return "format needs --fs, the filesystem's name";
+	if (!arguments->kinds)
+		return "format needs --mgt, --mdt or --ost";
+	if (arguments->kinds & 1U << WEFT_OST && arguments->kinds != 1U << WEFT_OST)
+		return "an OST needs a directory of its own, without --mgt or --mdt";
+	if (has_mgt && arguments->mgs)
+		return "--mgs does not go with --mgt, which makes this the MGS";
+	if (!has_mgt && !arguments->mgs)
+		return "format needs --mgs, the address of the weftd that has the MGT";
+	if (arguments->mgs && strlen(arguments->mgs) > WEFT_MGS_TEXT_MAX)
+		return "--mgs is longer than 1023 bytes";
+	return NULL;
+}
+
+static int parse_index(const char *text, struct weft_label *label)
+{
+	bool is_ost = weft_label_has(label, WEFT_OST);
+	unsigned long index;
+
+	label->index = is_ost ? WEFT_ANY_INDEX : 0;
+	if (!text)
+		return 0;
+	index = strtoul(text, NULL, 10);
+	if (!*text || text[strspn(text, "0123456789")] || index > WEFT_MAX_INDEX)
+		return weft_fail(-EINVAL, "--index '%s': an index is a number from 0 to %u", text,
+				 WEFT_MAX_INDEX);
+	if (index && !is_ost)
+		return weft_fail(-EINVAL, "--index '%s': a filesystem has one MGT and one MDT",
+				 text);
+	label->index = index;
+	return 0;
+}
+
+static int check_mgs(const char *text)
+{
+	struct wnet_addr addrs[WNET_MAX_ADDRS];
+	int count = weft_addrs_resolve("--mgs", text, addrs, WNET_MAX_ADDRS), i;
+
+	for (i = 0; i < count; i++)
+		if (!addrs[i].port || weft_ip_is_any(addrs[i].ip))
+			return weft_fail(-EINVAL,
+					 "--mgs '%s': a host or port of zero is for listening",
+					 text);
+	return count < 0 ? count : 0;
+}
+
+static int make_label(const struct arguments *arguments, struct weft_label *label)
+{
+	const char *fault = arguments_fault(arguments);
+
+	if (fault)
+		return weft_fail(-EINVAL, "%s (see --help)", fault);
+	fault = weft_fs_name_fault(arguments->fs);
+	if (fault)
+		return weft_fail(-EINVAL, "--fs '%s': %s", arguments->fs, fault);
+	*label = (struct weft_label){ .kinds = arguments->kinds };
+	snprintf(label->fs, sizeof(label->fs), "%s", arguments->fs);
+	snprintf(label->mgs, sizeof(label->mgs), "%s", arguments->mgs ?: "");
+	weft_random(label->uuid, sizeof(label->uuid));
+	if (weft_label_has(label, WEFT_MGT))
+		weft_random(label->fs_uuid, sizeof(label->fs_uuid));
+	return parse_index(arguments->index, label) ?: arguments->mgs ? check_mgs(label->mgs) : 0;
+}
+
+static int check_empty(const char *path)
+{
+	char *label = weft_path(path, WEFT_LABEL_FILE);
+	bool formatted = !access(label, F_OK);
+	const struct dirent *entry;
+	DIR *directory;
+	int error = 0;
+
+	free(label);
+	if (formatted)
+		return weft_fail(-EEXIST, "%s is already formatted, and is left as it is", path);
+	directory = opendir(path);
+	if (!directory)
+		return weft_fail(-errno, "cannot read %s: %m", path);
+	while (!error && (entry = readdir(directory)))
+		if (strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..") &&
+		    strcmp(entry->d_name, "lost+found"))
+			error = weft_fail(-ENOTEMPTY, "%s is not empty: it has '%s'", path,
+					  entry->d_name);
+	closedir(directory);
+	return error;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	(void)status;
+	(void)type;
+	(void)place;
+	return remove(path);
+}
+
+/* The label comes last. After a failure, only what was made here is removed. */
+static int format_from(enum weft_target_kind kind, const char *directory,
+		       const struct weft_label *label)
+{
+	char *path;
+	int error;
+
+	if (kind > WEFT_OST) {
+		error = weft_sync_directory(directory);
+		if (error)
+			return weft_fail(error, "cannot sync %s: %s", directory, strerror(-error));
+		return weft_label_create(directory, label);
+	}
+	if (!weft_label_has(label, kind))
+		return format_from(kind + 1, directory, label);
+	path = weft_path(directory, weft_ops_of(kind)->subdirectory);
+	if (mkdir(path, 0700)) {
+		error = weft_fail(-errno, "cannot make %s: %m", path);
+	} else {
+		error = weft_ops_of(kind)->format(path, label) ?:
+				format_from(kind + 1, directory, label);
+		if (error)
+			nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	}
+	free(path);
+	return error;
+}
+
+int weftctl_format(int argc, char **argv)
+{
+	struct arguments arguments = {};
+	struct weft_label label;
+	const char *path;
+	int lock, error;
+
+	parse_options(&arguments, argc, argv);
+	if (make_label(&arguments, &label))
+		return WEFT_EXIT_USAGE;
+	if (argc - optind != 1)
+		return weft_fail(WEFT_EXIT_USAGE, "format takes one directory (see --help)");
+	path = argv[optind];
+	lock = weftctl_make_directory(path) ?: weft_label_lock(path);
+	if (lock < 0)
+		return EXIT_FAILURE;
+	error = check_empty(path) ?: format_from(WEFT_MGT, path, &label);
+	close(lock);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <uuid/uuid.h>
+
+#include "servers/common/address.h"
+#include "servers/common/log.h"
+#include "servers/common/options.h"
+#include "servers/common/target.h"
+#include "utils/weftctl/command.h"
+#include "utils/weftctl/survey.h"
+
+#define SIZE_TEXT 16
+
+static const char usage[] =
+	"Usage: weftctl status [OPTION]...\n"
+	"Lists a filesystem's targets. Exits with 0 if all of them answer.\n\n"
+	"  --fs NAME    default: the key file's name, the mounted one, or the only key's\n"
+	"  --mgs ADDR   default: that of the filesystem's mount, or this host\n"
+	"  --key FILE   default: /etc/weft/NAME.key\n"
+	"  --timeout S  how many seconds to wait for an answer. Default: 5\n"
+	"  --json       for programs\n";
+
+struct arguments {
+	const char *fs, *mgs, *key;
+	double timeout;
+	bool json;
+};
+
+static int parse_options(struct arguments *arguments, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "fs", required_argument, NULL, 'f' },
+		{ "mgs", required_argument, NULL, 'm' },
+		{ "key", required_argument, NULL, 'k' },
+		{ "timeout", required_argument, NULL, 't' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	int option;
+	char *end;
+
+	while ((option = weft_next_option(argc, argv, options, usage))) {
+		if (option == 'f') {
+			arguments->fs = optarg;
+		} else if (option == 'm') {
+			arguments->mgs = optarg;
+		} else if (option == 'k') {
+			arguments->key = optarg;
+		} else if (option == 'j') {
+			arguments->json = true;
+		} else {
+			arguments->timeout = strtod(optarg, &end);
+			if (*end || !(arguments->timeout >= 0.001 && arguments->timeout <= 86400))
+				return weft_fail(-EINVAL,
+						 "--timeout '%s': give from 0.001 to 86400 seconds",
+						 optarg);
+		}
+	}
+	if (optind < argc)
+		return weft_fail(-EINVAL, "status takes only options, not '%s'", argv[optind]);
+	return 0;
+}
+
+static const char *format_size(__u64 bytes, char text[SIZE_TEXT])
+{
+	const char *unit = "KMGTPE";
+	double size = bytes / 1024.0;
+
+	for (; size >= 1024; unit++)
+		size /= 1024;
+	snprintf(text, SIZE_TEXT, "%.1f%c", size, *unit);
+	return text;
+}
+
+static __u64 bytes_used(const struct weft_space *space)
+{
+	return le64_to_cpu(space->bytes) - le64_to_cpu(space->bytes_free);
+}
+
+static void print_table(const struct weftctl_survey *survey)
+{
+	char name[WEFT_TARGET_NAME_SIZE], addrs[WEFT_ADDRS_TEXT_SIZE], sizes[3][SIZE_TEXT];
+	size_t i;
+
+	printf("%-9s %-5s %8s %8s %8s  %s\n", "TARGET", "STATE", "SIZE", "USED", "AVAIL",
+	       "ADDRESS");
+	for (i = 0; i < survey->nr_targets; i++) {
+		const struct weftctl_target *target = &survey->targets[i];
+		const struct weft_space *space = &target->space;
+
+		weft_target_name(target->entry.target, name);
+		weft_addrs_format(target->entry.addrs, target->entry.nr_addrs, addrs);
+		if (target->error)
+			printf("%-9s %-5s %8s %8s %8s  %s (%s)\n", name, "down", "-", "-", "-",
+			       *addrs ? addrs : "-", weft_query_strerror(target->error));
+		else
+			printf("%-9s %-5s %8s %8s %8s  %s\n", name, "up",
+			       format_size(le64_to_cpu(space->bytes), sizes[0]),
+			       format_size(bytes_used(space), sizes[1]),
+			       format_size(le64_to_cpu(space->bytes_available), sizes[2]), addrs);
+	}
+}
+
+static json_t *json_addrs(const struct wnet_addr *addrs, unsigned int count)
+{
+	char text[WNET_ADDR_TEXT_SIZE];
+	json_t *list = json_array();
+	unsigned int i;
+
+	for (i = 0; i < count; i++) {
+		wnet_addr_format(&addrs[i], text);
+		json_array_append_new(list, json_string(text));
+	}
+	return list;
+}
+
+static json_t *json_uuid(const __u8 *uuid)
+{
+	char text[UUID_STR_LEN];
+
+	uuid_unparse_lower(uuid, text);
+	return json_string(text);
+}
+
+static void set_count(json_t *object, const char *key, __le64 count)
+{
+	json_object_set_new(object, key, json_integer(MIN(le64_to_cpu(count), INT64_MAX)));
+}
+
+static json_t *json_target(const struct weftctl_target *target)
+{
+	const struct weft_map_entry *entry = &target->entry;
+	char name[WEFT_TARGET_NAME_SIZE], kind[WEFT_TARGET_NAME_SIZE];
+	json_t *object;
+
+	weft_target_name(entry->target, name);
+	weft_target_name(entry->target | WEFT_ANY_INDEX, kind);
+	object = json_pack("{ss ss si so so sb}", "name", name, "kind", kind, "index",
+			   WEFT_TARGET_INDEX(entry->target), "uuid", json_uuid(entry->uuid),
+			   "addresses", json_addrs(entry->addrs, entry->nr_addrs), "up",
+			   !target->error);
+	if (target->error) {
+		json_object_set_new(object, "error",
+				    json_string(weft_query_strerror(target->error)));
+		return object;
+	}
+	set_count(object, "bytes", target->space.bytes);
+	set_count(object, "bytes_free", target->space.bytes_free);
+	set_count(object, "bytes_available", target->space.bytes_available);
+	set_count(object, "inodes", target->space.inodes);
+	set_count(object, "inodes_free", target->space.inodes_free);
+	return object;
+}
+
+static void print_json(const struct weftctl_filesystem *fs, const struct weftctl_survey *survey,
+		       const char *fault)
+{
+	json_t *targets = json_array(), *top;
+	size_t i;
+
+	for (i = 0; i < survey->nr_targets; i++)
+		json_array_append_new(targets, json_target(&survey->targets[i]));
+	top = json_pack("{ss so sb ss*}", "filesystem", fs->name, "mgs",
+			json_addrs(fs->mgs, fs->nr_mgs), "up", !fault, "error", fault);
+	if (survey->map.version) {
+		json_object_set_new(top, "uuid", json_uuid(survey->map.uuid));
+		set_count(top, "map_version", survey->map.version);
+	}
+	json_object_set_new(top, "targets", targets);
+	json_dumpf(top, stdout, JSON_INDENT(2));
+	putchar('\n');
+	json_decref(top);
+}
+
+static const char *survey_fault(const struct weftctl_survey *survey)
+{
+	bool has_mdt = false;
+	size_t i;
+
+	for (i = 0; i < survey->nr_targets; i++) {
+		if (survey->targets[i].error)
+			return "not all targets answer";
+		has_mdt |= WEFT_TARGET_KIND(survey->targets[i].entry.target) == WEFT_MDT;
+	}
+	return has_mdt ? NULL : "no MDT has registered";
+}
+
+int weftctl_status(int argc, char **argv)
+{
+	struct arguments arguments = { .timeout = 5 };
+	char addrs[WEFT_ADDRS_TEXT_SIZE];
+	struct weftctl_filesystem fs;
+	struct weftctl_survey survey;
+	const char *fault;
+	int error;
+
+	error = parse_options(&arguments, argc, argv) ?:
+			weftctl_find_filesystem(arguments.fs, arguments.mgs, arguments.key, &fs);
+	if (error)
+		return error == -EINVAL ? WEFT_EXIT_USAGE : EXIT_FAILURE;
+	error = weftctl_survey(&fs, arguments.timeout * 1000, &survey);
+	if (error)
+		fault = error == -WEFT_ENOTARGET ? "the weftd there has no MGT" :
+						   wnet_strerror(error);
+	else
+		fault = survey_fault(&survey);
+
+	if (arguments.json)
+		print_json(&fs, &survey, fault);
+	else if (!error)
+		print_table(&survey);
+	fflush(stdout);
+	if (error)
+		weft_log("cannot get the map of filesystem %s from %s: %s", fs.name,
+			 weft_addrs_format(fs.mgs, fs.nr_mgs, addrs), fault);
+	else if (fault)
+		weft_log("filesystem %s: %s", fs.name, fault);
+	free(survey.targets);
+	return fault ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Asking the MGS for the targets, and each target for its space. */
+#ifndef WEFTCTL_SURVEY_H
+#define WEFTCTL_SURVEY_H
+
+#include "servers/common/query.h"
+#include "utils/weftctl/defaults.h"
+
+struct weftctl_target {
+	struct weft_map_entry entry;
+	int error;
+	struct weft_space space;
+};
+
+struct weftctl_survey {
+	struct weft_map map;
+	struct weftctl_target *targets; /* by kind and index; to free */
+	size_t nr_targets;
+};
+
+/* Fails if the MGS does not answer. The MGS and the targets each have @timeout_ms. */
+int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
+		   struct weftctl_survey *survey);
+
+#endif
