@@ -167,9 +167,9 @@ clean:
 ## Trying it
 
 demo bench test:
-	@tools/testing/packages
+	@tools/testing/packages $@
 	@tools/testing/run-$@ $(ARGS)
 
 test-full:
-	@tools/testing/packages
+	@tools/testing/packages test
 	@tools/testing/run-test --full $(ARGS)

@@ -34,6 +34,7 @@ def environment(options: Namespace, logs: Path, network: Network) -> dict[str, s
         "HOME": "/root",
         "PYTHONDONTWRITEBYTECODE": "1",
         "WEFT_BIN": str(programs),
+        "WEFT_CACHE": os.path.dirname(kernel),
         "WEFT_FS": options.fs,
         "WEFT_KERNEL": options.kernel,
         "WEFT_KERNEL_DIR": kernel.strip(),

@@ -1,0 +1,176 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# vm: --kernel debug --store disk
+# vm: --kernel 6.12
+# vm: --kernel 6.1
+# vm-full: --kernel 6.12 --server guest
+"""weftd stops, is killed and grows, and programs notice nothing."""
+
+import fcntl
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from cluster import FULL, MIB, TwoMountTest, drop_caches, noise, remount, rig, write_synced
+
+SIZES = [0, 1, 3901, MIB + 1, 13 * MIB + 5]
+
+
+class Restart(TwoMountTest):
+    def fill(self):
+        (self.a / "d").mkdir(0o750)
+        for size in SIZES:
+            write_synced(self.a / f"d/{size}", noise(size, size))
+        (self.a / "symlink").symlink_to("d/1")
+        os.link(self.a / "d/3901", self.a / "link")
+        os.setxattr(self.a / "link", "user.colour", b"red")
+        os.utime(self.a / "link", ns=(1, 1234567890123456789))
+        os.sync()
+
+    def verify(self, top):
+        self.assertEqual(sorted(os.listdir(top)), ["d", "link", "symlink"])
+        self.assertEqual((top / "d").stat().st_mode & 0o777, 0o750)
+        for size in SIZES:
+            self.assert_holds(top / f"d/{size}", noise(size, size))
+        self.assertEqual(os.readlink(top / "symlink"), "d/1")
+        self.assertEqual(os.getxattr(top / "d/3901", "user.colour"), b"red")
+        linked = (top / "d/3901").stat()
+        self.assertEqual((linked.st_nlink, linked.st_mtime_ns), (2, 1234567890123456789))
+
+    def test_new_mounts_find_everything(self):
+        self.fill()
+        rig("umount")
+        rig("restart")
+        rig("mount")
+        self.verify(self.b)
+
+    def test_synced_files_survive_a_kill_while_mounted(self):
+        self.fill()
+        rig("restart", "--kill")
+        self.verify(self.b)
+        drop_caches()
+        self.verify(self.a)
+
+    def test_dirty_pages_survive(self):
+        data = noise(1, 10 * MIB)
+        with open(self.a / "f", "wb", buffering=0) as file:
+            file.write(data[:9 * MIB])
+            rig("restart", "--kill")
+            file.write(data[9 * MIB:])
+            self.assert_holds(self.b / "f", data)
+
+    def test_what_was_cached_before_is_recalled_after(self):
+        (self.a / "f").write_bytes(b"old")
+        self.assert_holds(self.b / "f", b"old")
+        self.assertFalse((self.b / "g").exists())
+        rig("restart")
+        (self.a / "f").write_bytes(b"newer")
+        (self.a / "g").touch()
+        self.assert_holds(self.b / "f", b"newer")
+        self.assertTrue((self.b / "g").exists())
+
+    def test_an_open_file_without_a_name_survives(self):
+        data = noise(2, 2 * MIB)
+        write_synced(self.a / "f", data)
+        with open(self.b / "f", "rb") as file:
+            (self.a / "f").unlink()
+            rig("restart", "--kill")
+            (self.a / "after-the-grace-period").touch()
+            self.assertTrue(file.read() == data)
+
+    def test_locks_survive(self):
+        with open(self.a / "f", "w") as holder, open(self.b / "f", "w") as rival:
+            fcntl.flock(holder, fcntl.LOCK_EX)
+            for _ in ("while the holder keeps it alone", "once the MDT knows of it"):
+                rig("restart", "--kill")
+                with self.assertRaises(BlockingIOError):
+                    fcntl.flock(rival, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(holder, fcntl.LOCK_UN)
+            fcntl.flock(rival, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def test_a_call_waits_for_a_stopped_server(self):
+        rig("stop")
+        with ThreadPoolExecutor() as pool:
+            made = pool.submit(write_synced, self.a / "f", b"patient")
+            time.sleep(1)
+            waited = not made.done()
+            rig("start")
+            made.result()
+        self.assertTrue(waited)
+        self.assert_holds(self.b / "f", b"patient")
+
+
+class UnderLoad(TwoMountTest):
+    """Each step fails if a resent request is lost, or takes effect twice."""
+
+    def stream(self, n):
+        data = noise(n, 9 * MIB + n)
+        write_synced(self.a / f"stream{n % 2}", data)
+        self.assert_holds(self.b / f"stream{n % 2}", data)
+
+    def names(self, n):
+        (self.a / "new").mkdir()
+        (self.b / "new/f").touch(exist_ok=False)
+        (self.a / "new/f").rename(self.a / f"kept/{n}")
+        (self.b / "new").rmdir()
+
+    def append(self, n):
+        with open((self.a, self.b)[n % 2] / "log", "a") as log:
+            log.write(f"{n}\n")
+
+    def test_restarts_and_kills(self):
+        (self.a / "kept").mkdir()
+        done = {step: 0 for step in (self.stream, self.names, self.append)}
+        stop = threading.Event()
+
+        def repeat(step):
+            while not stop.is_set():
+                step(done[step])
+                done[step] += 1
+
+        def wait_for_progress():
+            before = dict(done)
+            while any(done[step] == before[step] for step in done):
+                for worker in workers:
+                    if worker.done():
+                        worker.result()
+                time.sleep(0.1)
+
+        with ThreadPoolExecutor(len(done)) as pool:
+            workers = [pool.submit(repeat, step) for step in done]
+            try:
+                for flags in [["--kill"], [], ["--kill"]] * (10 if FULL else 1):
+                    wait_for_progress()
+                    rig("restart", *flags)
+                wait_for_progress()
+            finally:
+                stop.set()
+        for worker in workers:
+            worker.result()
+
+        remount()
+        last = done[self.stream] - 1
+        self.assert_holds(self.b / f"stream{last % 2}", noise(last, 9 * MIB + last))
+        self.assertEqual(sorted(map(int, os.listdir(self.b / "kept"))),
+                         list(range(done[self.names])))
+        self.assertEqual((self.b / "log").read_text().split(),
+                         [str(n) for n in range(done[self.append])])
+
+
+class Widening(TwoMountTest):
+    def test_an_added_ost_is_used_without_a_remount(self):
+        """Past 1 GiB the built-in layout uses every OST."""
+        data, blocks = noise(3, 10 * MIB), os.statvfs(self.a).f_blocks
+        rig("add-ost")
+        deadline = time.monotonic() + 60
+        while os.statvfs(self.a).f_blocks <= blocks:
+            self.assertLess(time.monotonic(), deadline, "statfs never counted the new OST")
+            time.sleep(0.2)
+        with open(self.a / "f", "wb") as file:
+            file.seek(1024 * MIB)
+            file.write(data)
+        with open(self.b / "f", "rb") as file:
+            file.seek(1024 * MIB)
+            self.assertTrue(file.read() == data)
+        holders = {line.split()[0] for line in rig("objects").splitlines()}
+        self.assertEqual(holders, {f"ost{n}" for n in range(5)})
