@@ -41,8 +41,8 @@ static void make_sample(struct sample *sample, struct rnd_state *random)
 	sample->size = writer.used;
 }
 
-static void for_each_sample(struct kunit *test,
-			    void (*check)(struct kunit *, struct sample *, struct rnd_state *))
+static void check_samples(struct kunit *test,
+			  void (*check)(struct kunit *, struct sample *, struct rnd_state *))
 {
 	struct sample *sample = kunit_kzalloc(test, sizeof(*sample), GFP_KERNEL);
 	struct rnd_state random;
@@ -138,7 +138,7 @@ static void check_round_trip(struct kunit *test, struct sample *sample, struct r
 
 static void records_read_back_as_written(struct kunit *test)
 {
-	for_each_sample(test, check_round_trip);
+	check_samples(test, check_round_trip);
 }
 
 static void check_cuts(struct kunit *test, struct sample *sample, struct rnd_state *random)
@@ -157,7 +157,7 @@ static void check_cuts(struct kunit *test, struct sample *sample, struct rnd_sta
 
 static void a_cut_is_whole_only_between_records(struct kunit *test)
 {
-	for_each_sample(test, check_cuts);
+	check_samples(test, check_cuts);
 }
 
 static void check_damage(struct kunit *test, struct sample *sample, struct rnd_state *random)
@@ -184,7 +184,7 @@ static void check_damage(struct kunit *test, struct sample *sample, struct rnd_s
 
 static void damaged_records_stay_inside_the_buffer(struct kunit *test)
 {
-	for_each_sample(test, check_damage);
+	check_samples(test, check_damage);
 }
 
 static struct kunit_case weft_record_cases[] = { KUNIT_CASE(encoding_is_little_endian_and_padded),

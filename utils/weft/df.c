@@ -132,7 +132,7 @@ static struct libscols_line *add_line(struct libscols_table *table, const char *
 	__u64 unused = style->inodes ? target->inodes_free : target->bytes_free;
 	__u64 available = style->inodes ? target->inodes_free : target->bytes_available;
 	__u64 used = total > unused ? total - unused : 0;
-	unsigned __int128 usable = (unsigned __int128)used + available;
+	__uint128_t usable = (__uint128_t)used + available;
 	enum column column;
 
 	for (column = TOTAL; column < PATH; column++)

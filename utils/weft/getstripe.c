@@ -271,7 +271,7 @@ static int by_name(const FTSENT **first, const FTSENT **second)
 
 static int walk(const struct listing *listing, char *path)
 {
-	char *paths[] = { path, NULL };
+	char *paths[2] = { path, NULL };
 	FTS *tree = fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_XDEV, by_name);
 	FTSENT *entry;
 	int error = 0;

@@ -119,22 +119,22 @@ int weft_setstripe(int argc, char **argv)
 {
 	static struct weft_template template;
 	int status = EXIT_SUCCESS, flag;
-	bool delete = false;
+	bool deleting = false;
 
 	weft_template_init(&template);
 	while ((flag = getopt_long(argc, argv, "c:dE:hi:o:S:", flags, NULL)) != -1) {
 		if (flag == 'h')
 			return fputs(usage, stdout) < 0;
 		if (flag == 'd')
-			delete = true;
+			deleting = true;
 		else if (flag == '?' || weft_template_add(&template, flag, optarg))
 			return WEFT_EXIT_USAGE;
 	}
-	if (optind == argc || delete == template.described) {
+	if (optind == argc || deleting == template.described) {
 		weft_complain("give a layout or -d, and a path; see weft setstripe --help");
 		return WEFT_EXIT_USAGE;
 	}
-	if (!delete &&weft_template_finish(&template))
+	if (!deleting && weft_template_finish(&template))
 		return WEFT_EXIT_USAGE;
 
 	for (; optind < argc; optind++)
