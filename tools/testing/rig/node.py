@@ -104,12 +104,15 @@ class Guest(Node):
         arguments = (
             "console=ttyS0 loglevel=5 panic=-1 sysrq_always_enabled mitigations=off nokaslr "
             "slab_nomerge no_timer_check tsc=reliable cryptomgr.notests audit=0 "
-            "rcupdate.rcu_cpu_stall_timeout=120 acpi=noirq i8042.nokbd i8042.noaux "
+            "rcupdate.rcu_cpu_stall_timeout=120 i8042.nokbd i8042.noaux "
             f"WEFT_NODE={name} number={NUMBERS[name]} {options.append}")
         if options.kernel == "debug":
             arguments += " kmemleak=on"
         command = [
             "qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", *accelerator(),
+            # Interpreting the ACPI code for hot-plugging takes the debug kernel seconds.
+            "-global", "PIIX4_PM.acpi-root-pci-hotplug=off",
+            "-global", "PIIX4_PM.acpi-pci-hotplug-with-bridge-support=off",
             "-smp", str(options.cpus), "-m", str(options.memory),
             "-rtc", time.strftime("base=%Y-%m-%dT%H:%M:%S", clock),
             "-chardev", "stdio,id=console,mux=on,signal=off", "-serial", "chardev:console",
