@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/batch.h"
+
+#include "servers/mdt/attr.h"
+#include "servers/mdt/commit.h"
+#include "servers/mdt/content.h"
+#include "servers/mdt/locks.h"
+#include "servers/mdt/namespace.h"
+
+struct handler {
+	size_t size;
+	int (*apply)(struct mdt_change *change, const void *record);
+};
+
+#define HANDLER(type, record, name) \
+	[WEFT_REC_##type - WEFT_REC_FIRST_CHANGE] = { sizeof(struct record), mdt_change_##name }
+
+static const struct handler handlers[] = {
+	HANDLER(CREATE, weft_create, create),
+	HANDLER(LINK, weft_link, link),
+	HANDLER(UNLINK, weft_link, unlink),
+	HANDLER(RENAME, weft_rename, rename),
+	HANDLER(SETATTR, weft_setattr, setattr),
+	HANDLER(SET_XATTR, weft_set_xattr, set_xattr),
+	HANDLER(SET_LAYOUT, weft_set_layout, set_layout),
+	HANDLER(COMMIT, weft_commit, commit),
+	HANDLER(SET_LOCK, weft_set_lock, set_lock),
+};
+
+struct census {
+	size_t changes, commits, locks, creates;
+};
+
+static const struct weft_record *next_change(struct mdt_records *records)
+{
+	const struct weft_record *record;
+
+	while ((record = mdt_records_next(records)))
+		if (le16_to_cpu(record->type) >= WEFT_REC_FIRST_CHANGE &&
+		    le16_to_cpu(record->type) <= WEFT_REC_LAST_CHANGE)
+			break;
+	return record;
+}
+
+static const struct handler *handler_of(const struct weft_record *record)
+{
+	size_t index = le16_to_cpu(record->type) - WEFT_REC_FIRST_CHANGE;
+
+	return index < ARRAY_SIZE(handlers) ? &handlers[index] : NULL;
+}
+
+static int take_census(const struct mdt_request *request, struct census *census)
+{
+	struct mdt_records records = mdt_request_records(request);
+	const struct weft_record *record;
+
+	while ((record = next_change(&records))) {
+		const struct handler *handler = handler_of(record);
+
+		if (handler && le16_to_cpu(record->fixed_size) < handler->size)
+			return MDT_MALFORMED;
+		census->changes++;
+		census->commits += le16_to_cpu(record->type) == WEFT_REC_COMMIT;
+		census->locks += le16_to_cpu(record->type) == WEFT_REC_SET_LOCK;
+		census->creates += le16_to_cpu(record->type) == WEFT_REC_CREATE;
+	}
+	if (!census->changes)
+		return MDT_MALFORMED;
+	if (census->changes > WEFT_MAX_BATCH)
+		return -E2BIG;
+	/* A restart loses locks, so their results must not be stored with those of others. */
+	return census->locks && census->locks != census->changes ? -EINVAL : 0;
+}
+
+/* Notes whose STATE goes with the result. */
+static void note_states(const struct mdt_change *change, struct mdt_stored_slot *outcome)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; change->began && i < change->nr_inodes; i++) {
+		uint64_t ino = mdt_ino(change->inodes[i]);
+
+		if (mdt_hold_find(change->mdt, change->request->session, ino))
+			outcome->states[count++] = cpu_to_le64(ino);
+	}
+	if (change->prepared)
+		outcome->flags |= cpu_to_le32(MDT_SLOT_PREPARED);
+}
+
+/* Returns 0 or MDT_WAIT. */
+static int apply_changes(struct mdt *mdt, struct mdt_request *request, const struct census *census,
+			 struct mdt_stored_slot *outcome)
+{
+	struct mdt_records records = mdt_request_records(request);
+	uint64_t seq = mdt_next_seq(mdt);
+	const struct weft_record *record;
+	struct mdt_change change = { 0 };
+	uint32_t done = 0;
+	int error = 0;
+
+	while (!error && (record = next_change(&records))) {
+		const struct handler *handler = handler_of(record);
+
+		change = (struct mdt_change){
+			.mdt = mdt,
+			.request = request,
+			.alone = census->changes == 1,
+			.seq = seq,
+		};
+		error = handler ? handler->apply(&change, record + 1) : -EOPNOTSUPP;
+		done += !error;
+	}
+	if (error == MDT_WAIT)
+		return error;
+
+	outcome->seq = request->caller->seq;
+	outcome->result = (struct weft_result){
+		.seq = cpu_to_le64(seq),
+		.ino = cpu_to_le64(change.ino),
+		.error = cpu_to_le32(-error),
+		.done = cpu_to_le32(done),
+	};
+	if (change.alone)
+		note_states(&change, outcome);
+	if (change.alone && census->creates)
+		outcome->flags |= cpu_to_le32(MDT_SLOT_CREATE);
+	return 0;
+}
+
+/*
+ * A repetition grants nothing: the name may have moved since, and the client would take a
+ * new lease for a promise that it has not. Of what it forgot, only CREATE's inode is pinned.
+ */
+static void reply(struct mdt *mdt, struct mdt_request *request,
+		  const struct mdt_stored_slot *outcome)
+{
+	struct weft_result *result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
+	uint32_t flags = le32_to_cpu(outcome->flags);
+
+	*result = outcome->result;
+	for (unsigned int i = 0; i < MDT_MAX_ALTERED && outcome->states[i]; i++) {
+		uint64_t ino = le64_to_cpu(outcome->states[i]);
+		struct mdt_hold *hold = mdt_hold_find(mdt, request->session, ino);
+		bool subject = outcome->states[i] == outcome->result.ino;
+
+		if (!hold && subject && flags & MDT_SLOT_CREATE) {
+			struct mdt_inode *inode;
+			int error = mdt_inode_get(mdt, ino, &inode);
+
+			if (error) {
+				result->error = cpu_to_le32(-error);
+				result->done = 0;
+				continue;
+			}
+			hold = mdt_pin(mdt, request->session, inode);
+		}
+		if (hold)
+			mdt_reply_state(mdt, request, hold, subject && flags & MDT_SLOT_PREPARED);
+	}
+}
+
+int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
+{
+	uint64_t seq = le64_to_cpu(request->caller->seq);
+	struct mdt_session *session = request->session;
+	struct mdt_stored_slot outcome = { 0 };
+	struct census census = { 0 };
+	int error = take_census(request, &census);
+	struct mdt_slot *slot;
+
+	if (error)
+		return error;
+	if (!seq || le16_to_cpu(request->caller->slot) >= WEFT_MAX_SLOTS)
+		return -EINVAL;
+	slot = &session->slots[le16_to_cpu(request->caller->slot)];
+	if (seq < slot->highest_seen)
+		return -EALREADY;
+	slot->highest_seen = seq;
+	if (census.commits == census.changes ? session->must_reclaim : mdt->grace)
+		return MDT_WAIT;
+
+	if (seq == le64_to_cpu(slot->last.seq)) {
+		mdt_saw(mdt, slot->needs);
+		reply(mdt, request, &slot->last);
+		return 0;
+	}
+	error = apply_changes(mdt, request, &census, &outcome);
+	if (error)
+		return error;
+	slot->last = outcome;
+	/* What wrote nothing can be done again after a restart, and a lock even has to be. */
+	if (!SLIST_EMPTY(&mdt->dirty_inodes))
+		mdt_session_store_slot(mdt, session, slot);
+	reply(mdt, request, &outcome);
+	mdt_commit(mdt);
+	slot->needs = mdt->needs;
+	return 0;
+}

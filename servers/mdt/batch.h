@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* BATCH: its changes in order, and once however often it is sent. */
+#ifndef WEFT_MDT_BATCH_H
+#define WEFT_MDT_BATCH_H
+
+#include "servers/mdt/request.h"
+
+int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request);
+
+#endif

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/change.h"
+
+void mdt_change_alters(struct mdt_change *change, struct mdt_inode *inode, unsigned int parts)
+{
+	unsigned int i = 0;
+
+	while (i < change->nr_inodes && change->inodes[i] != inode)
+		i++;
+	assert(i < MDT_MAX_ALTERED);
+	change->nr_inodes += i == change->nr_inodes;
+	change->inodes[i] = inode;
+	change->parts[i] |= parts;
+}
+
+void mdt_change_tells(struct mdt_change *change, struct mdt_inode *inode)
+{
+	mdt_change_alters(change, inode, 0);
+	change->began = true;
+}
+
+static bool others_hold_any(const struct mdt_change *change, unsigned int i)
+{
+	struct mdt_inode *inode = change->inodes[i];
+	struct mdt_hold *own = mdt_hold_find(change->mdt, change->request->session, mdt_ino(inode));
+
+	for (int part = 0; part < WEFT_PARTS; part++)
+		if (change->parts[i] & 1 << part &&
+		    mdt_others_conflicting(inode, own, part, WEFT_WRITE))
+			return true;
+	return false;
+}
+
+/* All parts are claimed, or those that are free now would be leased again meanwhile. */
+static void recall_and_claim(const struct mdt_change *change, unsigned int i)
+{
+	struct mdt_inode *inode = change->inodes[i];
+	struct mdt_hold *own = mdt_hold_find(change->mdt, change->request->session, mdt_ino(inode));
+
+	for (int part = 0; part < WEFT_PARTS; part++) {
+		if (!(change->parts[i] & 1 << part))
+			continue;
+		mdt_recall_others(change->mdt, inode, own, part, WEFT_WRITE);
+		mdt_claim(change->mdt, change->request, inode, part);
+	}
+}
+
+/*
+ * A change with nobody in its way does not queue behind those that wait. It takes nothing
+ * from them, and its client may be unable to answer their recall until it is done.
+ */
+int mdt_change_begin(struct mdt_change *change)
+{
+	bool blocked = false;
+
+	for (unsigned int i = 0; i < change->nr_inodes; i++)
+		blocked = blocked || others_hold_any(change, i);
+	if (blocked && !change->alone)
+		return -EWOULDBLOCK;
+	for (unsigned int i = 0; i < change->nr_inodes; i++) {
+		struct mdt_inode *inode = change->inodes[i];
+
+		if (blocked)
+			recall_and_claim(change, i);
+		else if (mdt_is_dir(inode) && change->parts[i] & MDT_CONTENT_BIT)
+			mdt_activity_note(change->mdt, inode,
+					  mdt_session_id(change->request->session));
+	}
+	change->began = !blocked;
+	return blocked ? MDT_WAIT : 0;
+}

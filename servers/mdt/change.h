@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One change of a BATCH. Its handler checks everything, names the parts that it alters, and
+ * calls mdt_change_begin(). If that returns zero it goes ahead, and can no longer fail.
+ */
+#ifndef WEFT_MDT_CHANGE_H
+#define WEFT_MDT_CHANGE_H
+
+#include "servers/mdt/lease.h"
+
+#define MDT_IDENTITY_BIT (1 << WEFT_IDENTITY)
+#define MDT_CONTENT_BIT (1 << WEFT_CONTENT)
+
+struct mdt_change {
+	struct mdt *mdt;
+	struct mdt_request *request;
+	bool alone; /* in its batch, so it may wait, and brings STATEs */
+	uint64_t seq; /* of the RESULT */
+
+	uint64_t ino; /* for the RESULT */
+	bool prepared; /* that inode, by this change */
+	bool began;
+	unsigned int nr_inodes;
+	struct mdt_inode *inodes[MDT_MAX_ALTERED];
+	uint8_t parts[MDT_MAX_ALTERED];
+};
+
+void mdt_change_alters(struct mdt_change *change, struct mdt_inode *inode, unsigned int parts);
+/* Returns 0, or MDT_WAIT after recalling what others hold, or -EWOULDBLOCK. */
+int mdt_change_begin(struct mdt_change *change);
+/* The reply has this inode's STATE, whether the change succeeds or not. */
+void mdt_change_tells(struct mdt_change *change, struct mdt_inode *inode);
+
+#endif

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/commit.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include "servers/common/log.h"
+#include "servers/mdt/inode.h"
+
+/* Numbers are reserved this far ahead, and again when half are used. */
+#define SEQ_RESERVATION (1ULL << 32)
+#define MAX_DISK_RESERVE (128 << 20)
+
+static void put_super(struct mdt_store *store, const struct mdt_stored_super *super)
+{
+	mdt_store_put_record(store, MDT_KEY(SUPER, 0, 0), MDT_STORED_SUPER, super, sizeof(*super),
+			     (struct mdt_bytes){ 0 });
+}
+
+void mdt_super_format(struct mdt_store *store)
+{
+	struct mdt_stored_super super = {
+		.version = cpu_to_le32(MDT_FORMAT_VERSION),
+		.seq_limit = cpu_to_le64(1),
+		.next_ino = cpu_to_le64(WEFT_ROOT_INO + 1),
+		.inodes = cpu_to_le64(1),
+	};
+
+	put_super(store, &super);
+}
+
+static int read_super(struct mdt *mdt)
+{
+	const struct mdt_stored_super *super;
+	struct mdt_bytes value;
+	int error = mdt_store_get(mdt->store, MDT_KEY(SUPER, 0, 0), &value);
+
+	if (error)
+		return error == -ENOENT ? mdt_store_damaged(mdt->store, MDT_KEY(SUPER, 0, 0)) :
+					  error;
+	super = weft_find(value.data, value.size, MDT_STORED_SUPER, sizeof(*super));
+	if (super)
+		mdt->super = *super;
+	else
+		error = mdt_store_damaged(mdt->store, MDT_KEY(SUPER, 0, 0));
+	free(value.data);
+	return error;
+}
+
+int mdt_super_load(struct mdt *mdt, const uint8_t hash_key[WEFT_HASH_KEY_SIZE])
+{
+	static const uint8_t no_key[WEFT_HASH_KEY_SIZE];
+	struct mdt_stored_super *super = &mdt->super;
+	const char *path = mdt->config.path;
+	int error = read_super(mdt);
+	uint64_t unknown;
+
+	if (error)
+		return error;
+	if (le32_to_cpu(super->version) != MDT_FORMAT_VERSION)
+		return weft_fail(-EPROTONOSUPPORT,
+				 "%s: the metadata has format %u, and this weftd reads format %u",
+				 path, le32_to_cpu(super->version), MDT_FORMAT_VERSION);
+	unknown = le64_to_cpu(super->required_features) & ~(uint64_t)MDT_KNOWN_FEATURES;
+	if (unknown)
+		return weft_fail(-EPROTONOSUPPORT,
+				 "%s: the metadata needs a newer weftd, with features %#" PRIx64,
+				 path, unknown);
+	if (memcmp(super->hash_key, no_key, sizeof(no_key)) &&
+	    memcmp(super->hash_key, hash_key, sizeof(no_key)))
+		return weft_fail(-EXDEV, "%s: the metadata is of another filesystem than the MGT's",
+				 path);
+
+	memcpy(super->hash_key, hash_key, sizeof(no_key));
+	/* What such a feature keeps up would go stale here. */
+	super->optional_features &= cpu_to_le64(MDT_KNOWN_FEATURES);
+	mdt->first_seq = le64_to_cpu(super->seq_limit);
+	mdt->next_seq = mdt->first_seq;
+	mdt->nr_inodes = le64_to_cpu(super->inodes);
+	return 0;
+}
+
+bool mdt_commit(struct mdt *mdt)
+{
+	size_t size;
+
+	if (mdt->next_seq + SEQ_RESERVATION / 2 > le64_to_cpu(mdt->super.seq_limit)) {
+		mdt->super.seq_limit = cpu_to_le64(mdt->next_seq + SEQ_RESERVATION);
+		mdt->super_dirty = true;
+	}
+	if (mdt->super_dirty || mdt->nr_inodes != mdt->nr_inodes_stored) {
+		mdt->super.inodes = cpu_to_le64(mdt->nr_inodes);
+		mdt->super.inodes_seq = cpu_to_le64(mdt_next_seq(mdt));
+		put_super(mdt->store, &mdt->super);
+		mdt->nr_inodes_stored = mdt->nr_inodes;
+		mdt->super_dirty = false;
+	}
+	mdt_inodes_store(mdt, mdt->next_seq);
+	size = mdt_store_write(mdt->store);
+	if (!size)
+		return false;
+	mdt->written = mdt_next_seq(mdt);
+	mdt_saw(mdt, mdt->written);
+	mdt->disk.bytes_available -= MIN(mdt->disk.bytes_available, 2 * size);
+	return true;
+}
+
+uint64_t mdt_room(const struct mdt *mdt)
+{
+	uint64_t reserve = MIN(mdt->disk.bytes / 16, MAX_DISK_RESERVE);
+
+	return mdt->disk.bytes_available - MIN(mdt->disk.bytes_available, reserve);
+}
+
+void mdt_measure_disk(struct mdt *mdt)
+{
+	mdt->config.ops->measure_disk(mdt->config.context, &mdt->disk);
+}
+
+int mdt_check_room(struct mdt *mdt)
+{
+	if (!mdt_room(mdt))
+		mdt_measure_disk(mdt);
+	return mdt_room(mdt) ? 0 : -ENOSPC;
+}

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/lease.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include "servers/mdt/osts.h"
+#include "servers/mdt/outbox.h"
+
+#define COLD_INTERVAL_MS 1000
+#define COLD_NOTICES_AT_ONCE 65536
+
+static uint64_t key_of(const struct mdt_session *session, uint64_t ino)
+{
+	return mdt_session_id(session) * 0x9e3779b97f4a7c15ULL + ino;
+}
+
+struct mdt_hold *mdt_hold_find(struct mdt *mdt, const struct mdt_session *session, uint64_t ino)
+{
+	struct weft_hash_node *node = weft_hash_find(&mdt->holds, key_of(session, ino));
+
+	for (; node; node = weft_hash_find_next(node)) {
+		struct mdt_hold *hold = container_of(node, struct mdt_hold, node);
+
+		if (hold->session == session)
+			return hold;
+	}
+	return NULL;
+}
+
+struct mdt_hold *mdt_pin(struct mdt *mdt, struct mdt_session *session, struct mdt_inode *inode)
+{
+	struct mdt_hold *hold = mdt_hold_find(mdt, session, mdt_ino(inode));
+
+	if (hold)
+		return hold;
+	hold = weft_alloc(sizeof(*hold));
+	hold->session = session;
+	hold->inode = inode;
+	weft_hash_add(&mdt->holds, &hold->node, key_of(session, mdt_ino(inode)));
+	LIST_INSERT_HEAD(&session->holds, hold, of_session);
+	LIST_INSERT_HEAD(&inode->holds, hold, of_inode);
+	TAILQ_INSERT_TAIL(&mdt->all_holds, hold, by_age);
+	for (int part = 0; part < WEFT_PARTS; part++)
+		inode->held[part][WEFT_NONE]++;
+	mdt_inode_use(mdt, inode);
+	return hold;
+}
+
+static void free_hold(struct weft_hash_node *node)
+{
+	struct mdt_hold *hold = container_of(node, struct mdt_hold, node);
+
+	free(hold->locks);
+	free(hold);
+}
+
+void mdt_unpin(struct mdt *mdt, struct mdt_hold *hold)
+{
+	struct mdt_inode *inode = hold->inode;
+
+	for (int part = 0; part < WEFT_PARTS; part++)
+		inode->held[part][WEFT_NONE]--;
+	weft_hash_remove(&mdt->holds, &hold->node);
+	LIST_REMOVE(hold, of_session);
+	LIST_REMOVE(hold, of_inode);
+	TAILQ_REMOVE(&mdt->all_holds, hold, by_age);
+	free_hold(&hold->node);
+	mdt_inode_unuse(mdt, inode);
+	mdt_inode_reap(mdt, inode);
+}
+
+void mdt_holds_free(struct mdt *mdt)
+{
+	weft_hash_clear(&mdt->holds, free_hold);
+}
+
+static bool conflicts(enum weft_mode held, enum weft_mode wanted)
+{
+	return held != WEFT_NONE && (held != wanted || wanted == WEFT_WRITE);
+}
+
+unsigned int mdt_others_holding(const struct mdt_inode *inode, const struct mdt_hold *own,
+				enum weft_part part, enum weft_mode mode)
+{
+	return inode->held[part][mode] - (own && own->parts[part].mode == mode);
+}
+
+unsigned int mdt_others_conflicting(const struct mdt_inode *inode, const struct mdt_hold *own,
+				    enum weft_part part, enum weft_mode mode)
+{
+	unsigned int count = 0;
+
+	for (enum weft_mode held = WEFT_READ; held < MDT_MODES; held++)
+		if (conflicts(held, mode))
+			count += mdt_others_holding(inode, own, part, held);
+	return count;
+}
+
+void mdt_set_mode(struct mdt_hold *hold, enum weft_part part, enum weft_mode mode)
+{
+	hold->inode->held[part][hold->parts[part].mode]--;
+	hold->inode->held[part][mode]++;
+	hold->parts[part].mode = mode;
+}
+
+void mdt_set_prepared(struct mdt_hold *hold, bool prepared)
+{
+	hold->inode->nr_prepared += prepared - hold->prepared;
+	hold->prepared = prepared;
+}
+
+bool mdt_content_is_fenced(struct mdt *mdt, const struct mdt_inode *inode)
+{
+	return !mdt_has(inode, WEFT_ATTR_UNSETTLED | WEFT_ATTR_TRUNCATING) ||
+	       mdt_osts_are_fenced(mdt, inode->tail);
+}
+
+void mdt_offer_read(struct mdt *mdt, const struct mdt_request *request, struct mdt_hold *hold,
+		    enum weft_part part)
+{
+	struct mdt_inode *inode = hold->inode;
+
+	if (mdt_held(hold, part) != WEFT_NONE || mdt_claimant(inode, part, request) ||
+	    mdt_others_conflicting(inode, hold, part, WEFT_READ))
+		return;
+	if (part == WEFT_CONTENT && (!mdt_content_is_fenced(mdt, inode) ||
+				     (mdt_is_dir(inode) && mdt_several_were_active(mdt, inode))))
+		return;
+	mdt_set_mode(hold, part, WEFT_READ);
+}
+
+void mdt_recall_send(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part)
+{
+	struct weft_recall recall = {
+		.ino = cpu_to_le64(mdt_ino(hold->inode)),
+		.seq = cpu_to_le64(hold->parts[part].seq),
+		.kind = WEFT_RECALL_PART,
+		.part = part,
+		.keep = hold->parts[part].keep,
+	};
+
+	mdt_outbox_recall(mdt, hold->session, &recall);
+}
+
+/* A part has one recall at a time. If that leaves too much, another follows its answer. */
+void mdt_recall(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part, enum weft_mode keep)
+{
+	struct mdt_lease *lease = &hold->parts[part];
+
+	if (lease->recalling || lease->mode == WEFT_NONE)
+		return;
+	lease->recalling = true;
+	lease->keep = keep;
+	lease->seq = mdt_next_seq(mdt);
+	hold->inode->recalling[part]++;
+	hold->session->nr_recalls++;
+	mdt_recall_send(mdt, hold, part);
+}
+
+void mdt_recall_end(struct mdt_hold *hold, enum weft_part part)
+{
+	if (!hold->parts[part].recalling)
+		return;
+	hold->parts[part].recalling = false;
+	hold->inode->recalling[part]--;
+	hold->session->nr_recalls--;
+}
+
+bool mdt_recall_others(struct mdt *mdt, struct mdt_inode *inode, const struct mdt_hold *own,
+		       enum weft_part part, enum weft_mode mode)
+{
+	struct mdt_hold *hold;
+
+	if (!mdt_others_conflicting(inode, own, part, mode))
+		return false;
+	/* With thousands of holders, each request that queues up must not walk them again. */
+	if (inode->recalling[part] - mdt_is_recalling(own, part) ==
+	    mdt_others_conflicting(inode, own, part, WEFT_WRITE))
+		return true;
+	LIST_FOREACH(hold, &inode->holds, of_inode) {
+		enum weft_mode held = mdt_held(hold, part);
+
+		if (hold != own && conflicts(held, mode))
+			mdt_recall(mdt, hold, part,
+				   held == WEFT_WRITE && mode == WEFT_READ ? WEFT_READ : WEFT_NONE);
+	}
+	return true;
+}
+
+void mdt_notify(struct mdt *mdt, struct mdt_hold *hold, enum weft_recall_kind kind)
+{
+	struct weft_recall notice = {
+		.ino = cpu_to_le64(mdt_ino(hold->inode)),
+		.seq = cpu_to_le64(mdt_next_seq(mdt)),
+		.kind = kind,
+	};
+
+	mdt_outbox_recall(mdt, hold->session, &notice);
+}
+
+static void make_youngest(struct mdt *mdt, struct mdt_hold *hold)
+{
+	TAILQ_REMOVE(&mdt->all_holds, hold, by_age);
+	TAILQ_INSERT_TAIL(&mdt->all_holds, hold, by_age);
+}
+
+void mdt_holds_limit(struct mdt *mdt)
+{
+	size_t limit = mdt->config.max_holds, count;
+
+	if (mdt->holds.count <= limit || mdt->now < mdt->next_cold_notices)
+		return;
+	mdt->next_cold_notices = mdt->now + COLD_INTERVAL_MS;
+	count = MIN(mdt->holds.count - limit + limit / 16, COLD_NOTICES_AT_ONCE);
+	while (count--) {
+		struct mdt_hold *hold = TAILQ_FIRST(&mdt->all_holds);
+
+		/* One that is in use stays, and the next round asks for others. */
+		make_youngest(mdt, hold);
+		if (!mdt_session_is_silent(mdt, hold->session))
+			mdt_notify(mdt, hold, WEFT_NOTICE_COLD);
+	}
+}
+
+/* A repeated mode is a grant too: a client that had let go of it would take it up again. */
+void mdt_hold_stamp(struct mdt *mdt, struct mdt_hold *hold, uint64_t seq)
+{
+	hold->state_seq = seq;
+	for (int part = 0; part < WEFT_PARTS; part++)
+		if (hold->parts[part].mode != WEFT_NONE && !hold->parts[part].recalling)
+			hold->parts[part].seq = seq;
+	make_youngest(mdt, hold);
+}
+
+void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_hold *hold,
+		     bool prepared)
+{
+	const size_t bare = WEFT_RECORD_SIZE(sizeof(struct weft_state), 0);
+	struct weft_writer *writer = &request->reply;
+	uint64_t seq = mdt_next_seq(mdt), content_seq = hold->parts[WEFT_CONTENT].seq;
+	struct mdt_inode *inode = hold->inode;
+	uint8_t modes[WEFT_WIRE_PARTS] = { 0 };
+	struct mdt_bytes layout = { 0 };
+	struct weft_state *state;
+
+	mdt_hold_stamp(mdt, hold, seq);
+	for (int part = 0; part < WEFT_PARTS; part++)
+		modes[part] = mdt_is_recalling(hold, part) ? WEFT_NONE : mdt_held(hold, part);
+	if (mdt_is_file(inode) && modes[WEFT_CONTENT] != WEFT_NONE)
+		layout = inode->tail;
+	/* Two of the largest layouts do not fit one body, and NONE is no news. */
+	if (writer->size - writer->used < layout.size + MDT_MAX_ALTERED * bare && layout.size) {
+		layout.size = 0;
+		modes[WEFT_CONTENT] = WEFT_NONE;
+		hold->parts[WEFT_CONTENT].seq = content_seq;
+	}
+
+	state = weft_write(writer, WEFT_REC_STATE, sizeof(*state), layout.data, layout.size);
+	state->seq = cpu_to_le64(seq);
+	memcpy(state->mode, modes, sizeof(modes));
+	state->attr = inode->stored.attr;
+	if (prepared && hold->prepared && layout.size) {
+		state->flags = cpu_to_le32(WEFT_STATE_PREPARED);
+		inode->stored.prepared_seq = state->seq;
+		/* A SETTLE that crossed this may be sent again after a restart. */
+		if (modes[WEFT_CONTENT] == WEFT_WRITE)
+			mdt_inode_dirty(mdt, inode);
+	}
+	mdt_saw(mdt, inode->written);
+}

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/mdt.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include "servers/common/log.h"
+#include "servers/mdt/batch.h"
+#include "servers/mdt/commit.h"
+#include "servers/mdt/content.h"
+#include "servers/mdt/holding.h"
+#include "servers/mdt/locks.h"
+#include "servers/mdt/names.h"
+#include "servers/mdt/osts.h"
+#include "servers/mdt/outbox.h"
+#include "servers/mdt/query.h"
+
+#define CHECK_INTERVAL_MS 500
+#define STALL_MS 2000 /* between ticks: the fault was here, not with the clients */
+
+/* What a request needs before it is served. */
+enum prerequisite {
+	NOTHING,
+	A_SESSION,
+	GRACE_OVER, /* and a session */
+};
+
+struct operation {
+	int (*serve)(struct mdt *mdt, struct mdt_request *request);
+	enum prerequisite needs;
+};
+
+static const struct operation operations[] = {
+	[WEFT_OP_STATFS] = { mdt_serve_statfs, NOTHING },
+	[WEFT_OP_SESSION] = { mdt_serve_session, NOTHING },
+	[WEFT_OP_RECLAIM] = { mdt_serve_reclaim, A_SESSION },
+	[WEFT_OP_RETURN] = { mdt_serve_return, A_SESSION },
+	[WEFT_OP_GET_INOS] = { mdt_serve_get_inos, A_SESSION },
+	[WEFT_OP_BATCH] = { mdt_serve_batch, A_SESSION },
+	[WEFT_OP_LOOKUP] = { mdt_serve_lookup, GRACE_OVER },
+	[WEFT_OP_LEASE] = { mdt_serve_lease, GRACE_OVER },
+	[WEFT_OP_READDIR] = { mdt_serve_readdir, GRACE_OVER },
+	[WEFT_OP_READLINK] = { mdt_serve_readlink, GRACE_OVER },
+	[WEFT_OP_GET_XATTRS] = { mdt_serve_get_xattrs, GRACE_OVER },
+	[WEFT_OP_GET_LAYOUT] = { mdt_serve_get_layout, GRACE_OVER },
+	[WEFT_OP_TEST_LOCK] = { mdt_serve_test_lock, GRACE_OVER },
+};
+
+static int serve(struct mdt *mdt, struct mdt_request *request)
+{
+	unsigned int opcode = request->call.opcode;
+
+	if (opcode >= ARRAY_SIZE(operations) || !operations[opcode].serve)
+		return -EOPNOTSUPP;
+	request->session = mdt_session_find(mdt, le64_to_cpu(request->caller->session));
+	if (!request->session && operations[opcode].needs != NOTHING)
+		return -WEFT_EEVICTED;
+	if (mdt->grace && operations[opcode].needs == GRACE_OVER)
+		return MDT_WAIT;
+	return operations[opcode].serve(mdt, request);
+}
+
+static void try_request(struct mdt *mdt, struct mdt_request *request)
+{
+	uint64_t needs;
+	int status;
+
+	mdt->needs = mdt->barrier;
+	status = serve(mdt, request);
+	needs = mdt->needs;
+	mdt_commit(mdt);
+	/* The orphans that the last RECLAIMED frees are not that client's business. */
+	if (request->call.opcode == WEFT_OP_SESSION)
+		mdt->needs = needs;
+	if (status == MDT_WAIT) {
+		mdt_request_wait(mdt, request);
+		return;
+	}
+	if (status == MDT_MALFORMED)
+		mdt->config.ops->reject(request->call.handle, "a record is missing or too short");
+	else
+		mdt_outbox_reply(mdt, request, status);
+	mdt_request_free(mdt, request);
+}
+
+static void begin_event(struct mdt *mdt)
+{
+	mdt->now = mdt->config.ops->now_ms(mdt->config.context);
+}
+
+static void end_event(struct mdt *mdt)
+{
+	struct mdt_request *request;
+
+	mdt_commit(mdt);
+	while ((request = mdt_request_next(mdt)))
+		try_request(mdt, request);
+	mdt_outbox_flush(mdt);
+	mdt_inodes_trim(mdt);
+	mdt_names_trim(mdt, mdt->config.cache_bytes / 2);
+}
+
+void mdt_submit(struct mdt *mdt, const struct mdt_call *call)
+{
+	struct weft_reader reader = weft_reader(call->body, call->body_size);
+	const struct weft_record *first = weft_read(&reader);
+	const struct weft_caller *caller =
+		first ? weft_record_fixed(first, WEFT_REC_CALLER, sizeof(*caller)) : NULL;
+	struct mdt_session *session;
+
+	if (!caller || !weft_records_are_whole(reader.next, reader.left) ||
+	    !weft_records_are_whole(call->bulk, call->bulk_size)) {
+		mdt->config.ops->reject(call->handle, "its records are cut short, or lack CALLER");
+		return;
+	}
+	begin_event(mdt);
+	session = mdt_session_find(mdt, le64_to_cpu(caller->session));
+	if (session)
+		session->heard = mdt->now;
+	mdt_request_queue(mdt, call, caller);
+	end_event(mdt);
+}
+
+void mdt_set_view(struct mdt *mdt, const struct weft_cluster_view *view)
+{
+	mdt_osts_update(mdt, view);
+}
+
+void mdt_ost_answered(struct mdt *mdt, unsigned int ost, int status)
+{
+	begin_event(mdt);
+	if (mdt_ost_call_ended(mdt, mdt_ost_find(mdt, ost), status))
+		mdt_wake_all(mdt);
+	end_event(mdt);
+}
+
+void mdt_tick(struct mdt *mdt)
+{
+	uint64_t gap;
+
+	begin_event(mdt);
+	gap = mdt->now - mdt->last_tick;
+	mdt->last_tick = mdt->now;
+	if (mdt->now >= mdt->next_session_check) {
+		mdt->next_session_check = mdt->now + CHECK_INTERVAL_MS;
+		mdt_sessions_check(mdt, gap > STALL_MS ? gap : 0);
+		mdt_locks_check_waiters(mdt);
+		mdt_measure_disk(mdt);
+	}
+	mdt_holds_limit(mdt);
+	mdt_osts_call(mdt);
+	end_event(mdt);
+}
+
+uint64_t mdt_sync_wanted(const struct mdt *mdt)
+{
+	return mdt->written > mdt->durable ? mdt->written : 0;
+}
+
+void mdt_sync(struct mdt *mdt)
+{
+	mdt_store_sync(mdt->store);
+}
+
+void mdt_synced(struct mdt *mdt, uint64_t mark)
+{
+	mdt->durable = mark;
+	mdt_outbox_flush(mdt);
+	mdt_inodes_trim(mdt);
+}
+
+int mdt_format(const char *path)
+{
+	struct mdt_store *store;
+	int error = mdt_store_open(path, true, &store);
+
+	if (error)
+		return error;
+	mdt_super_format(store);
+	mdt_root_format(store);
+	mdt_store_write(store);
+	mdt_store_sync(store);
+	mdt_store_close(store);
+	return 0;
+}
+
+static int load(struct mdt *mdt, const struct weft_cluster_view *view)
+{
+	int error = mdt_super_load(mdt, view->hash_key);
+
+	if (error)
+		return error;
+	error = mdt_dir_get(mdt, WEFT_ROOT_INO, &mdt->root);
+	if (error)
+		return mdt_store_damaged(mdt->store, MDT_KEY(INODE, WEFT_ROOT_INO, 0));
+	mdt_inode_use(mdt, mdt->root);
+	mdt_osts_update(mdt, view);
+	mdt_measure_disk(mdt);
+	return mdt_osts_load(mdt) ?: mdt_sessions_load(mdt);
+}
+
+int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *view,
+	     struct mdt **result)
+{
+	struct mdt_store *store;
+	struct mdt *mdt;
+	int error;
+
+	if (sodium_init() < 0)
+		return weft_fail(-EIO, "%s: libsodium cannot start", config->name);
+	error = mdt_store_open(config->path, false, &store);
+	if (error)
+		return error;
+	mdt = weft_alloc(sizeof(*mdt));
+	mdt->config = *config;
+	mdt->store = store;
+	TAILQ_INIT(&mdt->idle_inodes);
+	TAILQ_INIT(&mdt->cached_buckets);
+	TAILQ_INIT(&mdt->all_holds);
+	TAILQ_INIT(&mdt->waiting);
+	TAILQ_INIT(&mdt->ready);
+	STAILQ_INIT(&mdt->outbox);
+	TAILQ_INIT(&mdt->fences);
+	begin_event(mdt);
+	mdt->last_tick = mdt->now;
+
+	error = load(mdt, view);
+	if (error) {
+		mdt_close(mdt);
+		return error;
+	}
+	/* This start's numbers are reserved before any is given out. */
+	end_event(mdt);
+	mdt_sync(mdt);
+	mdt_synced(mdt, mdt->written);
+	*result = mdt;
+	return 0;
+}
+
+void mdt_close(struct mdt *mdt)
+{
+	struct mdt_request *request;
+
+	mdt_wake_all(mdt);
+	while ((request = mdt_request_next(mdt))) {
+		mdt->config.ops->reply(request->call.handle, -ESHUTDOWN, NULL, 0, 0);
+		mdt_request_free(mdt, request);
+	}
+	mdt_outbox_free(mdt);
+	mdt_sessions_free(mdt);
+	weft_hash_clear(&mdt->sessions, NULL);
+	mdt_holds_free(mdt);
+	mdt_names_trim(mdt, 0);
+	weft_hash_clear(&mdt->buckets, NULL);
+	mdt_inodes_free(mdt);
+	mdt_osts_free(mdt);
+	mdt_store_close(mdt->store);
+	free(mdt);
+}

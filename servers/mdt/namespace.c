@@ -1,0 +1,414 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/namespace.h"
+
+#include <stdlib.h>
+#include "servers/mdt/commit.h"
+#include "servers/mdt/content.h"
+#include "servers/mdt/names.h"
+#include "servers/mdt/placement.h"
+#include "servers/mdt/xattr.h"
+
+/* The parts of a CREATE's tail. */
+struct create_tail {
+	struct mdt_bytes name, path, xattrs;
+};
+
+static void add_links(struct mdt_inode *inode, int count)
+{
+	inode->stored.attr.nlink = cpu_to_le32(mdt_nlink(inode) + count);
+}
+
+static bool is_subdir(const struct mdt_inode *inode)
+{
+	return inode && mdt_is_dir(inode);
+}
+
+/* Gives the name to @inode or to nothing, and keeps the directory's times and link count. */
+static void set_name(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *inode,
+		     const struct weft_time *time)
+{
+	add_links(entry->dir, is_subdir(inode) - is_subdir(entry->inode));
+	mdt_entry_set(mdt, entry, inode);
+	mdt_time_set(&entry->dir->stored.attr.mtime, time);
+	mdt_inode_touch(mdt, entry->dir, time);
+	if (is_subdir(inode))
+		inode->stored.parent = cpu_to_le64(mdt_ino(entry->dir));
+	if (inode)
+		mdt_inode_touch(mdt, inode, time);
+}
+
+static void drop_link(struct mdt_change *change, struct mdt_inode *inode,
+		      const struct weft_time *time)
+{
+	struct mdt_hold *hold;
+
+	add_links(inode, mdt_is_dir(inode) ? -2 : -1);
+	mdt_inode_touch(change->mdt, inode, time);
+	if (mdt_nlink(inode))
+		return;
+	LIST_FOREACH(hold, &inode->holds, of_inode)
+		if (hold->session != change->request->session)
+			mdt_notify(change->mdt, hold, WEFT_NOTICE_UNLINKED);
+	mdt_inode_reap(change->mdt, inode);
+}
+
+static int check_header(__le32 flags, uint32_t known, const struct weft_time *time)
+{
+	if (le32_to_cpu(flags) & ~known)
+		return -EOPNOTSUPP;
+	return mdt_time_is_valid(time) ? 0 : -EINVAL;
+}
+
+static int check_can_add(struct mdt *mdt, const struct mdt_inode *dir, bool subdir)
+{
+	if (!mdt_nlink(dir))
+		return -ENOENT;
+	if (subdir && mdt_nlink(dir) >= WEFT_LINK_MAX)
+		return -EMLINK;
+	return mdt_check_room(mdt);
+}
+
+static int split_tail(const struct weft_create *create, struct create_tail *parts)
+{
+	size_t name_size = le16_to_cpu(create->name_size);
+	size_t path_size = le16_to_cpu(create->path_size);
+	size_t xattrs_at = WEFT_ALIGN(name_size + path_size);
+	struct mdt_bytes tail = mdt_tail(create);
+	char *bytes = tail.data;
+
+	if (name_size + path_size > tail.size)
+		return -EINVAL;
+	parts->name = (struct mdt_bytes){ bytes, name_size };
+	parts->path = (struct mdt_bytes){ bytes + name_size, path_size };
+	parts->xattrs = (struct mdt_bytes){ bytes + xattrs_at,
+					    tail.size > xattrs_at ? tail.size - xattrs_at : 0 };
+	return 0;
+}
+
+static int check_kind(const struct weft_create *create, struct mdt_bytes path)
+{
+	uint32_t mode = le32_to_cpu(create->mode);
+
+	if (mode & ~(S_IFMT | ALLPERMS) ||
+	    (le32_to_cpu(create->flags) & WEFT_CREATE_UNNAMED && !S_ISREG(mode)))
+		return -EINVAL;
+	switch (mode & S_IFMT) {
+	case S_IFLNK:
+		if (path.size > WEFT_SYMLINK_MAX)
+			return -ENAMETOOLONG;
+		return path.size && !memchr(path.data, 0, path.size) ? 0 : -EINVAL;
+	case S_IFREG:
+	case S_IFDIR:
+	case S_IFCHR:
+	case S_IFBLK:
+	case S_IFIFO:
+	case S_IFSOCK:
+		return path.size ? -EINVAL : 0;
+	}
+	return -EINVAL;
+}
+
+static struct mdt_inode *new_inode(struct mdt *mdt, const struct weft_create *create,
+				   const struct mdt_inode *dir, struct mdt_bytes path)
+{
+	struct mdt_inode *inode = mdt_inode_create(mdt, le64_to_cpu(create->ino));
+	struct weft_attr *attr = &inode->stored.attr;
+
+	mdt_time_set(&attr->btime, &create->time);
+	attr->atime = attr->btime;
+	attr->mtime = attr->btime;
+	attr->ctime = attr->btime;
+	attr->mode = create->mode;
+	attr->uid = create->uid;
+	attr->gid = create->gid;
+	attr->project = dir->stored.attr.project;
+
+	if (mdt_is_file(inode)) {
+		struct mdt_layout_buffer buffer;
+		enum weft_layout_origin origin;
+
+		mdt_template_apply(mdt, inode, mdt_template_of(mdt, dir, &buffer, &origin));
+	} else if (mdt_is_dir(inode)) {
+		attr->size = cpu_to_le64(MDT_DIRECTORY_SIZE);
+		/* The root's default is everyone's, also after it changes. */
+		if (dir != mdt->root)
+			mdt_inode_set_tail(mdt, inode, dir->tail);
+	} else if (S_ISLNK(mdt_mode(inode))) {
+		attr->size = cpu_to_le64(path.size);
+		mdt_inode_set_tail(mdt, inode, path);
+	} else if (S_ISCHR(mdt_mode(inode)) || S_ISBLK(mdt_mode(inode))) {
+		attr->rdev_major = create->rdev_major;
+		attr->rdev_minor = create->rdev_minor;
+	}
+	return inode;
+}
+
+static void lease_newborn(struct mdt_change *change, struct mdt_inode *inode, bool prepare)
+{
+	struct mdt_session *session = change->request->session;
+	struct mdt_hold *hold = mdt_pin(change->mdt, session, inode);
+
+	if (session->unused_ino <= mdt_ino(inode))
+		session->unused_ino = mdt_ino(inode) + 1;
+	mdt_set_mode(hold, WEFT_IDENTITY, WEFT_READ);
+	if (mdt_is_dir(inode))
+		mdt_set_mode(hold, WEFT_CONTENT, WEFT_READ);
+	if (mdt_is_file(inode)) {
+		mdt_set_mode(hold, WEFT_CONTENT, WEFT_WRITE);
+		mdt_set_mode(hold, WEFT_LOCKS, WEFT_WRITE);
+		change->prepared = prepare && change->alone && mdt_any_ost_has_room(change->mdt);
+	}
+	if (change->prepared)
+		mdt_prepare(change->mdt, hold, 0, 1);
+	mdt_hold_stamp(change->mdt, hold, change->seq);
+}
+
+static int report_existing(struct mdt_change *change, struct mdt_inode *inode)
+{
+	change->ino = mdt_ino(inode);
+	if (change->alone) {
+		struct mdt_hold *hold = mdt_pin(change->mdt, change->request->session, inode);
+
+		mdt_offer_read(change->mdt, change->request, hold, WEFT_IDENTITY);
+		mdt_offer_read(change->mdt, change->request, hold, WEFT_CONTENT);
+		mdt_change_tells(change, inode);
+	}
+	return -EEXIST;
+}
+
+static int create_with(struct mdt_change *change, const struct weft_create *create,
+		       const struct create_tail *tail, struct mdt_bytes *xattrs)
+{
+	uint32_t flags = le32_to_cpu(create->flags);
+	bool named = !(flags & WEFT_CREATE_UNNAMED);
+	struct mdt *mdt = change->mdt;
+	struct mdt_entry entry = { 0 };
+	struct mdt_inode *inode;
+	int error;
+
+	error = named ? mdt_entry_find(mdt, le64_to_cpu(create->dir), tail->name, &entry) :
+			mdt_dir_get(mdt, le64_to_cpu(create->dir), &entry.dir);
+	if (error)
+		return error;
+	if (entry.inode)
+		return report_existing(change, entry.inode);
+	error = check_can_add(mdt, entry.dir, S_ISDIR(le32_to_cpu(create->mode))) ?:
+			mdt_session_check_ino(mdt, change->request->session,
+					      le64_to_cpu(create->ino));
+	if (error)
+		return error;
+	if (named)
+		mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
+	error = mdt_change_begin(change);
+	if (error)
+		return error;
+
+	inode = new_inode(mdt, create, entry.dir, tail->path);
+	if (xattrs->size)
+		mdt_xattrs_replace(mdt, inode, xattrs);
+	if (named) {
+		add_links(inode, mdt_is_dir(inode) ? 2 : 1);
+		set_name(mdt, &entry, inode, &create->time);
+	} else {
+		inode->stored.flags = cpu_to_le32(MDT_INODE_LINKABLE);
+	}
+	change->ino = mdt_ino(inode);
+	mdt_change_tells(change, inode);
+	lease_newborn(change, inode, flags & WEFT_CREATE_PREPARE);
+	return 0;
+}
+
+int mdt_change_create(struct mdt_change *change, const void *record)
+{
+	const struct weft_create *create = record;
+	struct mdt_bytes xattrs = { 0 };
+	struct create_tail tail;
+	int error;
+
+	error = check_header(create->flags, WEFT_CREATE_PREPARE | WEFT_CREATE_UNNAMED,
+			     &create->time);
+	error = error ?: split_tail(create, &tail) ?: check_kind(create, tail.path);
+	if (error)
+		return error;
+	error = mdt_xattrs_edit(&xattrs, tail.xattrs, 0);
+	if (error >= 0)
+		error = create_with(change, create, &tail, &xattrs);
+	free(xattrs.data);
+	return error;
+}
+
+int mdt_change_link(struct mdt_change *change, const void *record)
+{
+	const struct weft_link *link = record;
+	struct mdt *mdt = change->mdt;
+	struct mdt_inode *inode;
+	struct mdt_entry entry;
+	int error = check_header(link->flags, 0, &link->time);
+
+	error = error ?: mdt_inode_get(mdt, le64_to_cpu(link->ino), &inode);
+	error = error ?: mdt_entry_find(mdt, le64_to_cpu(link->dir), mdt_tail(link), &entry);
+	if (error)
+		return error;
+	if (entry.inode) {
+		change->ino = mdt_ino(entry.inode);
+		return -EEXIST;
+	}
+	if (mdt_is_dir(inode))
+		return -EPERM;
+	if (!mdt_nlink(inode) && !(le32_to_cpu(inode->stored.flags) & MDT_INODE_LINKABLE))
+		return -ENOENT;
+	if (mdt_nlink(inode) >= WEFT_LINK_MAX)
+		return -EMLINK;
+	mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
+	mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
+	error = check_can_add(mdt, entry.dir, false) ?: mdt_change_begin(change);
+	if (error)
+		return error;
+
+	change->ino = mdt_ino(inode);
+	inode->stored.flags &= ~cpu_to_le32(MDT_INODE_LINKABLE);
+	add_links(inode, 1);
+	set_name(mdt, &entry, inode, &link->time);
+	return 0;
+}
+
+/* Whether the permissions that the client checked still decide who may take this name. */
+static int check_still_allowed(const struct mdt_entry *entry, __le64 checked, bool changes_parent)
+{
+	if (!entry->inode || mdt_ino(entry->inode) == le64_to_cpu(checked))
+		return 0;
+	if (mdt_mode(entry->dir) & S_ISVTX || (changes_parent && mdt_is_dir(entry->inode)))
+		return -ESTALE;
+	return 0;
+}
+
+static int check_removable(const struct mdt_inode *inode, bool as_dir)
+{
+	if (mdt_is_dir(inode) != as_dir)
+		return as_dir ? -ENOTDIR : -EISDIR;
+	return inode->stored.entries ? -ENOTEMPTY : 0;
+}
+
+int mdt_change_unlink(struct mdt_change *change, const void *record)
+{
+	const struct weft_link *link = record;
+	struct mdt *mdt = change->mdt;
+	struct mdt_inode *inode;
+	struct mdt_entry entry;
+	int error = check_header(link->flags, WEFT_UNLINK_DIR, &link->time);
+
+	error = error ?: mdt_entry_find(mdt, le64_to_cpu(link->dir), mdt_tail(link), &entry);
+	if (error)
+		return error;
+	inode = entry.inode;
+	if (!inode)
+		return -ENOENT;
+	change->ino = mdt_ino(inode);
+	mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
+	mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
+	error = check_still_allowed(&entry, link->ino, false);
+	error = error ?: check_removable(inode, le32_to_cpu(link->flags) & WEFT_UNLINK_DIR);
+	error = error ?: mdt_change_begin(change);
+	if (error)
+		return error;
+
+	set_name(mdt, &entry, NULL, &link->time);
+	drop_link(change, inode, &link->time);
+	return 0;
+}
+
+/* Checks that @inode can move from another directory into @dir. */
+static int check_move(struct mdt *mdt, const struct mdt_inode *inode, const struct mdt_entry *to)
+{
+	struct mdt_inode *dir = to->dir;
+
+	if (!mdt_is_dir(inode))
+		return 0;
+	if (!is_subdir(to->inode) && mdt_nlink(dir) >= WEFT_LINK_MAX)
+		return -EMLINK;
+	for (uint64_t depth = 0; dir != mdt->root; depth++) {
+		int error;
+
+		if (dir == inode)
+			return -EINVAL;
+		if (depth > mdt->nr_inodes)
+			return mdt_store_damaged(mdt->store, MDT_KEY(INODE, mdt_ino(dir), 0));
+		error = mdt_dir_get(mdt, le64_to_cpu(dir->stored.parent), &dir);
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+static int check_rename(struct mdt *mdt, const struct weft_rename *rename,
+			const struct mdt_entry *from, const struct mdt_entry *to)
+{
+	uint32_t flags = le32_to_cpu(rename->flags);
+	bool exchange = flags & WEFT_RENAME_EXCHANGE, moves = from->dir != to->dir;
+	int error;
+
+	if (!from->inode || !mdt_nlink(to->dir) || (exchange && !to->inode))
+		return -ENOENT;
+	if (to->inode && flags & WEFT_RENAME_NOREPLACE)
+		return -EEXIST;
+	error = check_still_allowed(from, rename->ino, moves);
+	error = error ?: check_still_allowed(to, rename->replaced_ino, moves && exchange);
+	if (!error && moves)
+		error = check_move(mdt, from->inode, to);
+	if (!error && moves && exchange)
+		error = check_move(mdt, to->inode, from);
+	if (!error && to->inode && to->inode != from->inode && !exchange)
+		error = check_removable(to->inode, mdt_is_dir(from->inode));
+	return error;
+}
+
+static int find_both(struct mdt *mdt, const struct weft_rename *rename, struct mdt_entry *from,
+		     struct mdt_entry *to)
+{
+	struct mdt_bytes tail = mdt_tail(rename);
+	size_t old_size = le32_to_cpu(rename->old_name_size);
+	struct mdt_bytes old_name = { tail.data, old_size }, new_name;
+
+	if (old_size > tail.size)
+		return -EINVAL;
+	new_name = (struct mdt_bytes){ (char *)tail.data + old_size, tail.size - old_size };
+	return mdt_entry_find(mdt, le64_to_cpu(rename->old_dir), old_name, from) ?:
+		       mdt_entry_find(mdt, le64_to_cpu(rename->new_dir), new_name, to);
+}
+
+int mdt_change_rename(struct mdt_change *change, const void *record)
+{
+	const uint32_t both = WEFT_RENAME_NOREPLACE | WEFT_RENAME_EXCHANGE;
+	const struct weft_rename *rename = record;
+	bool exchange = le32_to_cpu(rename->flags) & WEFT_RENAME_EXCHANGE;
+	int error = check_header(rename->flags, both, &rename->time);
+	struct mdt_inode *moved, *replaced;
+	struct mdt *mdt = change->mdt;
+	struct mdt_entry from, to;
+
+	if (le32_to_cpu(rename->flags) == both)
+		return -EINVAL;
+	error = error ?: find_both(mdt, rename, &from, &to);
+	error = error ?: check_rename(mdt, rename, &from, &to);
+	if (error)
+		return error;
+	moved = from.inode;
+	replaced = to.inode;
+	change->ino = mdt_ino(moved);
+	if (moved == replaced)
+		return 0;
+	mdt_change_alters(change, from.dir, MDT_CONTENT_BIT);
+	mdt_change_alters(change, to.dir, MDT_CONTENT_BIT);
+	mdt_change_alters(change, moved, MDT_IDENTITY_BIT);
+	if (replaced)
+		mdt_change_alters(change, replaced, MDT_IDENTITY_BIT);
+	error = mdt_change_begin(change);
+	if (error)
+		return error;
+
+	set_name(mdt, &from, exchange ? replaced : NULL, &rename->time);
+	set_name(mdt, &to, moved, &rename->time);
+	if (replaced && !exchange)
+		drop_link(change, replaced, &rename->time);
+	return 0;
+}

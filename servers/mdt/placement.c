@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/placement.h"
+
+#include <sys/param.h>
+#include "servers/mdt/osts.h"
+
+#define MIB (1ULL << 20)
+#define FULL_WEIGHT 256
+#define MIN_WEIGHT 8
+#define MAX_FULL_BELOW (64 * MIB)
+
+/* From the best. A component goes on the best kind that there is. */
+enum fitness {
+	HAS_ROOM,
+	DOWN_WITH_ROOM,
+	FULL,
+};
+
+struct candidates {
+	enum fitness fitness;
+	unsigned int count;
+	uint64_t most_available;
+};
+
+int mdt_template_check(struct mdt *mdt, struct mdt_bytes template)
+{
+	struct weft_reader reader = weft_reader(template.data, template.size);
+	const struct weft_component *component;
+	size_t placed_size = 0;
+
+	if (weft_layout_fault(template.data, template.size))
+		return -EINVAL;
+	while ((component = weft_next_component(&reader))) {
+		unsigned int first = le16_to_cpu(component->first_ost);
+		size_t listed = weft_stripes_listed(component);
+
+		if (component->flags & WEFT_COMPONENT_PLACED)
+			return -EINVAL;
+		if (component->pool)
+			return -EOPNOTSUPP;
+		if (first != WEFT_ANY_OST && !mdt_ost_find(mdt, first))
+			return -ENODEV;
+		for (size_t i = 0; i < listed; i++)
+			if (!mdt_ost_find(mdt, le16_to_cpu(weft_stripes(component)[i].ost)))
+				return -ENODEV;
+		placed_size += WEFT_RECORD_SIZE(sizeof(*component),
+						MAX(listed, 1) * sizeof(struct weft_stripe));
+	}
+	return placed_size > WEFT_MAX_LAYOUT ? -EINVAL : 0;
+}
+
+static struct mdt_bytes built_in_template(struct mdt_layout_buffer *buffer)
+{
+	static const uint64_t borders[] = { 0, 8 * MIB, 1024 * MIB, WEFT_EOF };
+	static const uint16_t counts[] = { 1, 4, WEFT_ALL_OSTS };
+	struct weft_writer writer = weft_writer(buffer, sizeof(*buffer));
+
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
+		struct weft_component *component =
+			weft_write(&writer, WEFT_REC_COMPONENT, sizeof(*component), NULL, 0);
+
+		component->start = cpu_to_le64(borders[i]);
+		component->end = cpu_to_le64(borders[i + 1]);
+		component->stripe_size = cpu_to_le32(MIB);
+		component->stripe_count = cpu_to_le16(counts[i]);
+		component->first_ost = cpu_to_le16(WEFT_ANY_OST);
+		component->pattern = WEFT_PATTERN_RAID0;
+	}
+	return (struct mdt_bytes){ buffer, writer.used };
+}
+
+struct mdt_bytes mdt_template_of(struct mdt *mdt, const struct mdt_inode *dir,
+				 struct mdt_layout_buffer *buffer, enum weft_layout_origin *origin)
+{
+	*origin = WEFT_LAYOUT_OWN;
+	if (dir->tail.size)
+		return dir->tail;
+	mdt_saw(mdt, mdt->root->written);
+	*origin = mdt->root->tail.size ? WEFT_LAYOUT_OF_ROOT : WEFT_LAYOUT_BUILT_IN;
+	return mdt->root->tail.size ? mdt->root->tail : built_in_template(buffer);
+}
+
+/* Copies the fixed part, and leaves room for @count stripes. */
+static struct weft_component *add_component(struct weft_writer *writer,
+					    const struct weft_component *from, size_t count)
+{
+	struct weft_component *component = weft_write(writer, WEFT_REC_COMPONENT, sizeof(*from),
+						      NULL, count * sizeof(struct weft_stripe));
+
+	assert(component);
+	*component = *from;
+	return component;
+}
+
+static struct weft_stripe *stripes_of(struct weft_component *component)
+{
+	return (struct weft_stripe *)(component + 1);
+}
+
+void mdt_template_apply(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes template)
+{
+	struct weft_reader reader = weft_reader(template.data, template.size);
+	struct mdt_layout_buffer buffer;
+	struct weft_writer writer = weft_writer(&buffer, sizeof(buffer));
+	const struct weft_component *from;
+	bool file = mdt_is_file(inode);
+
+	if (file)
+		inode->stored.generation = cpu_to_le32(le32_to_cpu(inode->stored.generation) + 1);
+	for (unsigned int id = 0; (from = weft_next_component(&reader)); id++) {
+		size_t count = weft_stripes_listed(from);
+		struct weft_component *to = add_component(&writer, from, count);
+
+		to->generation = inode->stored.generation;
+		to->id = cpu_to_le16(file ? id : 0);
+		to->reserved = 0;
+		for (size_t i = 0; i < count; i++)
+			stripes_of(to)[i] = (struct weft_stripe){ .ost = weft_stripes(from)[i].ost };
+	}
+	mdt_inode_set_tail(mdt, inode, (struct mdt_bytes){ &buffer, writer.used });
+}
+
+bool mdt_layout_has_objects(struct mdt_bytes layout)
+{
+	struct weft_reader reader = weft_reader(layout.data, layout.size);
+	const struct weft_component *component;
+
+	while ((component = weft_next_component(&reader)))
+		for (size_t i = 0; i < weft_stripes_listed(component); i++)
+			if (le16_to_cpu(weft_stripes(component)[i].flags) & WEFT_STRIPE_EXISTS)
+				return true;
+	return false;
+}
+
+/* One that has not told its size yet is taken to have room. */
+static enum fitness fitness_of(const struct mdt_ost *ost)
+{
+	const struct weft_ost_view *view = &ost->view;
+
+	if (view->bytes &&
+	    (!view->inodes_free || view->bytes_available <= MIN(view->bytes / 64, MAX_FULL_BELOW)))
+		return FULL;
+	return view->down ? DOWN_WITH_ROOM : HAS_ROOM;
+}
+
+static struct candidates find_candidates(const struct mdt *mdt)
+{
+	struct candidates best = { .fitness = FULL };
+
+	for (unsigned int i = 0; i < mdt->nr_osts; i++) {
+		enum fitness fitness = fitness_of(&mdt->osts[i]);
+
+		if (fitness < best.fitness)
+			best = (struct candidates){ .fitness = fitness };
+		if (fitness == best.fitness) {
+			best.count++;
+			best.most_available =
+				MAX(best.most_available, mdt->osts[i].view.bytes_available);
+		}
+	}
+	return best;
+}
+
+bool mdt_any_ost_has_room(const struct mdt *mdt)
+{
+	for (unsigned int i = 0; i < mdt->nr_osts; i++)
+		if (fitness_of(&mdt->osts[i]) != FULL)
+			return true;
+	return false;
+}
+
+/*
+ * Each time round, an OST earns credit in proportion to its free space, and a stripe costs
+ * FULL_WEIGHT. Within a quarter of the emptiest all earn that much: a plain round robin.
+ */
+static bool takes_turn(struct mdt_ost *ost, const struct candidates *candidates)
+{
+	uint64_t unit = candidates->most_available / 4 * 3 / FULL_WEIGHT;
+	uint64_t weight = ost->view.bytes && unit ? ost->view.bytes_available / unit : FULL_WEIGHT;
+
+	ost->credit += MIN(MAX(weight, MIN_WEIGHT), FULL_WEIGHT);
+	if (ost->credit < FULL_WEIGHT)
+		return false;
+	ost->credit -= FULL_WEIGHT;
+	return true;
+}
+
+/* Without the extra step, two stripes on four OSTs would only ever start on two of them. */
+static void advance(struct mdt *mdt, struct mdt_rotation *rotation, unsigned int next, size_t count)
+{
+	rotation->next = next;
+	if (count > 1 && next == rotation->lap_start % mdt->nr_osts) {
+		rotation->next = (next + 1) % mdt->nr_osts;
+		rotation->lap_start = rotation->next;
+	}
+}
+
+static void choose_osts(struct mdt *mdt, struct weft_component *component,
+			const struct candidates *candidates)
+{
+	unsigned int id = le16_to_cpu(component->id) % WEFT_MAX_COMPONENTS;
+	struct mdt_ost *first = mdt_ost_find(mdt, le16_to_cpu(component->first_ost));
+	size_t count = weft_stripes_listed(component), chosen = 0;
+	struct mdt_rotation *rotation = &mdt->rotations[id];
+	unsigned int at = first ? first - mdt->osts : (rotation->next + id) % mdt->nr_osts;
+	bool weighted = !first && count < candidates->count;
+	uint64_t choice = mdt_next_seq(mdt);
+
+	for (; chosen < count; at = (at + 1) % mdt->nr_osts) {
+		struct mdt_ost *ost = &mdt->osts[at];
+
+		if (ost->last_choice == choice ||
+		    (ost != first && fitness_of(ost) != candidates->fitness) ||
+		    (weighted && !takes_turn(ost, candidates)))
+			continue;
+		ost->last_choice = choice;
+		stripes_of(component)[chosen++] =
+			(struct weft_stripe){ .ost = cpu_to_le16(ost->view.index) };
+	}
+	if (!first)
+		advance(mdt, rotation, (at + mdt->nr_osts - id % mdt->nr_osts) % mdt->nr_osts,
+			count);
+}
+
+/* How many bytes the layout can still grow by, when each unplaced component has a stripe. */
+static size_t spare_bytes(struct mdt_bytes layout)
+{
+	struct weft_reader reader = weft_reader(layout.data, layout.size);
+	const struct weft_component *component;
+	size_t size = layout.size;
+
+	while ((component = weft_next_component(&reader)))
+		if (!weft_stripes_listed(component))
+			size += WEFT_ALIGN(sizeof(struct weft_stripe));
+	return WEFT_MAX_LAYOUT - MIN(size, WEFT_MAX_LAYOUT);
+}
+
+void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t end)
+{
+	struct weft_reader reader = weft_reader(file->tail.data, file->tail.size);
+	size_t spare = spare_bytes(file->tail), least = WEFT_ALIGN(sizeof(struct weft_stripe));
+	struct candidates candidates = find_candidates(mdt);
+	struct mdt_layout_buffer buffer;
+	struct weft_writer writer = weft_writer(&buffer, sizeof(buffer));
+	const struct weft_component *from;
+
+	while ((from = weft_next_component(&reader))) {
+		bool touched = start < le64_to_cpu(from->end) && le64_to_cpu(from->start) < end;
+		size_t count = weft_stripes_listed(from);
+		struct weft_component *to;
+
+		if (count || !touched) {
+			to = add_component(&writer, from, count);
+			memcpy(stripes_of(to), weft_stripes(from),
+			       count * sizeof(struct weft_stripe));
+		} else {
+			count = MIN(le16_to_cpu(from->stripe_count), WEFT_MAX_STRIPES);
+			count = MIN(count, candidates.count);
+			count = MIN(count, (spare + least) / sizeof(struct weft_stripe));
+			spare -= WEFT_ALIGN(count * sizeof(struct weft_stripe)) - least;
+			to = add_component(&writer, from, count);
+			to->stripe_count = cpu_to_le16(count);
+			choose_osts(mdt, to, &candidates);
+		}
+		if (touched)
+			to->flags |= WEFT_COMPONENT_PLACED;
+	}
+	mdt_inode_set_tail(mdt, file, (struct mdt_bytes){ &buffer, writer.used });
+}

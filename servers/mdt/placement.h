@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Templates, and the choice of OSTs that turns them into layouts. */
+#ifndef WEFT_MDT_PLACEMENT_H
+#define WEFT_MDT_PLACEMENT_H
+
+#include "servers/mdt/inode.h"
+
+struct mdt_layout_buffer {
+	uint64_t words[WEFT_MAX_LAYOUT / 8];
+};
+
+/* Checks a template from a client: -EINVAL, -EOPNOTSUPP, or -ENODEV for an unknown OST. */
+int mdt_template_check(struct mdt *mdt, struct mdt_bytes template);
+/* The template for new files in @dir. It may lie in @buffer. */
+struct mdt_bytes mdt_template_of(struct mdt *mdt, const struct mdt_inode *dir,
+				 struct mdt_layout_buffer *buffer, enum weft_layout_origin *origin);
+/* Makes a checked template a directory's default, or a file's next layout, with nothing placed. */
+void mdt_template_apply(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes template);
+
+bool mdt_any_ost_has_room(const struct mdt *mdt);
+bool mdt_layout_has_objects(struct mdt_bytes layout);
+/* Places the components that [start, end) touches. There must be an OST. */
+void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t end);
+
+#endif

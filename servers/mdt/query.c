@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/query.h"
+
+#include <stdlib.h>
+#include "servers/mdt/commit.h"
+#include "servers/mdt/lease.h"
+#include "servers/mdt/names.h"
+#include "servers/mdt/placement.h"
+#include "servers/mdt/xattr.h"
+
+#define BYTES_PER_INODE 512 /* with a name, before compression: for the count of free ones */
+
+int mdt_serve_statfs(struct mdt *mdt, struct mdt_request *request)
+{
+	struct weft_space *space = mdt_reply_add(request, WEFT_REC_SPACE, sizeof(*space));
+
+	mdt_measure_disk(mdt);
+	mdt_saw(mdt, mdt->written);
+	space->bytes = cpu_to_le64(mdt->disk.bytes);
+	space->bytes_free = cpu_to_le64(mdt->disk.bytes_free);
+	space->bytes_available = cpu_to_le64(mdt_room(mdt));
+	space->inodes_free = cpu_to_le64(mdt_room(mdt) / BYTES_PER_INODE);
+	space->inodes = cpu_to_le64(mdt->nr_inodes + mdt_room(mdt) / BYTES_PER_INODE);
+	return 0;
+}
+
+int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
+{
+	const struct weft_lookup *lookup =
+		mdt_request_find(request, WEFT_REC_LOOKUP, sizeof(*lookup));
+	struct weft_result *result;
+	struct mdt_entry entry;
+	struct mdt_hold *hold;
+	int error;
+
+	if (!lookup)
+		return MDT_MALFORMED;
+	error = lookup->flags ?
+			-EOPNOTSUPP :
+			mdt_entry_find(mdt, le64_to_cpu(lookup->dir), mdt_tail(lookup), &entry);
+	result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
+	result->seq = cpu_to_le64(mdt_next_seq(mdt));
+	result->error = cpu_to_le32(error ? -error : entry.inode ? 0 : ENOENT);
+	if (error)
+		return 0;
+
+	hold = mdt_pin(mdt, request->session, entry.inode ?: entry.dir);
+	if (entry.inode) {
+		result->ino = cpu_to_le64(mdt_ino(entry.inode));
+		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
+	}
+	mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
+	mdt_reply_state(mdt, request, hold, false);
+	return 0;
+}
+
+int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
+{
+	const struct weft_listing *from = mdt_request_find(request, WEFT_REC_LISTING, sizeof(*from));
+	struct weft_writer writer = weft_writer(request->call.bulk, request->call.bulk_room);
+	struct weft_listing *next;
+	struct mdt_inode *dir;
+	uint64_t cookie;
+	int end;
+
+	if (!from)
+		return MDT_MALFORMED;
+	if (from->flags)
+		return -EOPNOTSUPP;
+	cookie = le64_to_cpu(from->cookie);
+	end = mdt_dir_get(mdt, le64_to_cpu(from->dir), &dir) ?:
+		      mdt_names_list(mdt, dir, &cookie, &writer);
+	if (end < 0)
+		return end;
+	if (!end && !writer.used)
+		return -EMSGSIZE;
+	request->bulk_used = writer.used;
+	next = mdt_reply_add(request, WEFT_REC_LISTING, sizeof(*next));
+	next->dir = from->dir;
+	next->cookie = cpu_to_le64(cookie);
+	next->flags = cpu_to_le32(end ? WEFT_LISTING_END : 0);
+	return 0;
+}
+
+static int get_subject(struct mdt *mdt, const struct mdt_request *request, struct mdt_inode **inode)
+{
+	const struct weft_inode_call *call = mdt_request_find(request, WEFT_REC_INODE, sizeof(*call));
+
+	return call ? mdt_inode_get(mdt, le64_to_cpu(call->ino), inode) : MDT_MALFORMED;
+}
+
+int mdt_serve_readlink(struct mdt *mdt, struct mdt_request *request)
+{
+	struct weft_inode_call *reply;
+	struct mdt_inode *inode;
+	int error = get_subject(mdt, request, &inode);
+
+	if (error)
+		return error;
+	if (!S_ISLNK(mdt_mode(inode)))
+		return -EINVAL;
+	reply = weft_write(&request->reply, WEFT_REC_INODE, sizeof(*reply), inode->tail.data,
+			   inode->tail.size);
+	reply->ino = cpu_to_le64(mdt_ino(inode));
+	return 0;
+}
+
+int mdt_serve_get_xattrs(struct mdt *mdt, struct mdt_request *request)
+{
+	struct mdt_bytes xattrs = { 0 };
+	struct mdt_inode *inode;
+	int error = get_subject(mdt, request, &inode) ?: mdt_xattrs_read(mdt, inode, &xattrs);
+
+	if (!error && xattrs.size > request->call.bulk_room)
+		error = -EMSGSIZE;
+	if (!error) {
+		struct mdt_hold *hold = mdt_pin(mdt, request->session, inode);
+
+		if (xattrs.size)
+			memcpy(request->call.bulk, xattrs.data, xattrs.size);
+		request->bulk_used = xattrs.size;
+		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
+		mdt_reply_state(mdt, request, hold, false);
+	}
+	free(xattrs.data);
+	return error;
+}
+
+int mdt_serve_get_layout(struct mdt *mdt, struct mdt_request *request)
+{
+	struct mdt_layout_buffer buffer;
+	enum weft_layout_origin origin;
+	struct weft_layout_info *info;
+	struct mdt_inode *inode;
+	struct mdt_bytes layout;
+	int error = get_subject(mdt, request, &inode);
+
+	if (error)
+		return error;
+	if (!mdt_is_file(inode) && !mdt_is_dir(inode))
+		return -EINVAL;
+	/* A file always has one of its own. */
+	layout = mdt_template_of(mdt, inode, &buffer, &origin);
+	info = weft_write(&request->reply, WEFT_REC_LAYOUT_INFO, sizeof(*info), layout.data,
+			  layout.size);
+	info->origin = cpu_to_le32(origin);
+	return 0;
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/store.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <rocksdb/c.h>
+#include <stdlib.h>
+#include "servers/common/base.h"
+#include "servers/common/log.h"
+
+#define KEY_ROOM 24
+/* Scans that step over this many deleted keys have paid for a compaction. */
+#define SKIPS_PER_COMPACTION (2 << 20)
+
+/*
+ * manual_wal_flush: a write stays in memory, and the sync makes one system call for a group.
+ * allow_fallocate: on tmpfs, preallocating each log would take its full size in memory.
+ */
+static const char tuning[] =
+	"manual_wal_flush=true;wal_recovery_mode=kPointInTimeRecovery;allow_fallocate=false;"
+	"allow_concurrent_memtable_write=false;enable_write_thread_adaptive_yield=false;"
+	"max_open_files=512;keep_log_file_num=4;max_log_file_size=4194304;"
+	"stats_dump_period_sec=0;stats_persist_period_sec=0;"
+	"write_buffer_size=33554432;max_write_buffer_number=4;"
+	"memtable_prefix_bloom_size_ratio=0.02;memtable_whole_key_filtering=true;"
+	"level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;"
+	"block_based_table_factory={filter_policy=bloomfilter:10:false;block_cache=64M}";
+
+struct key_bytes {
+	char bytes[KEY_ROOM];
+	size_t size;
+};
+
+struct mdt_store {
+	char *path;
+	rocksdb_t *db;
+	rocksdb_writebatch_t *batch;
+	rocksdb_readoptions_t *read_options;
+	rocksdb_writeoptions_t *write_options;
+	uint64_t skipped;
+	uint64_t skipped_at_compaction;
+
+	bool compacting; /* the thread is yet to be joined, and owns the two keys */
+	pthread_t compactor;
+	struct key_bytes compact_from, compact_to;
+};
+
+struct mdt_scan {
+	struct mdt_store *store;
+	rocksdb_readoptions_t *options;
+	rocksdb_iterator_t *iterator;
+	rocksdb_perfcontext_t *counters;
+	struct key_bytes first, end;
+	bool started;
+	int error;
+	void *value;
+	size_t value_room;
+};
+
+static size_t key_size(enum mdt_key_kind kind)
+{
+	return kind == MDT_KEY_DESTROY || kind == MDT_KEY_NAME || kind == MDT_KEY_SLOT ? 17 : 9;
+}
+
+static struct key_bytes encode(struct mdt_key key)
+{
+	uint64_t numbers[] = { htobe64(key.major), htobe64(key.minor) };
+	struct key_bytes encoded = { .bytes = { key.kind }, .size = key_size(key.kind) };
+
+	memcpy(encoded.bytes + 1, numbers, encoded.size - 1);
+	return encoded;
+}
+
+static bool decode(const char *bytes, size_t size, struct mdt_key *key)
+{
+	uint64_t numbers[2] = { 0 };
+
+	*key = (struct mdt_key){ .kind = bytes[0] };
+	if (size != key_size(key->kind))
+		return false;
+	memcpy(numbers, bytes + 1, size - 1);
+	key->major = be64toh(numbers[0]);
+	key->minor = be64toh(numbers[1]);
+	return true;
+}
+
+static int report(const char *path, const char *action, char *error)
+{
+	weft_log("%s: cannot %s the metadata: %s", path, action, error);
+	rocksdb_free(error);
+	return -EIO;
+}
+
+int mdt_store_open(const char *path, bool create, struct mdt_store **result)
+{
+	rocksdb_options_t *base = rocksdb_options_create(), *options = rocksdb_options_create();
+	struct mdt_store *store;
+	rocksdb_t *db = NULL;
+	char *error = NULL;
+
+	rocksdb_get_options_from_string(base, tuning, options, &error);
+	rocksdb_options_set_create_if_missing(options, create);
+	rocksdb_options_set_error_if_exists(options, create);
+	rocksdb_options_add_compact_on_deletion_collector_factory(options, 16384, 8192);
+	if (!error)
+		db = rocksdb_open(options, path, &error);
+	rocksdb_options_destroy(options);
+	rocksdb_options_destroy(base);
+	if (error)
+		return report(path, create ? "create" : "open", error);
+
+	store = weft_alloc(sizeof(*store));
+	store->path = weft_memdup(path, strlen(path) + 1);
+	store->db = db;
+	store->batch = rocksdb_writebatch_create();
+	store->read_options = rocksdb_readoptions_create();
+	store->write_options = rocksdb_writeoptions_create();
+	*result = store;
+	return 0;
+}
+
+void mdt_store_close(struct mdt_store *store)
+{
+	if (store->compacting) {
+		rocksdb_disable_manual_compaction(store->db);
+		pthread_join(store->compactor, NULL);
+	}
+	rocksdb_close(store->db);
+	rocksdb_writebatch_destroy(store->batch);
+	rocksdb_readoptions_destroy(store->read_options);
+	rocksdb_writeoptions_destroy(store->write_options);
+	free(store->path);
+	free(store);
+}
+
+void mdt_store_put(struct mdt_store *store, struct mdt_key key, const void *value, size_t size)
+{
+	struct key_bytes encoded = encode(key);
+
+	rocksdb_writebatch_put(store->batch, encoded.bytes, encoded.size, size ? value : "", size);
+}
+
+void mdt_store_put_record(struct mdt_store *store, struct mdt_key key, unsigned int type,
+			  const void *fixed, size_t fixed_size, struct mdt_bytes tail)
+{
+	uint64_t buffer[WNET_MAX_BODY / 8];
+	struct weft_writer writer = weft_writer(buffer, sizeof(buffer));
+	void *copy = weft_write(&writer, type, fixed_size, tail.data, tail.size);
+
+	assert(copy);
+	memcpy(copy, fixed, fixed_size);
+	mdt_store_put(store, key, buffer, writer.used);
+}
+
+void mdt_store_delete(struct mdt_store *store, struct mdt_key key)
+{
+	struct key_bytes encoded = encode(key);
+
+	rocksdb_writebatch_delete(store->batch, encoded.bytes, encoded.size);
+}
+
+size_t mdt_store_write(struct mdt_store *store)
+{
+	char *error = NULL;
+	size_t size;
+
+	if (!rocksdb_writebatch_count(store->batch))
+		return 0;
+	rocksdb_writebatch_data(store->batch, &size);
+	rocksdb_write(store->db, store->write_options, store->batch, &error);
+	if (error)
+		weft_fatal("%s: cannot write the metadata: %s", store->path, error);
+	rocksdb_writebatch_clear(store->batch);
+	return size;
+}
+
+void mdt_store_sync(struct mdt_store *store)
+{
+	char *error = NULL;
+
+	rocksdb_flush_wal(store->db, true, &error);
+	if (error)
+		weft_fatal("%s: cannot sync the metadata: %s", store->path, error);
+}
+
+int mdt_store_damaged(struct mdt_store *store, struct mdt_key key)
+{
+	return weft_fail(-EIO, "%s: the metadata under key %c %" PRIu64 " %" PRIu64 " is damaged",
+			 store->path, key.kind, key.major, key.minor);
+}
+
+int mdt_store_get(struct mdt_store *store, struct mdt_key key, struct mdt_bytes *value)
+{
+	struct key_bytes encoded = encode(key);
+	char *error = NULL;
+
+	value->size = 0;
+	value->data = rocksdb_get(store->db, store->read_options, encoded.bytes, encoded.size,
+				  &value->size, &error);
+	if (error)
+		return report(store->path, "read", error);
+	if (!value->data)
+		return -ENOENT;
+	if (weft_records_are_whole(value->data, value->size))
+		return 0;
+	free(value->data);
+	*value = (struct mdt_bytes){ 0 };
+	return mdt_store_damaged(store, key);
+}
+
+struct mdt_scan *mdt_scan_begin(struct mdt_store *store, struct mdt_key first, struct mdt_key last)
+{
+	struct mdt_scan *scan = weft_alloc(sizeof(*scan));
+
+	scan->store = store;
+	scan->first = encode(first);
+	scan->end = encode(last);
+	scan->end.size++; /* with a zero byte, the first key after it */
+	scan->options = rocksdb_readoptions_create();
+	rocksdb_readoptions_set_iterate_upper_bound(scan->options, scan->end.bytes, scan->end.size);
+	rocksdb_set_perf_level(rocksdb_enable_count);
+	scan->counters = rocksdb_perfcontext_create();
+	rocksdb_perfcontext_reset(scan->counters);
+	scan->iterator = rocksdb_create_iterator(store->db, scan->options);
+	return scan;
+}
+
+struct mdt_scan *mdt_scan_kind(struct mdt_store *store, enum mdt_key_kind kind)
+{
+	return mdt_scan_begin(store, (struct mdt_key){ kind, 0, 0 },
+			      (struct mdt_key){ kind, UINT64_MAX, UINT64_MAX });
+}
+
+bool mdt_scan_next(struct mdt_scan *scan, struct mdt_key *key, struct mdt_bytes *value)
+{
+	const char *bytes;
+	size_t size;
+
+	if (scan->started)
+		rocksdb_iter_next(scan->iterator);
+	else
+		rocksdb_iter_seek(scan->iterator, scan->first.bytes, scan->first.size);
+	scan->started = true;
+	if (!rocksdb_iter_valid(scan->iterator))
+		return false;
+
+	bytes = rocksdb_iter_value(scan->iterator, &size);
+	if (size >= scan->value_room) {
+		scan->value_room = 2 * size + 1;
+		scan->value = weft_realloc(scan->value, scan->value_room, 1);
+	}
+	*value = (struct mdt_bytes){ memcpy(scan->value, bytes, size), size };
+	bytes = rocksdb_iter_key(scan->iterator, &size);
+	if (!decode(bytes, size, key) || !weft_records_are_whole(value->data, value->size))
+		scan->error = mdt_store_damaged(scan->store, *key);
+	return !scan->error;
+}
+
+static void *compact(void *context)
+{
+	struct mdt_store *store = context;
+
+	rocksdb_compact_range(store->db, store->compact_from.bytes, store->compact_from.size,
+			      store->compact_to.bytes, store->compact_to.size);
+	return NULL;
+}
+
+/* RocksDB drops deleted keys only as writes push it to, however often they are read over. */
+static void count_skips(struct mdt_scan *scan)
+{
+	uint64_t skips =
+		rocksdb_perfcontext_metric(scan->counters, rocksdb_internal_delete_skipped_count);
+	struct mdt_store *store = scan->store;
+
+	store->skipped += skips;
+	if (skips < 256 || store->skipped - store->skipped_at_compaction < SKIPS_PER_COMPACTION)
+		return;
+	if (store->compacting && pthread_tryjoin_np(store->compactor, NULL))
+		return;
+	store->skipped_at_compaction = store->skipped;
+	store->compact_from = scan->first;
+	store->compact_from.size = 9; /* all of this directory */
+	store->compact_to = scan->end;
+	store->compacting = !pthread_create(&store->compactor, NULL, compact, store);
+}
+
+int mdt_scan_end(struct mdt_scan *scan)
+{
+	int status = scan->error;
+	char *error = NULL;
+
+	rocksdb_iter_get_error(scan->iterator, &error);
+	if (error)
+		status = report(scan->store->path, "read", error);
+	rocksdb_iter_destroy(scan->iterator);
+	count_skips(scan);
+	rocksdb_perfcontext_destroy(scan->counters);
+	rocksdb_set_perf_level(rocksdb_disable);
+	rocksdb_readoptions_destroy(scan->options);
+	free(scan->value);
+	free(scan);
+	return status;
+}
+
+uint64_t mdt_store_skipped(const struct mdt_store *store)
+{
+	return store->skipped;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keys and values in RocksDB. A write that fails ends the process: memory is ahead of the disk. */
+#ifndef WEFT_MDT_STORE_H
+#define WEFT_MDT_STORE_H
+
+#include <stdint.h>
+#include "servers/mdt/format.h"
+
+struct mdt_store;
+struct mdt_scan;
+
+struct mdt_key {
+	enum mdt_key_kind kind;
+	uint64_t major;
+	uint64_t minor; /* only of the kinds that have two numbers */
+};
+
+#define MDT_KEY(kind, major, minor) ((struct mdt_key){ MDT_KEY_##kind, major, minor })
+
+/* From malloc(), so aligned for records. */
+struct mdt_bytes {
+	void *data;
+	size_t size;
+};
+
+int mdt_store_open(const char *path, bool create, struct mdt_store **store);
+void mdt_store_close(struct mdt_store *store);
+
+/* Puts and deletes gather until mdt_store_write(), and reads do not see them before. */
+void mdt_store_put(struct mdt_store *store, struct mdt_key key, const void *value, size_t size);
+void mdt_store_put_record(struct mdt_store *store, struct mdt_key key, unsigned int type,
+			  const void *fixed, size_t fixed_size, struct mdt_bytes tail);
+void mdt_store_delete(struct mdt_store *store, struct mdt_key key);
+/* Atomic, and not yet durable. Returns how many bytes it wrote, which may be none. */
+size_t mdt_store_write(struct mdt_store *store);
+/* Makes the earlier writes durable. From any thread. */
+void mdt_store_sync(struct mdt_store *store);
+
+/* Returns 0 and whole records, -ENOENT, or -EIO after logging the cause. */
+int mdt_store_get(struct mdt_store *store, struct mdt_key key, struct mdt_bytes *value);
+/* Logs that this key's value makes no sense, and returns -EIO. */
+int mdt_store_damaged(struct mdt_store *store, struct mdt_key key);
+
+/* The keys from @first to @last, in order. */
+struct mdt_scan *mdt_scan_begin(struct mdt_store *store, struct mdt_key first, struct mdt_key last);
+struct mdt_scan *mdt_scan_kind(struct mdt_store *store, enum mdt_key_kind kind);
+/* The value is whole records, and valid until the next call. */
+bool mdt_scan_next(struct mdt_scan *scan, struct mdt_key *key, struct mdt_bytes *value);
+/* Returns 0, or -EIO if the scan ended early, after logging the cause. */
+int mdt_scan_end(struct mdt_scan *scan);
+
+/* How many deleted keys all scans have had to step over. */
+uint64_t mdt_store_skipped(const struct mdt_store *store);
+
+#endif
