@@ -30,7 +30,7 @@ enum weft_opcode {
 	WEFT_OP_STATFS = 0x01, /* -> SPACE; any target */
 
 	WEFT_OP_GET_MAP = 0x10, /* MAP_QUERY -> MAP; bulk: TARGET... */
-	WEFT_OP_REGISTER = 0x11, /* MAP, TARGET -> MAP, TARGET */
+	WEFT_OP_REGISTER = 0x11, /* MAP, TARGET, INTERFACE... -> MAP, TARGET */
 
 	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO */
 	WEFT_OP_RECLAIM = 0x21, /* bulk: HOLDING... */
@@ -67,6 +67,7 @@ enum weft_record_type {
 	WEFT_REC_MAP_QUERY = 0x10,
 	WEFT_REC_MAP = 0x11,
 	WEFT_REC_TARGET = 0x12,
+	WEFT_REC_INTERFACE = 0x13,
 
 	WEFT_REC_SESSION = 0x20,
 	WEFT_REC_SESSION_INFO = 0x21,

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "active.h"
+#include "commit.h"
+#include "recall.h"
+#include "writeback.h"
+
+#define PERIOD HZ
+#define IDLE_TIME (5 * HZ) /* before a file that is still open is written back */
+#define DIRECT_IDLE_TIME HZ
+#define DIRECT_TIME (10 * HZ) /* a writer that is left alone then finds that out */
+#define COMMITS_ROOM (WNET_MAX_BODY - WEFT_CALLER_SIZE - SZ_4K)
+
+void weft_activate(struct weft_inode *wi)
+{
+	struct weft_mount *mount = weft_mount_of(wi);
+
+	lockdep_assert_held(&wi->lock);
+	if (wi->active)
+		return;
+	spin_lock(&mount->active.lock);
+	if (!mount->active.stopped) {
+		wi->active = true;
+		ihold(&wi->vfs);
+		list_add_tail(&wi->active_link, &mount->active.inodes);
+		queue_delayed_work(mount->lease_wq, &mount->active.work, PERIOD);
+	}
+	spin_unlock(&mount->active.lock);
+}
+
+static bool is_resting(const struct weft_inode *wi)
+{
+	return !inode_is_open_for_write(&wi->vfs) ||
+	       time_after(jiffies, READ_ONCE(wi->written_at) + IDLE_TIME);
+}
+
+static bool writes_directly(const struct weft_inode *wi)
+{
+	return wi->lease[WEFT_CONTENT].mode == WEFT_DIRECT && wi->prepared;
+}
+
+static void end_direct_if_quiet(struct weft_inode *wi)
+{
+	spin_lock(&wi->lock);
+	if (writes_directly(wi) && (!inode_is_open_for_write(&wi->vfs) ||
+				    time_after(jiffies, wi->written_at + DIRECT_IDLE_TIME) ||
+				    time_after(jiffies, wi->granted_at + DIRECT_TIME)))
+		weft_recall_content(wi);
+	spin_unlock(&wi->lock);
+}
+
+static void deactivate_if_done(struct weft_inode *wi)
+{
+	bool done;
+
+	spin_lock(&wi->lock);
+	done = !wi->unsent && !wi->unsettled && !wi->committing && !writes_directly(wi);
+	if (done) {
+		list_del_init(&wi->active_link);
+		wi->active = false;
+	}
+	spin_unlock(&wi->lock);
+	if (done)
+		iput(&wi->vfs);
+}
+
+static int commit_all(struct weft_mount *mount, struct list_head *inodes, bool sync)
+{
+	struct weft_op *op = NULL;
+	struct weft_inode *wi;
+	int error = 0;
+
+	list_for_each_entry(wi, inodes, active_link) {
+		u32 wish = sync || is_resting(wi) ? WEFT_COMMIT_SETTLE : 0;
+		int added;
+
+		if (!wish)
+			continue;
+		added = op ? weft_commits_add(op, wi, wish) : -ENOSPC;
+		if (added == -ENOSPC) {
+			if (op)
+				error = weft_commits_run(op) ?: error;
+			op = weft_commits_create(mount, WEFT_COMMITS_MAX, COMMITS_ROOM);
+			if (!op)
+				return -ENOMEM;
+			weft_commits_add(op, wi, wish);
+		}
+	}
+	if (op)
+		error = weft_commits_run(op) ?: error;
+	/* Those that were busy, or came after one that failed. */
+	list_for_each_entry(wi, inodes, active_link)
+		if (sync)
+			error = weft_commit(wi, WEFT_COMMIT_SETTLE) ?: error;
+	return error;
+}
+
+static int sweep(struct weft_mount *mount, bool sync)
+{
+	struct weft_active *active = &mount->active;
+	struct weft_inode *wi, *next;
+	LIST_HEAD(inodes);
+	int error = 0;
+
+	if (mutex_lock_killable(&active->sweep_mutex))
+		return -EINTR;
+	spin_lock(&active->lock);
+	list_splice_init(&active->inodes, &inodes);
+	spin_unlock(&active->lock);
+
+	list_for_each_entry(wi, &inodes, active_link) {
+		end_direct_if_quiet(wi);
+		if (sync || is_resting(wi))
+			weft_writeback_start(wi, 0, LLONG_MAX);
+		cond_resched();
+	}
+	list_for_each_entry(wi, &inodes, active_link)
+		if (sync && !error)
+			error = weft_writeback_flush(wi, 0, LLONG_MAX);
+	error = error ?: commit_all(mount, &inodes, sync);
+	list_for_each_entry_safe(wi, next, &inodes, active_link)
+		deactivate_if_done(wi);
+
+	spin_lock(&active->lock);
+	list_splice(&inodes, &active->inodes);
+	if (!list_empty(&active->inodes) && !active->stopped)
+		queue_delayed_work(mount->lease_wq, &active->work, PERIOD);
+	spin_unlock(&active->lock);
+	mutex_unlock(&active->sweep_mutex);
+	return error;
+}
+
+static void sweep_in_background(struct work_struct *work)
+{
+	sweep(container_of(work, struct weft_mount, active.work.work), false);
+}
+
+void weft_active_init(struct weft_mount *mount)
+{
+	spin_lock_init(&mount->active.lock);
+	INIT_LIST_HEAD(&mount->active.inodes);
+	mutex_init(&mount->active.sweep_mutex);
+	INIT_DELAYED_WORK(&mount->active.work, sweep_in_background);
+}
+
+int weft_active_sync(struct weft_mount *mount)
+{
+	return sweep(mount, true);
+}
+
+void weft_active_stop(struct weft_mount *mount)
+{
+	struct weft_active *active = &mount->active;
+	struct weft_inode *wi, *next;
+
+	spin_lock(&active->lock);
+	active->stopped = true;
+	spin_unlock(&active->lock);
+	cancel_delayed_work_sync(&active->work);
+	list_for_each_entry_safe(wi, next, &active->inodes, active_link) {
+		list_del_init(&wi->active_link);
+		iput(&wi->vfs);
+	}
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes back and settles files in the background, and ends DIRECT when it has gone quiet. */
+#ifndef WEFT_ACTIVE_H
+#define WEFT_ACTIVE_H
+
+#include "inode.h"
+
+void weft_active_init(struct weft_mount *mount);
+/* Keeps the file until it has nothing left to send. Needs its lock, and a reference. */
+void weft_activate(struct weft_inode *wi);
+/* Makes every file's data, size and times durable. */
+int weft_active_sync(struct weft_mount *mount);
+/* Lets go of all files. Nothing may activate one any more. */
+void weft_active_stop(struct weft_mount *mount);
+
+#endif

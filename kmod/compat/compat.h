@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gives older kernels the spellings of 6.12. Nothing outside this folder tests for a kernel. */
+#ifndef WEFT_COMPAT_H
+#define WEFT_COMPAT_H
+
+#include <linux/fs.h>
+#include <linux/pagemap.h>
+#include <linux/posix_acl_xattr.h>
+#include <linux/sched.h>
+#include <linux/xattr.h>
+
+#include "probed.h"
+
+#ifndef HAVE_MNT_IDMAP
+#define mnt_idmap user_namespace
+#define nop_mnt_idmap init_user_ns
+#endif
+
+#ifndef HAVE_TIME_ACCESSORS
+#define inode_get_atime(inode) ((inode)->i_atime)
+#define inode_get_mtime(inode) ((inode)->i_mtime)
+#define inode_set_atime_to_ts(inode, time) ((inode)->i_atime = (time))
+#define inode_set_mtime_to_ts(inode, time) ((inode)->i_mtime = (time))
+#endif
+
+#ifdef HAVE_UPDATE_TIME_NOW
+#define WEFT_UPDATE_TIME(name) int name(struct inode *inode, int flags)
+#else
+#define WEFT_UPDATE_TIME(name) int name(struct inode *inode, struct timespec64 *now, int flags)
+#endif
+
+#ifndef HAVE_FILLATTR_MASK
+#define generic_fillattr(idmap, mask, inode, stat) generic_fillattr(idmap, inode, stat)
+#endif
+
+#ifdef HAVE_INODE_ACL
+#define WEFT_ACL_OPERATIONS .get_inode_acl = weft_acl_get, .set_acl = weft_acl_set
+#define WEFT_ACL_HANDLERS
+#define weft_acl_target dentry
+#define weft_acl_inode(target) d_inode(target)
+#else
+#define WEFT_ACL_OPERATIONS .get_acl = weft_acl_get, .set_acl = weft_acl_set
+#define WEFT_ACL_HANDLERS &posix_acl_access_xattr_handler, &posix_acl_default_xattr_handler,
+#define weft_acl_target inode
+#define weft_acl_inode(target) (target)
+#define get_inode_acl get_acl
+#endif
+
+#ifdef HAVE_LOCK_CORE
+#include <linux/filelock.h>
+#define weft_fl(lock, field) ((lock)->c.flc_##field)
+#define weft_for_each_lock(lock, head) list_for_each_entry(lock, head, c.flc_list)
+#else
+#define weft_fl(lock, field) ((lock)->fl_##field)
+#define weft_for_each_lock(lock, head) list_for_each_entry(lock, head, fl_list)
+#endif
+
+#ifdef HAVE_FILEMAP_SPLICE_READ
+#define WEFT_SPLICE_READ(own) (own)
+#else
+/* It goes through ->read_iter(), which takes the lease. */
+#define WEFT_SPLICE_READ(own) (1 ? generic_file_splice_read : (own))
+#define filemap_splice_read generic_file_splice_read
+#define copy_splice_read generic_file_splice_read
+#endif
+
+#ifndef HAVE_FOLIO_ORDER_RANGE
+#define mapping_set_folio_order_range(mapping, min, max) ((void)0)
+#define fgf_set_order(size) 0
+#endif
+
+/* The folio to write at @pos, locked, or NULL for want of memory. */
+static inline struct folio *weft_grab_folio(struct address_space *mapping, loff_t pos, size_t size)
+{
+	struct folio *folio;
+
+	folio = __filemap_get_folio(mapping, pos >> PAGE_SHIFT,
+				    FGP_LOCK | FGP_WRITE | FGP_CREAT | fgf_set_order(size),
+				    mapping_gfp_mask(mapping));
+	return IS_ERR(folio) ? NULL : folio;
+}
+
+/* The cached folio at @pos, locked, or NULL. */
+static inline struct folio *weft_find_folio(struct address_space *mapping, loff_t pos)
+{
+	struct folio *folio = filemap_lock_folio(mapping, pos >> PAGE_SHIFT);
+
+	return IS_ERR(folio) ? NULL : folio;
+}
+
+#endif

@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/hash.h>
+#include <linux/slab.h>
+
+#include "inode.h"
+#include "recall.h"
+#include "returns.h"
+#include "xattr.h"
+
+static_assert(sizeof(unsigned long) == sizeof(u64), "inode numbers and d_time need 64 bits");
+
+static struct kmem_cache *inode_cache;
+
+static void init_once(void *object)
+{
+	inode_init_once(&((struct weft_inode *)object)->vfs);
+}
+
+int weft_inode_cache_create(void)
+{
+	inode_cache = kmem_cache_create("weft_inode", sizeof(struct weft_inode), 0,
+					SLAB_RECLAIM_ACCOUNT | SLAB_ACCOUNT, init_once);
+	return inode_cache ? 0 : -ENOMEM;
+}
+
+void weft_inode_cache_destroy(void)
+{
+	rcu_barrier();
+	kmem_cache_destroy(inode_cache);
+}
+
+struct inode *weft_inode_alloc(struct super_block *sb)
+{
+	struct weft_inode *wi = alloc_inode_sb(sb, inode_cache, GFP_KERNEL);
+
+	if (!wi)
+		return NULL;
+	memset_after(wi, 0, vfs);
+	RB_CLEAR_NODE(&wi->node);
+	INIT_LIST_HEAD(&wi->active_link);
+	weft_recall_init_inode(wi);
+	init_waitqueue_head(&wi->wait);
+	spin_lock_init(&wi->lock);
+	mutex_init(&wi->size_mutex);
+	mutex_init(&wi->lock_mutex);
+	mutex_init(&wi->local_locks_mutex);
+	wi->hold_until = jiffies;
+	wi->written_at = jiffies - 60 * HZ;
+	return &wi->vfs;
+}
+
+void weft_inode_free(struct inode *inode)
+{
+	if (S_ISLNK(inode->i_mode))
+		kfree(inode->i_link);
+	kmem_cache_free(inode_cache, weft_i(inode));
+}
+
+static u64 *tombstone(struct weft_mount *mount, u64 ino)
+{
+	lockdep_assert_held(&mount->table_lock);
+	return &mount->tombstones[hash_64(ino, WEFT_TOMBSTONE_BITS)];
+}
+
+void weft_inode_bury(struct weft_mount *mount, u64 ino, u64 seq)
+{
+	*tombstone(mount, ino) = max(*tombstone(mount, ino), seq);
+}
+
+void weft_inode_evict(struct inode *inode)
+{
+	struct weft_mount *mount = weft_sb(inode->i_sb);
+	struct weft_inode *wi = weft_i(inode);
+
+	truncate_inode_pages_final(inode->i_mapping);
+	if (!RB_EMPTY_NODE(&wi->node)) {
+		spin_lock(&mount->table_lock);
+		spin_lock(&wi->lock);
+		rb_erase(&wi->node, &mount->table);
+		weft_inode_bury(mount, inode->i_ino, wi->seq);
+		/* The end of the session forgets all at once. */
+		if (!mount->closing || wi->atime_unsent)
+			weft_return_inode(wi);
+		spin_unlock(&wi->lock);
+		spin_unlock(&mount->table_lock);
+	}
+	clear_inode(inode);
+	weft_xattrs_put(wi->xattrs);
+	kfree(wi->layout);
+}
+
+static struct weft_inode *inode_of(const struct rb_node *node)
+{
+	return rb_entry(node, struct weft_inode, node);
+}
+
+static struct weft_inode *first_from(struct weft_mount *mount, u64 ino)
+{
+	struct rb_node *node = mount->table.rb_node;
+	struct weft_inode *best = NULL;
+
+	lockdep_assert_held(&mount->table_lock);
+	while (node) {
+		if (inode_of(node)->vfs.i_ino < ino) {
+			node = node->rb_right;
+		} else {
+			best = inode_of(node);
+			node = best->vfs.i_ino == ino ? NULL : node->rb_left;
+		}
+	}
+	return best;
+}
+
+struct weft_inode *weft_inode_find_locked(struct weft_mount *mount, u64 ino)
+{
+	struct weft_inode *wi = first_from(mount, ino);
+
+	if (!wi || wi->vfs.i_ino != ino)
+		return NULL;
+	spin_lock(&wi->lock);
+	__release(&wi->lock);
+	return wi;
+}
+
+void weft_inode_put_background(struct weft_inode *wi)
+{
+	struct weft_mount *mount = weft_mount_of(wi);
+
+	iput(&wi->vfs);
+	weft_background_end(mount);
+}
+
+struct weft_inode *weft_inode_next(struct weft_mount *mount, u64 after)
+{
+	struct weft_inode *wi;
+
+	spin_lock(&mount->table_lock);
+	do {
+		wi = mount->closing || after == U64_MAX ? NULL : first_from(mount, after + 1);
+		if (wi)
+			after = wi->vfs.i_ino;
+	} while (wi && !igrab(&wi->vfs));
+	if (wi)
+		weft_background_begin(mount);
+	spin_unlock(&mount->table_lock);
+	return wi;
+}
+
+static size_t layout_size(const struct weft_state *state)
+{
+	return weft_record_tail_size(weft_record_of(state));
+}
+
+static bool brings_layout(const struct weft_state *state)
+{
+	return S_ISREG(le32_to_cpu(state->attr.mode)) && state->mode[WEFT_CONTENT] != WEFT_NONE;
+}
+
+bool weft_state_is_sound(const struct weft_state *state)
+{
+	u32 mode = le32_to_cpu(state->attr.mode);
+
+	if (!state->attr.ino || mode > U16_MAX || fs_umode_to_ftype(mode) == FT_UNKNOWN ||
+	    le64_to_cpu(state->attr.size) > MAX_LFS_FILESIZE)
+		return false;
+	return !brings_layout(state) ||
+	       !weft_layout_fault(weft_record_tail(weft_record_of(state)), layout_size(state));
+}
+
+static void take_identity(struct weft_inode *wi, const struct weft_attr *attr)
+{
+	struct timespec64 ctime = weft_time_from_wire(&attr->ctime);
+	struct inode *inode = &wi->vfs;
+
+	inode->i_mode = le32_to_cpu(attr->mode);
+	i_uid_write(inode, le32_to_cpu(attr->uid));
+	i_gid_write(inode, le32_to_cpu(attr->gid));
+	set_nlink(inode, le32_to_cpu(attr->nlink));
+	/* The holder of a file's content may know of later writes. */
+	if (S_ISREG(inode->i_mode) && wi->lease[WEFT_CONTENT].mode != WEFT_NONE)
+		ctime = weft_later(ctime, inode_get_ctime(inode));
+	inode_set_ctime_to_ts(inode, ctime);
+	wi->btime = weft_time_from_wire(&attr->btime);
+	wi->project = le32_to_cpu(attr->project);
+	wi->has_xattrs = le32_to_cpu(attr->flags) & WEFT_ATTR_HAS_XATTRS;
+}
+
+static void take_content(struct weft_inode *wi, const struct weft_attr *attr)
+{
+	struct inode *inode = &wi->vfs;
+
+	i_size_write(inode, le64_to_cpu(attr->size));
+	inode->i_blocks = le64_to_cpu(attr->blocks);
+	inode_set_mtime_to_ts(inode, weft_time_from_wire(&attr->mtime));
+	if (!wi->atime_unsent)
+		inode_set_atime_to_ts(inode, weft_time_from_wire(&attr->atime));
+}
+
+/* The client held nothing of a regular file's content, and now does. */
+static void begin_holding(struct weft_inode *wi, const struct weft_state *state)
+{
+	u32 flags = le32_to_cpu(state->attr.flags);
+	bool exact = le32_to_cpu(state->flags) & WEFT_STATE_WAS_SETTLED;
+	bool truncating = flags & WEFT_ATTR_TRUNCATING;
+
+	take_content(wi, &state->attr);
+	wi->granted_at = jiffies;
+	wi->cut_from = truncating ? MAX_LFS_FILESIZE : 0;
+	wi->unsettled = false;
+	wi->size_unknown = flags & WEFT_ATTR_UNSETTLED && !truncating && !exact &&
+			   wi->lease[WEFT_CONTENT].mode != WEFT_DIRECT;
+}
+
+/* Swaps *@layout for the one that is no longer needed. */
+static void grant_file_content(struct weft_inode *wi, const struct weft_state *state, void **layout)
+{
+	struct weft_lease *lease = &wi->lease[WEFT_CONTENT];
+	u8 before = lease->mode;
+
+	if (!weft_lease_grant(lease, le64_to_cpu(state->seq), state->mode[WEFT_CONTENT]))
+		return;
+	if (before == WEFT_NONE)
+		begin_holding(wi, state);
+	else
+		weft_layout_merge(*layout, layout_size(state), wi->layout, wi->layout_size);
+	swap(wi->layout, *layout);
+	wi->layout_size = layout_size(state);
+	if (le32_to_cpu(state->flags) & WEFT_STATE_PREPARED && lease->mode != WEFT_READ) {
+		wi->prepared = true;
+		wi->unsettled = lease->mode == WEFT_WRITE;
+	}
+}
+
+static void apply(struct weft_inode *wi, const struct weft_state *state, void **layout)
+{
+	bool regular = S_ISREG(wi->vfs.i_mode);
+	u64 seq = le64_to_cpu(state->seq);
+
+	lockdep_assert_held(&wi->lock);
+	if (inode_wrong_type(&wi->vfs, le32_to_cpu(state->attr.mode)))
+		return;
+	wi->seq = max(wi->seq, seq);
+	if (seq > wi->attr_seq) {
+		wi->attr_seq = seq;
+		take_identity(wi, &state->attr);
+		if (!regular || wi->lease[WEFT_CONTENT].mode == WEFT_NONE)
+			take_content(wi, &state->attr);
+	}
+	if (seq <= wi->void_seq || seq < READ_ONCE(weft_mount_of(wi)->session.min_seq))
+		return;
+
+	wi->pinned = true;
+	weft_lease_grant(&wi->lease[WEFT_IDENTITY], seq, state->mode[WEFT_IDENTITY]);
+	if (!regular) {
+		weft_lease_grant(&wi->lease[WEFT_CONTENT], seq, state->mode[WEFT_CONTENT]);
+		return;
+	}
+	weft_lease_grant(&wi->lease[WEFT_LOCKS], seq, state->mode[WEFT_LOCKS]);
+	if (*layout)
+		grant_file_content(wi, state, layout);
+}
+
+static void *copy_layout(const struct weft_state *state)
+{
+	if (!brings_layout(state))
+		return NULL;
+	return kmemdup(weft_record_tail(weft_record_of(state)), layout_size(state), GFP_NOFS);
+}
+
+static void insert(struct weft_mount *mount, struct weft_inode *wi)
+{
+	struct rb_node **link = &mount->table.rb_node, *parent = NULL;
+
+	while (*link) {
+		parent = *link;
+		link = wi->vfs.i_ino < inode_of(parent)->vfs.i_ino ? &parent->rb_left :
+								     &parent->rb_right;
+	}
+	rb_link_node(&wi->node, parent, link);
+	rb_insert_color(&wi->node, &mount->table);
+}
+
+static int apply_in_table(struct weft_mount *mount, const struct weft_state *state,
+			  struct weft_inode *newcomer)
+{
+	u64 ino = le64_to_cpu(state->attr.ino);
+	void *layout = copy_layout(state);
+	int error = brings_layout(state) && !layout ? -ENOMEM : 0;
+	struct weft_inode *wi;
+
+	spin_lock(&mount->table_lock);
+	if (newcomer) {
+		insert(mount, newcomer);
+		newcomer->void_seq = *tombstone(mount, ino);
+	}
+	wi = weft_inode_find_locked(mount, ino);
+	spin_unlock(&mount->table_lock);
+	if (wi) {
+		__acquire(&wi->lock);
+		apply(wi, state, &layout);
+		spin_unlock(&wi->lock);
+	}
+	kfree(layout);
+	return error;
+}
+
+int weft_state_apply(struct weft_mount *mount, const struct weft_state *state)
+{
+	return apply_in_table(mount, state, NULL);
+}
+
+static void set_up(struct inode *inode, const struct weft_attr *attr)
+{
+	inode->i_mode = le32_to_cpu(attr->mode);
+	inode->i_flags |= S_NOCMTIME;
+	switch (inode->i_mode & S_IFMT) {
+	case S_IFREG:
+		inode->i_op = &weft_file_inode_ops;
+		inode->i_fop = &weft_file_ops;
+		inode->i_mapping->a_ops = &weft_address_space_ops;
+		/* No folio then lies in two stripes. */
+		mapping_set_folio_order_range(inode->i_mapping, 0, get_order(WEFT_STRIPE_UNIT));
+		break;
+	case S_IFDIR:
+		inode->i_op = &weft_dir_inode_ops;
+		inode->i_fop = &weft_dir_ops;
+		break;
+	case S_IFLNK:
+		inode->i_op = &weft_symlink_inode_ops;
+		break;
+	default:
+		inode->i_op = &weft_file_inode_ops;
+		init_special_inode(inode, inode->i_mode,
+				   MKDEV(le32_to_cpu(attr->rdev_major),
+					 le32_to_cpu(attr->rdev_minor)));
+	}
+}
+
+struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *state)
+{
+	struct inode *inode = iget_locked(mount->sb, le64_to_cpu(state->attr.ino));
+
+	if (!inode)
+		return ERR_PTR(-ENOMEM);
+	/* Without memory for the layout the content is not taken, and is asked for again. */
+	if (inode->i_state & I_NEW) {
+		set_up(inode, &state->attr);
+		apply_in_table(mount, state, weft_i(inode));
+		unlock_new_inode(inode);
+	} else if (inode_wrong_type(inode, le32_to_cpu(state->attr.mode))) {
+		iput(inode);
+		return ERR_PTR(-EIO);
+	} else {
+		weft_state_apply(mount, state);
+	}
+	return inode;
+}

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A mount's inodes, and what the MDT's STATE records do to them. */
+#ifndef WEFT_INODE_H
+#define WEFT_INODE_H
+
+#include <weft/layout.h>
+#include <weft/wire_mdt.h>
+
+#include "compat/compat.h"
+#include "lease_state.h"
+#include "mount.h"
+
+struct weft_xattrs;
+
+struct weft_inode {
+	struct inode vfs;
+	struct rb_node node; /* the mount's table_lock */
+	struct list_head active_link; /* the active list's lock */
+	struct work_struct content_work, other_work; /* each holds a reference while queued */
+	wait_queue_head_t wait; /* for any change of what follows */
+
+	spinlock_t lock; /* what follows, and the attributes in vfs */
+	u64 seq; /* the latest from the MDT about this inode */
+	u64 attr_seq;
+	u64 void_seq; /* grants up to this may have been given back before the inode was cached */
+	struct weft_lease lease[WEFT_PARTS];
+	bool pinned;
+	bool has_xattrs;
+	bool atime_unsent;
+	bool unwanted; /* by the MDT: drop it when unused */
+	u32 project;
+	struct timespec64 btime;
+	struct weft_xattrs *xattrs;
+	u64 xattrs_since; /* older ones predate a change by this client */
+
+	/* A regular file's content. */
+	void *layout;
+	size_t layout_size;
+	unsigned int users, writers; /* uses, and those of them that write */
+	unsigned int lingerers; /* uses that a recall lets finish before it stops new ones */
+	unsigned int lingers_left;
+	unsigned int preparing; /* requests in flight that will mark it unsettled */
+	unsigned int direct_ios;
+	unsigned int abandoned; /* changes of objects in flight, whose callers were killed */
+	unsigned long hold_until, granted_at, written_at; /* in jiffies */
+	bool draining; /* no new uses */
+	bool prepared; /* the objects may be written */
+	bool unsettled; /* on the MDT, and this client is to settle it */
+	bool size_unknown; /* the OSTs must be asked first */
+	bool committing, settling;
+	bool was_mapped; /* for writing, so the last folio may have bytes past the end */
+	bool active;
+	u32 unsent; /* WEFT_COMMIT_* */
+	u64 cut_from; /* the objects may reach this far past the size, or zero */
+	struct mutex size_mutex; /* asking the OSTs for the size, and cutting */
+
+	/* A regular file's locks. */
+	struct mutex lock_mutex; /* one operation at a time, with its request */
+	struct mutex local_locks_mutex; /* the VFS's lists against an upload; never over a request */
+	unsigned int lock_uploads; /* local_locks_mutex */
+	bool locks_lost; /* with a session; until the last of them is unlocked */
+	unsigned int lock_events; /* lock */
+};
+
+extern const struct inode_operations weft_file_inode_ops, weft_dir_inode_ops;
+extern const struct inode_operations weft_symlink_inode_ops;
+extern const struct file_operations weft_file_ops, weft_dir_ops;
+extern const struct address_space_operations weft_address_space_ops;
+
+static inline struct weft_inode *weft_i(const struct inode *inode)
+{
+	return container_of(inode, struct weft_inode, vfs);
+}
+
+static inline struct weft_mount *weft_mount_of(const struct weft_inode *wi)
+{
+	return weft_sb(wi->vfs.i_sb);
+}
+
+/* Whether something learnt about @part at @seq is still so. */
+static inline bool weft_inode_covers(struct weft_inode *wi, enum weft_part part, u64 seq)
+{
+	bool covers;
+
+	/* Only a grant raises the mode, and it sets since: read both from one moment. */
+	spin_lock(&wi->lock);
+	covers = weft_lease_covers(&wi->lease[part], seq);
+	spin_unlock(&wi->lock);
+	return covers && weft_mount_is_trusted(weft_mount_of(wi));
+}
+
+static inline bool weft_inode_holds(const struct weft_inode *wi, enum weft_part part)
+{
+	return weft_lease_covers(&wi->lease[part], U64_MAX) &&
+	       weft_mount_is_trusted(weft_mount_of(wi));
+}
+
+static inline struct weft_time weft_time_to_wire(struct timespec64 time)
+{
+	return (struct weft_time){ .seconds = cpu_to_le64(time.tv_sec),
+				   .nanoseconds = cpu_to_le32(time.tv_nsec) };
+}
+
+static inline struct timespec64 weft_time_from_wire(const struct weft_time *time)
+{
+	return (struct timespec64){
+		.tv_sec = le64_to_cpu(time->seconds),
+		.tv_nsec = min_t(u32, le32_to_cpu(time->nanoseconds), NSEC_PER_SEC - 1),
+	};
+}
+
+static inline struct timespec64 weft_later(struct timespec64 a, struct timespec64 b)
+{
+	return timespec64_compare(&a, &b) > 0 ? a : b;
+}
+
+int weft_inode_cache_create(void);
+void weft_inode_cache_destroy(void);
+struct inode *weft_inode_alloc(struct super_block *sb);
+void weft_inode_evict(struct inode *inode);
+void weft_inode_free(struct inode *inode);
+
+/*
+ * The inode with its lock held, or NULL. It may be on its way in or out, so
+ * only igrab() keeps it past the unlock. Needs the table's lock.
+ */
+struct weft_inode *weft_inode_find_locked(struct weft_mount *mount, u64 ino);
+/* The inode with the next higher number that is not being evicted, referenced; or NULL. */
+struct weft_inode *weft_inode_next(struct weft_mount *mount, u64 after);
+/* Drops a reference that was taken with weft_background_begin(), as that one is. */
+void weft_inode_put_background(struct weft_inode *wi);
+/* Voids the grants up to @seq for an inode that is not in the table. Needs the table's lock. */
+void weft_inode_bury(struct weft_mount *mount, u64 ino, u64 seq);
+
+/* Whether the bytes of a STATE are safe to apply. */
+bool weft_state_is_sound(const struct weft_state *state);
+/* Applies a STATE if its inode is cached. Returns 0 or -ENOMEM. Does not wait for anything. */
+int weft_state_apply(struct weft_mount *mount, const struct weft_state *state);
+/* The STATE's inode, which is made if need be. */
+struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *state);
+
+#endif

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/file.h>
+#include <linux/mm.h>
+
+#include "mmap.h"
+#include "size.h"
+
+static vm_fault_t fault_error(int error)
+{
+	return error == -ENOMEM ? VM_FAULT_OOM : VM_FAULT_SIGBUS;
+}
+
+static vm_fault_t weft_fault(struct vm_fault *vmf)
+{
+	/* filemap_fault() may drop the mmap lock, and with it the hold on the file. */
+	struct file *file = get_file(vmf->vma->vm_file);
+	struct weft_inode *wi = weft_i(file_inode(file));
+	struct weft_use use = {
+		.flags = WEFT_USE_LINGER,
+		.start = (u64)vmf->pgoff << PAGE_SHIFT,
+		.length = 1,
+	};
+	vm_fault_t result;
+	int error;
+
+	if (vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED)
+		use.flags |= WEFT_USE_WRITE | WEFT_USE_OBJECTS;
+	error = weft_use_begin(wi, &use);
+	result = error ? fault_error(error) : filemap_fault(vmf);
+	if (!error)
+		weft_use_end(wi, &use);
+	fput(file);
+	return result;
+}
+
+static vm_fault_t make_dirty(struct weft_inode *wi, struct folio *folio, loff_t pos)
+{
+	loff_t size;
+
+	if (folio_lock_killable(folio))
+		return fault_error(-EINTR);
+	size = i_size_read(&wi->vfs);
+	if (folio->mapping != wi->vfs.i_mapping || pos >= size) {
+		folio_unlock(folio);
+		return VM_FAULT_NOPAGE;
+	}
+	if (folio_wait_writeback_killable(folio)) {
+		folio_unlock(folio);
+		return fault_error(-EINTR);
+	}
+	WRITE_ONCE(wi->was_mapped, true);
+	weft_size_wrote(wi, folio_pos(folio),
+			min_t(loff_t, folio_size(folio), size - folio_pos(folio)));
+	weft_touch(wi);
+	folio_mark_dirty(folio);
+	return VM_FAULT_LOCKED;
+}
+
+static vm_fault_t weft_page_mkwrite(struct vm_fault *vmf)
+{
+	struct inode *inode = file_inode(vmf->vma->vm_file);
+	struct weft_use use = {
+		.flags = WEFT_USE_WRITE | WEFT_USE_OBJECTS | WEFT_USE_LINGER,
+		.start = (u64)vmf->pgoff << PAGE_SHIFT,
+		.length = 1,
+	};
+	vm_fault_t result;
+	int error;
+
+	sb_start_pagefault(inode->i_sb);
+	error = weft_use_begin(weft_i(inode), &use);
+	if (error) {
+		result = fault_error(error);
+	} else {
+		filemap_invalidate_lock_shared(inode->i_mapping);
+		result = make_dirty(weft_i(inode), page_folio(vmf->page), use.start);
+		filemap_invalidate_unlock_shared(inode->i_mapping);
+		weft_use_end(weft_i(inode), &use);
+	}
+	sb_end_pagefault(inode->i_sb);
+	return result;
+}
+
+/* A recall removes every folio, so those that are cached are right while the session lasts. */
+static vm_fault_t weft_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last)
+{
+	if (!weft_mount_is_trusted(weft_sb(file_inode(vmf->vma->vm_file)->i_sb)))
+		return 0;
+	return filemap_map_pages(vmf, first, last);
+}
+
+static const struct vm_operations_struct vm_ops = {
+	.fault = weft_fault,
+	.map_pages = weft_map_pages,
+	.page_mkwrite = weft_page_mkwrite,
+};
+
+int weft_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	file_accessed(file);
+	vma->vm_ops = &vm_ops;
+	return 0;
+}

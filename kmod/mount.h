@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One mount, which is one client.
+ *
+ * Lock order: i_rwsem, the mmap lock, a use of the content (lease.h),
+ * weft_inode.size_mutex, invalidate_lock, the folio lock, weft_mount.table_lock,
+ * weft_inode.lock, and last i_lock or any other spinlock here.
+ */
+#ifndef WEFT_MOUNT_H
+#define WEFT_MOUNT_H
+
+#include <linux/fs.h>
+#include <linux/siphash.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+#include <weft/wire_mgt.h>
+
+#define WEFT_TOMBSTONE_BITS 10
+#define WEFT_OPCODES 0x60
+
+#define weft_log(level, mount, format, ...) \
+	pr_##level##_ratelimited("weft: %s: " format "\n", (mount)->options.fs_name, ##__VA_ARGS__)
+
+struct weft_options {
+	struct wnet_addr mgs[WNET_MAX_ADDRS];
+	unsigned int nr_mgs;
+	char fs_name[WNET_REALM_MAX + 1];
+	u8 key[WNET_KEY_SIZE];
+	bool has_key;
+	bool no_checksum;
+};
+
+/* The targets and their servers. */
+struct weft_cluster {
+	struct xarray targets; /* only grows */
+	struct weft_target *mgt, *mdt;
+	spinlock_t lock; /* servers, stopped */
+	struct list_head servers;
+	bool stopped;
+	/* While mounting, a server that cannot be reached stops all, with this error. */
+	bool mounting;
+	int mount_error;
+	char mount_error_addr[WNET_ADDR_TEXT_SIZE];
+	struct delayed_work retry_work;
+
+	/* The map's watcher alone writes these. */
+	u64 version;
+	u8 uuid[WEFT_UUID_SIZE];
+	struct delayed_work watch_work;
+};
+
+struct weft_session {
+	u64 id;
+	unsigned long trusted_until; /* in jiffies; leases count for nothing after it */
+	u64 lost_id; /* the latest session that a target has called evicted */
+	u64 min_seq; /* older grants were not reclaimed, or were another session's */
+	atomic64_t highest_seq;
+	wait_queue_head_t changed; /* id, returns.answered, cluster.stopped */
+	bool open;
+	struct delayed_work work;
+
+	struct mutex ino_mutex; /* the three below */
+	u64 next_ino, end_ino;
+	u64 ino_session;
+};
+
+/* What waits to go to the MDT in RETURN. */
+struct weft_returns {
+	spinlock_t lock;
+	struct list_head queue;
+	u64 queued, taken, answered; /* how many records so far */
+	struct delayed_work work;
+};
+
+/* Files with something to commit or give back. The list holds a reference to each. */
+struct weft_active {
+	spinlock_t lock;
+	struct list_head inodes;
+	bool stopped;
+	struct mutex sweep_mutex;
+	struct delayed_work work;
+};
+
+struct weft_mount {
+	struct super_block *sb;
+	struct net *net;
+	struct weft_options options;
+	struct weft_cluster cluster;
+	struct weft_session session;
+	struct weft_returns returns;
+	struct weft_active active;
+
+	spinlock_t table_lock; /* the three below */
+	struct rb_root table; /* every inode, also while the VFS builds or evicts it */
+	u64 tombstones[1 << WEFT_TOMBSTONE_BITS]; /* grants up to these were given back unseen */
+	bool closing;
+
+	/* Recalls wait for the network, and must not hold up the work that keeps the session. */
+	struct workqueue_struct *session_wq, *lease_wq;
+	atomic_t background; /* requests and work items that hold inodes with no caller */
+	void *spare_reply;
+	siphash_key_t owner_key;
+	atomic_long_t requests[WEFT_OPCODES];
+};
+
+/* Ends requests whose callers have gone. Its items never wait for a lease. */
+extern struct workqueue_struct *weft_finish_wq;
+
+static inline struct weft_mount *weft_sb(const struct super_block *sb)
+{
+	return sb->s_fs_info;
+}
+
+static inline bool weft_mount_is_trusted(const struct weft_mount *mount)
+{
+	return time_before(jiffies, READ_ONCE(mount->session.trusted_until));
+}
+
+static inline void weft_background_begin(struct weft_mount *mount)
+{
+	atomic_inc(&mount->background);
+}
+
+/* The mount may be gone after this. */
+static inline void weft_background_end(struct weft_mount *mount)
+{
+	if (atomic_dec_and_test(&mount->background))
+		wake_up_var(&mount->background);
+}
+
+#endif

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/backing-dev.h>
+#include <linux/seq_file.h>
+#include <net/net_namespace.h>
+
+#include "active.h"
+#include "dentry.h"
+#include "lease.h"
+#include "map.h"
+#include "returns.h"
+#include "session.h"
+#include "statfs.h"
+#include "super.h"
+#include "xattr.h"
+
+#define READAHEAD SZ_8M
+
+static const char *const request_names[WEFT_OPCODES] = {
+	[WEFT_OP_STATFS] = "statfs",	     [WEFT_OP_GET_MAP] = "get_map",
+	[WEFT_OP_SESSION] = "session",	     [WEFT_OP_RECLAIM] = "reclaim",
+	[WEFT_OP_RETURN] = "return",	     [WEFT_OP_GET_INOS] = "get_inos",
+	[WEFT_OP_LOOKUP] = "lookup",	     [WEFT_OP_LEASE] = "lease",
+	[WEFT_OP_READDIR] = "readdir",	     [WEFT_OP_READLINK] = "readlink",
+	[WEFT_OP_GET_XATTRS] = "get_xattrs", [WEFT_OP_GET_LAYOUT] = "get_layout",
+	[WEFT_OP_BATCH] = "batch",	     [WEFT_OP_TEST_LOCK] = "test_lock",
+	[WEFT_OP_READ] = "read",	     [WEFT_OP_WRITE] = "write",
+	[WEFT_OP_STAT] = "stat",	     [WEFT_OP_CUT] = "cut",
+	[WEFT_OP_PUNCH] = "punch",	     [WEFT_OP_ALLOCATE] = "allocate",
+	[WEFT_OP_SEEK_DATA] = "seek_data",   [WEFT_OP_SEEK_HOLE] = "seek_hole",
+};
+
+/* The total leaves out the two that an idle mount sends. */
+static int weft_show_stats(struct seq_file *file, struct dentry *root)
+{
+	struct weft_mount *mount = weft_sb(root->d_sb);
+	long total = 0;
+	int opcode;
+
+	for (opcode = 0; opcode < WEFT_OPCODES; opcode++)
+		if (opcode != WEFT_OP_SESSION && opcode != WEFT_OP_GET_MAP)
+			total += atomic_long_read(&mount->requests[opcode]);
+	seq_printf(file, "\n\trequests %ld", total);
+	for (opcode = 0; opcode < WEFT_OPCODES; opcode++)
+		if (request_names[opcode])
+			seq_printf(file, "\n\top %s %ld", request_names[opcode],
+				   atomic_long_read(&mount->requests[opcode]));
+	return 0;
+}
+
+static int weft_show_options(struct seq_file *file, struct dentry *root)
+{
+	if (weft_sb(root->d_sb)->options.no_checksum)
+		seq_puts(file, ",nochecksum");
+	return 0;
+}
+
+static int weft_sync_fs(struct super_block *sb, int wait)
+{
+	int error = wait ? weft_active_sync(weft_sb(sb)) : 0;
+
+	/* Removed files give their space back once the MDT knows that they are forgotten. */
+	if (wait && !error)
+		weft_returns_flush(weft_sb(sb), HZ);
+	return error;
+}
+
+/* umount -f gives up on servers that are away, and costs a healthy mount nothing. */
+static void weft_umount_begin(struct super_block *sb)
+{
+	if (weft_cluster_is_stuck(weft_sb(sb))) {
+		weft_log(warn, weft_sb(sb), "forced unmount: dropping all unanswered requests");
+		WRITE_ONCE(weft_sb(sb)->session.trusted_until, jiffies);
+		weft_cluster_stop(weft_sb(sb));
+	}
+}
+
+static const struct super_operations super_ops = {
+	.alloc_inode = weft_inode_alloc,
+	.evict_inode = weft_inode_evict,
+	.free_inode = weft_inode_free,
+	.statfs = weft_statfs,
+	.sync_fs = weft_sync_fs,
+	.umount_begin = weft_umount_begin,
+	.show_options = weft_show_options,
+	.show_stats = weft_show_stats,
+};
+
+static void free_mount(struct weft_mount *mount)
+{
+	if (mount->lease_wq)
+		destroy_workqueue(mount->lease_wq);
+	if (mount->session_wq)
+		destroy_workqueue(mount->session_wq);
+	put_net(mount->net);
+	kfree(mount->spare_reply);
+	memzero_explicit(mount->options.key, sizeof(mount->options.key));
+	/* A path walk in RCU mode may still look at the session. */
+	synchronize_rcu();
+	kfree(mount);
+}
+
+static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context *fc,
+				      const struct weft_options *options)
+{
+	struct weft_mount *mount = kzalloc(sizeof(*mount), GFP_KERNEL);
+
+	if (!mount)
+		return NULL;
+	mount->sb = sb;
+	mount->net = get_net(fc->net_ns);
+	mount->options = *options;
+	spin_lock_init(&mount->table_lock);
+	get_random_bytes(&mount->owner_key, sizeof(mount->owner_key));
+	weft_cluster_init(mount);
+	weft_map_init(mount);
+	weft_session_init(mount);
+	weft_returns_init(mount);
+	weft_active_init(mount);
+	mount->session_wq = alloc_workqueue("weft-session", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	mount->lease_wq = alloc_workqueue("weft-lease", WQ_UNBOUND, 0);
+	if (mount->session_wq && mount->lease_wq)
+		return mount;
+	free_mount(mount);
+	return NULL;
+}
+
+static struct inode *find_root(struct weft_mount *mount, const char *path)
+{
+	struct inode *inode = weft_fetch_inode(mount, WEFT_ROOT_INO);
+
+	for (path += strspn(path, "/"); *path && !IS_ERR(inode); path += strspn(path, "/")) {
+		size_t length = strcspn(path, "/");
+		struct weft_op *op = weft_lookup_name(mount, inode->i_ino, path, length);
+
+		iput(inode);
+		if (IS_ERR(op))
+			return ERR_CAST(op);
+		inode = op->error ? ERR_PTR(op->error) : weft_op_inode(op);
+		weft_op_put(op);
+		path += length;
+	}
+	if (!IS_ERR(inode) && !S_ISDIR(inode->i_mode)) {
+		iput(inode);
+		return ERR_PTR(-ENOTDIR);
+	}
+	return inode;
+}
+
+static int explain_failure(struct weft_mount *mount, struct fs_context *fc, int error)
+{
+	const char *addr = mount->cluster.mount_error_addr, *name = mount->options.fs_name;
+
+	error = READ_ONCE(mount->cluster.mount_error) ?: error;
+	if (error == -EKEYREJECTED)
+		errorf(fc, "the server at %s has another key for %s", addr, name);
+	else if (error == -ENOENT)
+		errorf(fc, "the server at %s has no filesystem named %s", addr, name);
+	else if (error == -EPROTONOSUPPORT)
+		errorf(fc, "%s needs a version or a feature that this client lacks", name);
+	else if (error == -EPROTO)
+		errorf(fc, "what answers at %s is no Weft server", addr);
+	else if (error == -ENODEV)
+		errorf(fc, "no RDMA device reaches %s: set one up, or mount with @tcp", addr);
+	else if (*addr)
+		errorf(fc, "cannot reach the server at %s (%pe)", addr, ERR_PTR(error));
+	return error;
+}
+
+static int connect(struct weft_mount *mount, struct fs_context *fc)
+{
+	int error = weft_map_start(mount);
+
+	if (!error && !READ_ONCE(mount->cluster.mdt->server)) {
+		errorf(fc, "%s has no MDT at an address that this node can reach",
+		       mount->options.fs_name);
+		return -EHOSTUNREACH;
+	}
+	error = error ?: weft_session_open(mount);
+	WRITE_ONCE(mount->cluster.mounting, false);
+	return error ? explain_failure(mount, fc, error) : 0;
+}
+
+int weft_super_fill(struct super_block *sb, struct fs_context *fc,
+		    const struct weft_options *options, const char *subdirectory)
+{
+	struct weft_mount *mount = alloc_mount(sb, fc, options);
+	struct inode *root;
+	int error;
+
+	if (!mount)
+		return -ENOMEM;
+	sb->s_fs_info = mount;
+	sb->s_op = &super_ops;
+	sb->s_d_op = &weft_dentry_ops;
+	sb->s_xattr = weft_xattr_handlers;
+	sb->s_magic = WEFT_SUPER_MAGIC;
+	sb->s_flags |= SB_POSIXACL;
+	sb->s_blocksize = PAGE_SIZE;
+	sb->s_blocksize_bits = PAGE_SHIFT;
+	sb->s_maxbytes = MAX_LFS_FILESIZE;
+	sb->s_time_gran = 1;
+	error = super_setup_bdi(sb) ?: connect(mount, fc);
+	if (error)
+		return error;
+	sb->s_bdi->ra_pages = READAHEAD >> PAGE_SHIFT;
+	sb->s_bdi->io_pages = READAHEAD >> PAGE_SHIFT;
+
+	root = find_root(mount, subdirectory);
+	if (IS_ERR(root)) {
+		if (root == ERR_PTR(-ENOENT) || root == ERR_PTR(-ENOTDIR))
+			errorf(fc, "%s has no directory %*pE", options->fs_name,
+			       (int)strlen(subdirectory), subdirectory);
+		return PTR_ERR(root);
+	}
+	sb->s_root = d_make_root(root);
+	return sb->s_root ? 0 : -ENOMEM;
+}
+
+static void wait_for_background(struct weft_mount *mount)
+{
+	wait_var_event(&mount->background, !atomic_read(&mount->background));
+}
+
+/* Makes all durable, and ends whatever holds an inode. A fatal signal gives up on the servers. */
+static void quiesce(struct weft_mount *mount)
+{
+	if (weft_active_sync(mount) == -EINTR ||
+	    wait_var_event_killable(&mount->background, !atomic_read(&mount->background)))
+		weft_cluster_stop(mount);
+	spin_lock(&mount->table_lock);
+	mount->closing = true;
+	spin_unlock(&mount->table_lock);
+	weft_active_stop(mount);
+	wait_for_background(mount);
+}
+
+void weft_super_kill(struct super_block *sb)
+{
+	struct weft_mount *mount = weft_sb(sb);
+
+	if (mount)
+		quiesce(mount);
+	kill_anon_super(sb);
+	if (!mount)
+		return;
+	weft_session_close(mount);
+	weft_cluster_stop(mount);
+	/* Those that submit end before the peers do, and again after the peers' last callbacks. */
+	cancel_delayed_work_sync(&mount->cluster.watch_work);
+	flush_workqueue(mount->session_wq);
+	weft_cluster_disconnect(mount);
+	cancel_delayed_work_sync(&mount->session.work);
+	weft_returns_destroy(mount);
+	wait_for_background(mount);
+	weft_cluster_destroy(mount);
+	free_mount(mount);
+}
