@@ -3,6 +3,7 @@
 #ifndef WEFT_ACL_H
 #define WEFT_ACL_H
 
+#include <linux/fs.h>
 #include <linux/posix_acl.h>
 
 #include "inode.h"

@@ -12,7 +12,7 @@ int weft_getattr(struct mnt_idmap *idmap, const struct path *path, struct kstat 
 int weft_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr);
 WEFT_UPDATE_TIME(weft_update_time);
 
-#define WEFT_ATTR_OPERATIONS                                                                \
+#define WEFT_ATTR_OPERATIONS                                                             \
 	.permission = weft_permission, .getattr = weft_getattr, .setattr = weft_setattr, \
 	.update_time = weft_update_time, .listxattr = weft_listxattr
 

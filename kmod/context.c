@@ -6,7 +6,10 @@
 #include "lnetlike/kernel/wnet.h"
 #include "super.h"
 
-enum { OPTION_KEY, OPTION_CHECKSUM };
+enum {
+	OPTION_KEY,
+	OPTION_CHECKSUM
+};
 
 const struct fs_parameter_spec weft_parameters[] = {
 	fsparam_string("key", OPTION_KEY),
@@ -52,7 +55,8 @@ static int parse_addresses(struct fs_context *fc, struct weft_options *options, 
 		if (options->nr_mgs == WNET_MAX_ADDRS)
 			return invalf(fc, "the source has more than %d addresses", WNET_MAX_ADDRS);
 		if (wnet_addr_parse(text, length, addr))
-			return invalf(fc, "\"%*pE\" is no numeric address; mount.weft resolves names",
+			return invalf(fc,
+				      "\"%*pE\" is no numeric address; mount.weft resolves names",
 				      length, text);
 		if (addr->net != options->mgs[0].net)
 			return invalf(fc, "the source's addresses must be all @tcp or all @rdma");

@@ -103,7 +103,8 @@ static int weft_d_revalidate(struct dentry *dentry, unsigned int flags)
 	if (!inode)
 		return is_still_missing(dentry);
 	wi = weft_i(inode);
-	if (!(flags & LOOKUP_REVAL) && weft_inode_covers(wi, WEFT_IDENTITY, READ_ONCE(dentry->d_time)))
+	if (!(flags & LOOKUP_REVAL) &&
+	    weft_inode_covers(wi, WEFT_IDENTITY, READ_ONCE(dentry->d_time)))
 		return 1;
 	if (flags & LOOKUP_RCU)
 		return -ECHILD;
@@ -111,7 +112,8 @@ static int weft_d_revalidate(struct dentry *dentry, unsigned int flags)
 		return -EINTR;
 	if (d_unhashed(dentry))
 		return 0;
-	if (!(flags & LOOKUP_REVAL) && weft_inode_covers(wi, WEFT_IDENTITY, READ_ONCE(dentry->d_time)))
+	if (!(flags & LOOKUP_REVAL) &&
+	    weft_inode_covers(wi, WEFT_IDENTITY, READ_ONCE(dentry->d_time)))
 		return 1;
 	return ask_again(dentry, inode);
 }

@@ -52,10 +52,9 @@ static int pin_pages(struct round *round, struct iov_iter *iter, unsigned int ro
 
 	while (iov_iter_count(iter) && round->nr_vecs < room) {
 		size_t offset;
-		ssize_t got = iov_iter_get_pages2(iter, pages, SIZE_MAX >> 1,
-						  min_t(size_t, ARRAY_SIZE(pages),
-							room - round->nr_vecs),
-						  &offset);
+		ssize_t got = iov_iter_get_pages2(
+			iter, pages, SIZE_MAX >> 1,
+			min_t(size_t, ARRAY_SIZE(pages), room - round->nr_vecs), &offset);
 		struct page **page = pages;
 
 		if (got <= 0)
@@ -102,8 +101,8 @@ static struct round *make_round(struct kiocb *iocb, struct iov_iter *iter)
 	/* A buffered write may not see its source change, nor a read leave stray bytes behind. */
 	bool bounced = !(iocb->ki_flags & IOCB_DIRECT) ||
 		       !(user_backed_iter(iter) || iov_iter_is_bvec(iter));
-	size_t limit = bounced && !(iocb->ki_flags & IOCB_APPEND && writing) ? BOUNCE_PAGES :
-									       ROUND_PAGES;
+	size_t limit =
+		bounced && !(iocb->ki_flags & IOCB_APPEND && writing) ? BOUNCE_PAGES : ROUND_PAGES;
 	unsigned int room = bounced ? min(DIV_ROUND_UP(iov_iter_count(iter), PAGE_SIZE), limit) :
 				      iov_iter_npages(iter, limit);
 	struct round *round = kvzalloc(struct_size(round, vecs, room), GFP_KERNEL);
@@ -375,8 +374,8 @@ static ssize_t run_round(struct kiocb *iocb, struct iov_iter *iter, bool may_que
 ssize_t weft_direct_io(struct kiocb *iocb, struct iov_iter *iter)
 {
 	/* An append must move the size before the next one, and O_SYNC has a commit to follow. */
-	bool may_queue = !is_sync_kiocb(iocb) &&
-			 !(iov_iter_rw(iter) == WRITE && iocb->ki_flags & (IOCB_APPEND | IOCB_DSYNC));
+	bool may_queue = !is_sync_kiocb(iocb) && !(iov_iter_rw(iter) == WRITE &&
+						   iocb->ki_flags & (IOCB_APPEND | IOCB_DSYNC));
 	ssize_t done = 0, result = 0;
 	bool more = true;
 

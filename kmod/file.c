@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A regular file's operations, and its reads. */
+#include <linux/fs.h>
 #include <linux/splice.h>
 #include <linux/uio.h>
 
@@ -88,8 +89,8 @@ static int weft_fsync(struct file *file, loff_t first, loff_t last, int data_onl
 	int error = weft_writeback_flush(wi, first, last);
 
 	/* The size that writes gave an unsettled file is durable with them. */
-	if (!error && (!data_only || READ_ONCE(wi->unsent) & WEFT_COMMIT_SIZE ||
-		       READ_ONCE(wi->committing)))
+	if (!error &&
+	    (!data_only || READ_ONCE(wi->unsent) & WEFT_COMMIT_SIZE || READ_ONCE(wi->committing)))
 		error = weft_commit(wi, 0);
 	return error == -EINTR ? error : file_check_and_advance_wb_err(file) ?: error;
 }

@@ -330,9 +330,9 @@ static void set_up(struct inode *inode, const struct weft_attr *attr)
 		break;
 	default:
 		inode->i_op = &weft_file_inode_ops;
-		init_special_inode(inode, inode->i_mode,
-				   MKDEV(le32_to_cpu(attr->rdev_major),
-					 le32_to_cpu(attr->rdev_minor)));
+		init_special_inode(
+			inode, inode->i_mode,
+			MKDEV(le32_to_cpu(attr->rdev_major), le32_to_cpu(attr->rdev_minor)));
 	}
 }
 

@@ -56,7 +56,8 @@ struct weft_inode {
 
 	/* A regular file's locks. */
 	struct mutex lock_mutex; /* one operation at a time, with its request */
-	struct mutex local_locks_mutex; /* the VFS's lists against an upload; never over a request */
+	struct mutex
+		local_locks_mutex; /* the VFS's lists against an upload; never over a request */
 	unsigned int lock_uploads; /* local_locks_mutex */
 	bool locks_lost; /* with a session; until the last of them is unlocked */
 	unsigned int lock_events; /* lock */

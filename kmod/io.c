@@ -61,7 +61,8 @@ void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece)
 		piece->length = place.length;
 		piece->ost = le16_to_cpu(weft_stripes(component)[place.stripe].ost);
 		/* Under DIRECT, others make objects too. */
-		piece->is_hole = !piece->extent.flags && wi->lease[WEFT_CONTENT].mode != WEFT_DIRECT;
+		piece->is_hole =
+			!piece->extent.flags && wi->lease[WEFT_CONTENT].mode != WEFT_DIRECT;
 	} else {
 		piece->length = le64_to_cpu(component->end) - pos;
 		piece->is_hole = true;

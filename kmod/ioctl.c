@@ -13,7 +13,8 @@
 static int copy_layout_out(const struct weft_op *op, struct weft_ioc_layout __user *argument,
 			   struct weft_ioc_layout *request)
 {
-	const struct weft_layout_info *info = weft_op_reply(op, WEFT_REC_LAYOUT_INFO, sizeof(*info));
+	const struct weft_layout_info *info =
+		weft_op_reply(op, WEFT_REC_LAYOUT_INFO, sizeof(*info));
 	size_t room = request->size;
 
 	if (!info)

@@ -37,7 +37,8 @@ static int ask(struct weft_op *op)
 
 static int refresh(struct weft_inode *wi, u8 content)
 {
-	struct weft_op *op = lease_op(weft_mount_of(wi), wi->vfs.i_ino, content, WEFT_WANT_IDENTITY);
+	struct weft_op *op =
+		lease_op(weft_mount_of(wi), wi->vfs.i_ino, content, WEFT_WANT_IDENTITY);
 	int error;
 
 	if (!op)

@@ -36,7 +36,8 @@ struct census {
 static struct census take_census(struct weft_inode *wi, struct weft_lock *wire, unsigned int room,
 				 const struct file_lock *asked)
 {
-	struct file_lock_context *context = smp_load_acquire(&wi->vfs.i_flctx); /* as the VFS does */
+	struct file_lock_context *context =
+		smp_load_acquire(&wi->vfs.i_flctx); /* as the VFS does */
 	struct census census = {};
 	struct file_lock *lock;
 	int posix;
@@ -45,17 +46,18 @@ static struct census take_census(struct weft_inode *wi, struct weft_lock *wire, 
 		return census;
 	spin_lock(&context->flc_lock);
 	for (posix = 0; posix < 2; posix++) {
-		weft_for_each_lock(lock, posix ? &context->flc_posix : &context->flc_flock) {
+		weft_for_each_lock(lock, posix ? &context->flc_posix : &context->flc_flock)
+		{
 			if (census.count < room)
 				describe(wi, lock, &wire[census.count]);
 			census.count++;
 			if (!asked || weft_fl(lock, owner) != weft_fl(asked, owner) ||
 			    (weft_fl(lock, flags) ^ weft_fl(asked, flags)) & FL_FLOCK)
 				continue;
-			census.overlaps |= lock->fl_start <= asked->fl_end &&
-					   asked->fl_start <= lock->fl_end;
-			census.splits |= lock->fl_start < asked->fl_start &&
-					 asked->fl_end < lock->fl_end;
+			census.overlaps |=
+				lock->fl_start <= asked->fl_end && asked->fl_start <= lock->fl_end;
+			census.splits |=
+				lock->fl_start < asked->fl_start && asked->fl_end < lock->fl_end;
 		}
 	}
 	spin_unlock(&context->flc_lock);
@@ -243,8 +245,8 @@ static int set_lock(struct file *file, struct file_lock *lock)
 			wake_waiters(wi);
 
 		if (result == -EINPROGRESS) {
-			result = wait_event_interruptible(weft_fl(lock, wait),
-							  list_empty(&weft_fl(lock, blocked_member)));
+			result = wait_event_interruptible(
+				weft_fl(lock, wait), list_empty(&weft_fl(lock, blocked_member)));
 			locks_delete_block(lock);
 		} else if (result == -EAGAIN && weft_fl(lock, flags) & FL_SLEEP) {
 			result = min(0L, wait_event_interruptible_timeout(
@@ -270,7 +272,8 @@ static int test_on_mdt(struct weft_inode *wi, struct file_lock *lock)
 	if (!op)
 		return -ENOMEM;
 	error = weft_op_ask(op);
-	other = op->seen && op->result ? weft_op_reply(op, WEFT_REC_SET_LOCK, sizeof(*other)) : NULL;
+	other = op->seen && op->result ? weft_op_reply(op, WEFT_REC_SET_LOCK, sizeof(*other)) :
+					 NULL;
 	weft_fl(lock, type) = F_UNLCK;
 	if (other) {
 		weft_fl(lock, type) = other->lock.type == WEFT_LOCK_SHARED ? F_RDLCK : F_WRLCK;

@@ -72,8 +72,9 @@ static int fetch(struct weft_mount *mount, u32 flags)
 	query = weft_write(&op->call.body, WEFT_REC_MAP_QUERY, sizeof(*query), NULL, 0);
 	query->since = cpu_to_le64(mount->cluster.version);
 	query->flags = cpu_to_le32(flags);
-	result = weft_op_add_bulk(op, MAP_BULK, WNET_BULK_IN) ?: weft_op_run(op) ?:
-								  take_map(mount, op);
+	result = weft_op_add_bulk(op, MAP_BULK, WNET_BULK_IN) ?:
+			 weft_op_run(op)		      ?:
+								take_map(mount, op);
 	weft_op_put(op);
 	return result;
 }

@@ -33,7 +33,8 @@ static int build_create(struct weft_change *change, struct inode *dir, const str
 {
 	size_t path_size = birth->path ? strlen(birth->path) : 0;
 	size_t text_size = WEFT_ALIGN(name->len + path_size);
-	size_t acls_size = weft_acl_record_size(birth->acls) + weft_acl_record_size(birth->acls + 1);
+	size_t acls_size =
+		weft_acl_record_size(birth->acls) + weft_acl_record_size(birth->acls + 1);
 	bool setgid = dir->i_mode & S_ISGID;
 	struct weft_create *create;
 	struct weft_writer acls;
@@ -301,17 +302,11 @@ static int weft_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct de
 }
 
 const struct inode_operations weft_dir_inode_ops = {
-	WEFT_ATTR_OPERATIONS,
-	WEFT_ACL_OPERATIONS,
-	.lookup = weft_lookup,
-	.atomic_open = weft_atomic_open,
-	.create = weft_create,
-	.tmpfile = weft_tmpfile,
-	.mknod = weft_mknod,
-	.mkdir = weft_mkdir,
-	.symlink = weft_symlink,
-	.link = weft_link,
-	.unlink = weft_unlink,
-	.rmdir = weft_unlink,
+	WEFT_ATTR_OPERATIONS,	 WEFT_ACL_OPERATIONS,
+	.lookup = weft_lookup,	 .atomic_open = weft_atomic_open,
+	.create = weft_create,	 .tmpfile = weft_tmpfile,
+	.mknod = weft_mknod,	 .mkdir = weft_mkdir,
+	.symlink = weft_symlink, .link = weft_link,
+	.unlink = weft_unlink,	 .rmdir = weft_unlink,
 	.rename = weft_rename,
 };

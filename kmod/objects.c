@@ -71,7 +71,8 @@ static void add_info(const struct object_call *object, const struct weft_object_
 		weft_piece_exists(fan->wi, weft_file_offset(component, object->stripe, 0));
 	spin_lock(&fan->lock);
 	if (size) {
-		sum->size = max(sum->size, weft_file_offset(component, object->stripe, size - 1) + 1);
+		sum->size =
+			max(sum->size, weft_file_offset(component, object->stripe, size - 1) + 1);
 		sum->mtime = weft_later(sum->mtime, weft_time_from_wire(&info->mtime));
 	}
 	sum->blocks += le64_to_cpu(info->blocks);

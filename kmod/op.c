@@ -272,7 +272,8 @@ const void *weft_op_reply(const struct weft_op *op, u16 type, size_t size)
 
 const struct weft_state *weft_op_state(const struct weft_op *op, u64 ino)
 {
-	struct weft_reader reader = weft_reader(op->call.request.reply, op->call.request.reply_size);
+	struct weft_reader reader =
+		weft_reader(op->call.request.reply, op->call.request.reply_size);
 	const struct weft_state *state;
 
 	while ((state = weft_read_type(&reader, WEFT_REC_STATE, sizeof(*state))))

@@ -61,7 +61,8 @@ static bool emit(struct listing *listing, struct dir_context *context)
 		context->pos = le64_to_cpu(dirent->cookie) & LLONG_MAX;
 		listing->pos = context->pos;
 		if (!dir_emit(context, weft_record_tail(record), weft_record_tail_size(record),
-			      le64_to_cpu(dirent->ino), fs_umode_to_dtype(le32_to_cpu(dirent->mode))))
+			      le64_to_cpu(dirent->ino),
+			      fs_umode_to_dtype(le32_to_cpu(dirent->mode))))
 			return false;
 		listing->reader = ahead;
 	}

@@ -52,7 +52,8 @@ static int tell(struct weft_mount *mount, u64 id, enum weft_session_verb verb,
 }
 
 /* The MDT counts from when it got the request, which is later. A tenth allows for slow clocks. */
-static void trust(struct weft_mount *mount, unsigned long sent, const struct weft_session_info *info)
+static void trust(struct weft_mount *mount, unsigned long sent,
+		  const struct weft_session_info *info)
 {
 	unsigned long lease = msecs_to_jiffies(le32_to_cpu(info->lease_ms));
 

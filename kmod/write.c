@@ -48,7 +48,8 @@ static struct folio *get_folio(struct weft_inode *wi, loff_t pos, size_t size, b
 static ssize_t copy_to_folio(struct weft_inode *wi, loff_t pos, struct iov_iter *from,
 			     bool must_fill)
 {
-	size_t size = min_t(size_t, iov_iter_count(from), WEFT_STRIPE_UNIT - pos % WEFT_STRIPE_UNIT);
+	size_t size =
+		min_t(size_t, iov_iter_count(from), WEFT_STRIPE_UNIT - pos % WEFT_STRIPE_UNIT);
 	struct folio *folio = get_folio(wi, pos, size, must_fill);
 	size_t offset, copied;
 
@@ -141,7 +142,8 @@ static ssize_t write_buffered(struct kiocb *iocb, struct iov_iter *from, bool *w
 			.length = count,
 		};
 
-		if ((append || stalled || done) && fault_in_iov_iter_readable(from, wanted) == wanted)
+		if ((append || stalled || done) &&
+		    fault_in_iov_iter_readable(from, wanted) == wanted)
 			return done ?: -EFAULT;
 		error = weft_use_begin(wi, &use);
 		if (error)

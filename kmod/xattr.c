@@ -230,7 +230,8 @@ static int handler_set(const struct xattr_handler *handler, struct mnt_idmap *id
 
 	name = xattr_full_name(handler, name);
 	/* Each chown removes security.capability, which few files have. */
-	if (!value && flags & XATTR_REPLACE && weft_xattr_get(weft_i(inode), name, NULL, 0) == -ENODATA)
+	if (!value && flags & XATTR_REPLACE &&
+	    weft_xattr_get(weft_i(inode), name, NULL, 0) == -ENODATA)
 		return -ENODATA;
 	return weft_xattr_set(weft_i(inode), name, value, size, wire_flags, 0);
 }

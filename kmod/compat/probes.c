@@ -52,7 +52,8 @@ int probe(struct inode *inode)
 #ifdef PROBE_FILEMAP_SPLICE_READ
 int probe(struct inode *inode)
 {
-	return filemap_splice_read(NULL, NULL, NULL, 0, 0) + copy_splice_read(NULL, NULL, NULL, 0, 0);
+	return filemap_splice_read(NULL, NULL, NULL, 0, 0) +
+	       copy_splice_read(NULL, NULL, NULL, 0, 0);
 }
 #endif
 

@@ -9,9 +9,6 @@
 #define WEFT_IP_SIZE 16
 #define WEFT_MAX_INTERFACES 64
 
-/* In REGISTER, beside a TARGET that listens on every address. */
-#define WEFT_REC_INTERFACE 0x13
-
 struct weft_interface {
 	__u8 ip[WEFT_IP_SIZE];
 	__u8 prefix_bits; /* of its subnet, in the mapped form: 96 more for IPv4 */

@@ -131,8 +131,8 @@ static int apply_changes(struct mdt *mdt, struct mdt_request *request, const str
  * A repetition grants nothing: the name may have moved since, and the client would take a
  * new lease for a promise that it has not. Of what it forgot, only CREATE's inode is pinned.
  */
-static void reply(struct mdt *mdt, struct mdt_request *request,
-		  const struct mdt_stored_slot *outcome)
+static struct weft_result *reply(struct mdt *mdt, struct mdt_request *request,
+				 const struct mdt_stored_slot *outcome)
 {
 	struct weft_result *result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
 	uint32_t flags = le32_to_cpu(outcome->flags);
@@ -155,8 +155,12 @@ static void reply(struct mdt *mdt, struct mdt_request *request,
 			hold = mdt_pin(mdt, request->session, inode);
 		}
 		if (hold)
-			mdt_reply_state(mdt, request, hold, subject && flags & MDT_SLOT_PREPARED);
+			mdt_reply_state(mdt, request, hold,
+					subject && flags & MDT_SLOT_PREPARED ?
+						WEFT_STATE_PREPARED | WEFT_STATE_WAS_SETTLED :
+						0);
 	}
+	return result;
 }
 
 int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
@@ -166,6 +170,7 @@ int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 	struct mdt_stored_slot outcome = { 0 };
 	struct census census = { 0 };
 	int error = take_census(request, &census);
+	struct weft_result *result;
 	struct mdt_slot *slot;
 
 	if (error)
@@ -187,11 +192,14 @@ int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 	error = apply_changes(mdt, request, &census, &outcome);
 	if (error)
 		return error;
+	/* Its number is above those of its STATEs. */
+	result = reply(mdt, request, &outcome);
+	result->seq = cpu_to_le64(mdt_next_seq(mdt));
+	outcome.result.seq = result->seq;
 	slot->last = outcome;
 	/* What wrote nothing can be done again after a restart, and a lock even has to be. */
 	if (!SLIST_EMPTY(&mdt->dirty_inodes))
 		mdt_session_store_slot(mdt, session, slot);
-	reply(mdt, request, &outcome);
 	mdt_commit(mdt);
 	slot->needs = mdt->needs;
 	return 0;

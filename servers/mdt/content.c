@@ -35,8 +35,8 @@ void mdt_prepare(struct mdt *mdt, struct mdt_hold *hold, uint64_t start, uint64_
 static enum weft_mode choose_mode(struct mdt_request *request, const struct weft_want *want,
 				  const struct mdt_inode *file, const struct mdt_hold *own)
 {
-	enum weft_mode held = mdt_is_recalling(own, WEFT_CONTENT) ? WEFT_NONE :
-								    mdt_held(own, WEFT_CONTENT);
+	enum weft_mode held =
+		mdt_is_recalling(own, WEFT_CONTENT) ? WEFT_NONE : mdt_held(own, WEFT_CONTENT);
 	/* Holders that are all under recall are no group to join. */
 	bool shared = file->held[WEFT_CONTENT][WEFT_DIRECT] > file->recalling[WEFT_CONTENT];
 
@@ -100,6 +100,7 @@ int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 	const struct weft_want *want = mdt_request_find(request, WEFT_REC_WANT, sizeof(*want));
 	struct mdt_inode *inode;
 	struct mdt_hold *hold;
+	bool was_settled;
 	uint32_t flags;
 	int error;
 
@@ -117,6 +118,7 @@ int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 		return error;
 	if (!mdt_is_file(inode) && want->content == WEFT_WRITE)
 		return mdt_is_dir(inode) ? -EISDIR : -EINVAL;
+	was_settled = !mdt_has(inode, WEFT_ATTR_UNSETTLED);
 	if (mdt_is_file(inode) && want->content != WEFT_NONE) {
 		error = lease_file(mdt, request, want, inode);
 		if (error)
@@ -128,7 +130,10 @@ int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
 	if (want->content != WEFT_NONE)
 		mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
-	mdt_reply_state(mdt, request, hold, flags & WEFT_WANT_PREPARE);
+	flags = flags & WEFT_WANT_PREPARE ? WEFT_STATE_PREPARED : 0;
+	if (flags && was_settled && mdt_held(hold, WEFT_CONTENT) == WEFT_WRITE)
+		flags |= WEFT_STATE_WAS_SETTLED;
+	mdt_reply_state(mdt, request, hold, flags);
 	return 0;
 }
 
@@ -251,8 +256,8 @@ int mdt_change_commit(struct mdt_change *change, const void *record)
 	hold = mdt_hold_find(mdt, change->request->session, mdt_ino(file));
 	held = mdt_held(hold, WEFT_CONTENT);
 	if (held != WEFT_WRITE &&
-	    (held != WEFT_READ ||
-	     (le32_to_cpu(commit->flags) & (WEFT_COMMIT_SETTLE | COMMIT_CUT)) != WEFT_COMMIT_SETTLE))
+	    (held != WEFT_READ || (le32_to_cpu(commit->flags) &
+				   (WEFT_COMMIT_SETTLE | COMMIT_CUT)) != WEFT_COMMIT_SETTLE))
 		return -ENOLCK;
 	/* Of several readers, the first to settle decides. */
 	if (held == WEFT_WRITE || mdt_has(file, WEFT_ATTR_UNSETTLED))

@@ -4,6 +4,7 @@
 #define WEFT_MDT_FORMAT_H
 
 #include <weft/wire_mdt.h>
+#include <weft/wire_mgt.h>
 
 #define MDT_FORMAT_VERSION 1
 #define MDT_KNOWN_FEATURES 0

@@ -46,8 +46,8 @@ bool mdt_holds_any_prepared(const struct mdt_session *session)
 	struct mdt_hold *hold;
 
 	LIST_FOREACH(hold, &session->holds, of_session)
-		if (hold->prepared)
-			return true;
+	if (hold->prepared)
+		return true;
 	return false;
 }
 
@@ -55,7 +55,8 @@ void mdt_holds_repeat_recalls(struct mdt *mdt, struct mdt_session *session)
 {
 	struct mdt_hold *hold;
 
-	LIST_FOREACH(hold, &session->holds, of_session) {
+	LIST_FOREACH(hold, &session->holds, of_session)
+	{
 		for (int part = 0; part < WEFT_PARTS; part++)
 			if (mdt_is_recalling(hold, part))
 				mdt_recall_send(mdt, hold, part);
@@ -80,7 +81,7 @@ static int check_holding(const struct weft_holding *holding)
 }
 
 typedef void (*holding_fn)(struct mdt *mdt, struct mdt_session *session,
-			  const struct weft_holding *holding);
+			   const struct weft_holding *holding);
 
 /* Nothing is applied unless all are sound. */
 static int for_each_holding(struct mdt *mdt, struct mdt_request *request, holding_fn apply)
@@ -138,7 +139,7 @@ static void return_part(struct mdt *mdt, struct mdt_hold *hold, enum weft_part p
 }
 
 static void apply_return(struct mdt *mdt, struct mdt_session *session,
-			const struct weft_holding *holding)
+			 const struct weft_holding *holding)
 {
 	struct mdt_hold *hold = mdt_hold_find(mdt, session, le64_to_cpu(holding->ino));
 
@@ -177,7 +178,7 @@ static void reclaim_part(struct mdt *mdt, struct mdt_hold *hold, enum weft_part 
 }
 
 static void apply_reclaim(struct mdt *mdt, struct mdt_session *session,
-			 const struct weft_holding *holding)
+			  const struct weft_holding *holding)
 {
 	uint64_t seq = le64_to_cpu(holding->seq);
 	struct mdt_inode *inode;

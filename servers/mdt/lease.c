@@ -177,7 +177,8 @@ bool mdt_recall_others(struct mdt *mdt, struct mdt_inode *inode, const struct md
 	if (inode->recalling[part] - mdt_is_recalling(own, part) ==
 	    mdt_others_conflicting(inode, own, part, WEFT_WRITE))
 		return true;
-	LIST_FOREACH(hold, &inode->holds, of_inode) {
+	LIST_FOREACH(hold, &inode->holds, of_inode)
+	{
 		enum weft_mode held = mdt_held(hold, part);
 
 		if (hold != own && conflicts(held, mode))
@@ -233,7 +234,7 @@ void mdt_hold_stamp(struct mdt *mdt, struct mdt_hold *hold, uint64_t seq)
 }
 
 void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_hold *hold,
-		     bool prepared)
+		     uint32_t flags)
 {
 	const size_t bare = WEFT_RECORD_SIZE(sizeof(struct weft_state), 0);
 	struct weft_writer *writer = &request->reply;
@@ -259,8 +260,8 @@ void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_ho
 	state->seq = cpu_to_le64(seq);
 	memcpy(state->mode, modes, sizeof(modes));
 	state->attr = inode->stored.attr;
-	if (prepared && hold->prepared && layout.size) {
-		state->flags = cpu_to_le32(WEFT_STATE_PREPARED);
+	if (flags && hold->prepared && layout.size) {
+		state->flags = cpu_to_le32(flags);
 		inode->stored.prepared_seq = state->seq;
 		/* A SETTLE that crossed this may be sent again after a restart. */
 		if (modes[WEFT_CONTENT] == WEFT_WRITE)

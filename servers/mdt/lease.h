@@ -79,8 +79,8 @@ void mdt_holds_limit(struct mdt *mdt);
 
 /* Records that the client learns of the hold, as it now is, under this number. */
 void mdt_hold_stamp(struct mdt *mdt, struct mdt_hold *hold, uint64_t seq);
-/* Adds a STATE to the reply. @prepared: it answers a PREPARE. */
+/* Adds a STATE to the reply. @flags are for the answer to a PREPARE. */
 void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_hold *hold,
-		     bool prepared);
+		     uint32_t flags);
 
 #endif

@@ -97,7 +97,8 @@ static inline struct mdt_bytes mdt_tail(const void *fixed)
 {
 	const struct weft_record *record = weft_record_of(fixed);
 
-	return (struct mdt_bytes){ (void *)weft_record_tail(record), weft_record_tail_size(record) };
+	return (struct mdt_bytes){ (void *)weft_record_tail(record),
+				   weft_record_tail_size(record) };
 }
 
 static inline struct mdt_bytes mdt_bytes_copy(struct mdt_bytes bytes)

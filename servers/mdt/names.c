@@ -40,7 +40,8 @@ static int load_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
 
 	/* A bucket that the write in hand alters is cached, so the store is right about others. */
 	if (dir->stored.entries) {
-		int error = mdt_store_get(mdt->store, MDT_KEY(NAME, mdt_ino(dir), cookie), &dirents);
+		int error =
+			mdt_store_get(mdt->store, MDT_KEY(NAME, mdt_ino(dir), cookie), &dirents);
 
 		if (error && error != -ENOENT)
 			return error;
@@ -83,7 +84,8 @@ static const struct weft_dirent *find_dirent(const struct mdt_entry *entry)
 	while ((dirent = weft_read_type(&reader, WEFT_REC_DIRENT, sizeof(*dirent)))) {
 		struct mdt_bytes name = mdt_tail(dirent);
 
-		if (name.size == entry->name.size && !memcmp(name.data, entry->name.data, name.size))
+		if (name.size == entry->name.size &&
+		    !memcmp(name.data, entry->name.data, name.size))
 			break;
 	}
 	return dirent;

@@ -108,8 +108,8 @@ bool mdt_session_is_being_fenced(struct mdt *mdt, uint64_t session)
 	struct mdt_fence *fence;
 
 	TAILQ_FOREACH(fence, &mdt->fences, link)
-		if (fence->session == session)
-			return true;
+	if (fence->session == session)
+		return true;
 	return false;
 }
 
@@ -153,7 +153,9 @@ static void queue_destroy(struct mdt *mdt, unsigned int index, const struct weft
 /* Not only those marked as existing: a writer that failed never told of its objects. */
 void mdt_osts_destroy(struct mdt *mdt, const struct weft_attr *attr, struct mdt_bytes layout)
 {
-	struct weft_extent extent = { .uid = attr->uid, .gid = attr->gid, .project = attr->project };
+	struct weft_extent extent = { .uid = attr->uid,
+				      .gid = attr->gid,
+				      .project = attr->project };
 	struct weft_reader reader = weft_reader(layout.data, layout.size);
 	const struct weft_component *component;
 
@@ -172,7 +174,8 @@ static void gather_fences(struct mdt *mdt, struct mdt_ost *ost, struct weft_writ
 {
 	struct mdt_fence *fence;
 
-	TAILQ_FOREACH(fence, &mdt->fences, link) {
+	TAILQ_FOREACH(fence, &mdt->fences, link)
+	{
 		struct weft_fence *record;
 
 		if (fence->number <= ost->fenced)
@@ -187,9 +190,9 @@ static void gather_fences(struct mdt *mdt, struct mdt_ost *ost, struct weft_writ
 
 static void gather_objects(struct mdt *mdt, struct mdt_ost *ost, struct weft_writer *writer)
 {
-	struct mdt_scan *scan = mdt_scan_begin(mdt->store,
-					       MDT_KEY(DESTROY, ost->view.index, ost->destroy_from),
-					       MDT_KEY(DESTROY, ost->view.index, UINT64_MAX));
+	struct mdt_scan *scan =
+		mdt_scan_begin(mdt->store, MDT_KEY(DESTROY, ost->view.index, ost->destroy_from),
+			       MDT_KEY(DESTROY, ost->view.index, UINT64_MAX));
 	struct mdt_bytes value;
 	struct mdt_key key;
 

@@ -115,7 +115,8 @@ void mdt_template_apply(struct mdt *mdt, struct mdt_inode *inode, struct mdt_byt
 		to->id = cpu_to_le16(file ? id : 0);
 		to->reserved = 0;
 		for (size_t i = 0; i < count; i++)
-			stripes_of(to)[i] = (struct weft_stripe){ .ost = weft_stripes(from)[i].ost };
+			stripes_of(to)[i] =
+				(struct weft_stripe){ .ost = weft_stripes(from)[i].ost };
 	}
 	mdt_inode_set_tail(mdt, inode, (struct mdt_bytes){ &buffer, writer.used });
 }

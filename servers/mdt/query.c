@@ -39,7 +39,6 @@ int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
 			-EOPNOTSUPP :
 			mdt_entry_find(mdt, le64_to_cpu(lookup->dir), mdt_tail(lookup), &entry);
 	result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
-	result->seq = cpu_to_le64(mdt_next_seq(mdt));
 	result->error = cpu_to_le32(error ? -error : entry.inode ? 0 : ENOENT);
 	if (error)
 		return 0;
@@ -50,13 +49,15 @@ int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
 		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
 	}
 	mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
-	mdt_reply_state(mdt, request, hold, false);
+	mdt_reply_state(mdt, request, hold, 0);
+	result->seq = cpu_to_le64(mdt_next_seq(mdt));
 	return 0;
 }
 
 int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 {
-	const struct weft_listing *from = mdt_request_find(request, WEFT_REC_LISTING, sizeof(*from));
+	const struct weft_listing *from =
+		mdt_request_find(request, WEFT_REC_LISTING, sizeof(*from));
 	struct weft_writer writer = weft_writer(request->call.bulk, request->call.bulk_room);
 	struct weft_listing *next;
 	struct mdt_inode *dir;
@@ -84,7 +85,8 @@ int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 
 static int get_subject(struct mdt *mdt, const struct mdt_request *request, struct mdt_inode **inode)
 {
-	const struct weft_inode_call *call = mdt_request_find(request, WEFT_REC_INODE, sizeof(*call));
+	const struct weft_inode_call *call =
+		mdt_request_find(request, WEFT_REC_INODE, sizeof(*call));
 
 	return call ? mdt_inode_get(mdt, le64_to_cpu(call->ino), inode) : MDT_MALFORMED;
 }
@@ -120,7 +122,7 @@ int mdt_serve_get_xattrs(struct mdt *mdt, struct mdt_request *request)
 			memcpy(request->call.bulk, xattrs.data, xattrs.size);
 		request->bulk_used = xattrs.size;
 		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
-		mdt_reply_state(mdt, request, hold, false);
+		mdt_reply_state(mdt, request, hold, 0);
 	}
 	free(xattrs.data);
 	return error;

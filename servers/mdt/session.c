@@ -50,10 +50,9 @@ void mdt_session_store_slot(struct mdt *mdt, struct mdt_session *session, struct
 	slot->stored = true;
 	slot->last.inodes = cpu_to_le64(mdt->nr_inodes);
 	mdt->nr_inodes_stored = mdt->nr_inodes;
-	mdt_store_put_record(mdt->store,
-			     MDT_KEY(SLOT, mdt_session_id(session), slot - session->slots),
-			     MDT_STORED_SLOT, &slot->last, sizeof(slot->last),
-			     (struct mdt_bytes){ 0 });
+	mdt_store_put_record(
+		mdt->store, MDT_KEY(SLOT, mdt_session_id(session), slot - session->slots),
+		MDT_STORED_SLOT, &slot->last, sizeof(slot->last), (struct mdt_bytes){ 0 });
 }
 
 static bool load_session(struct mdt *mdt, struct mdt_key key, struct mdt_bytes value)
@@ -281,7 +280,8 @@ int mdt_serve_get_inos(struct mdt *mdt, struct mdt_request *request)
 	memmove(ranges + 1, ranges, (MDT_SESSION_RANGES - 1) * sizeof(*ranges));
 	ranges[0] = (struct weft_ino_range){ cpu_to_le64(first), cpu_to_le64(count) };
 	store_session(mdt, request->session);
-	memcpy(mdt_reply_add(request, WEFT_REC_INO_RANGE, sizeof(*ranges)), ranges, sizeof(*ranges));
+	memcpy(mdt_reply_add(request, WEFT_REC_INO_RANGE, sizeof(*ranges)), ranges,
+	       sizeof(*ranges));
 	return 0;
 }
 

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+LIBRARIES += mdt
+mdt.sources := $(wildcard servers/mdt/*.c)
+mdt.libraries := common
+mdt.packages := rocksdb libsodium
