@@ -27,6 +27,7 @@ struct call {
 	struct weft_work work;
 	struct weft_cluster *cluster;
 	struct wnet_request request;
+
 	SLIST_ENTRY(call) link;
 	void (*done)(void *context, int status);
 	void *context;
@@ -49,7 +50,8 @@ struct weft_cluster {
 	__u8 hash_key[WEFT_HASH_KEY_SIZE];
 	uint64_t version;
 	unsigned int nr_osts, nr_polling;
-	SLIST_HEAD(, call) postponed;
+
+	SLIST_HEAD(calls, call) postponed;
 	uint64_t next_poll_ms, next_view_ms;
 	bool map_is_whole, view_is_stale;
 

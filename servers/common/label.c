@@ -48,8 +48,8 @@ struct image {
 
 const char *weft_fs_name_fault(const char *name)
 {
-	static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				      "0123456789_-.";
+	static const char allowed[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
 
 	if (!*name || strlen(name) > WNET_REALM_MAX)
 		return "a filesystem's name has 1 to 32 characters";
@@ -77,7 +77,7 @@ static void digest_of(const struct image *image, void *digest)
 	sha256_digest(&hash, SHA256_DIGEST_SIZE, digest);
 }
 
-static int damaged(const char *directory)
+static int fail_as_damaged(const char *directory)
 {
 	return weft_fail(-EUCLEAN, "%s/%s is damaged, or is no Weft label", directory,
 			 WEFT_LABEL_FILE);
@@ -90,7 +90,7 @@ static int check_image(const char *directory, struct image *image, size_t size)
 
 	if (size < sizeof(image->header) + sizeof(digest) ||
 	    memcmp(image->header.magic, MAGIC, sizeof(image->header.magic)))
-		return damaged(directory);
+		return fail_as_damaged(directory);
 	if (le32_to_cpu(image->header.version) > VERSION)
 		return weft_fail(-EPROTONOSUPPORT,
 				 "%s has a newer format (version %u) than this program knows (%u)",
@@ -98,7 +98,7 @@ static int check_image(const char *directory, struct image *image, size_t size)
 	image->size = size - sizeof(image->header) - sizeof(digest);
 	digest_of(image, digest);
 	if (memcmp(digest, image->records + image->size, sizeof(digest)))
-		return damaged(directory);
+		return fail_as_damaged(directory);
 	unknown = le64_to_cpu(image->header.required_features) & ~KNOWN_FEATURES;
 	if (unknown)
 		return weft_fail(-EPROTONOSUPPORT,
@@ -106,7 +106,7 @@ static int check_image(const char *directory, struct image *image, size_t size)
 				 directory, unknown);
 	image->label = (struct stored_label *)weft_find(image->records, image->size, REC_LABEL,
 							sizeof(*image->label));
-	return image->label ? 0 : damaged(directory);
+	return image->label ? 0 : fail_as_damaged(directory);
 }
 
 static int read_image(const char *directory, struct image *image)
@@ -164,7 +164,7 @@ int weft_label_read(const char *directory, struct weft_label *label)
 		return error;
 	record = weft_record_of(image.label);
 	if (weft_record_tail_size(record) > WEFT_MGS_TEXT_MAX)
-		return damaged(directory);
+		return fail_as_damaged(directory);
 	*label = (struct weft_label){
 		.kinds = le32_to_cpu(image.label->kinds),
 		.index = le16_to_cpu(image.label->index),
@@ -174,7 +174,7 @@ int weft_label_read(const char *directory, struct weft_label *label)
 	memcpy(label->fs_uuid, image.label->fs_uuid, WEFT_UUID_SIZE);
 	memcpy(label->mgs, weft_record_tail(record), weft_record_tail_size(record));
 	if (weft_fs_name_fault(label->fs) || !label->kinds || label->kinds & ~KNOWN_KINDS)
-		return damaged(directory);
+		return fail_as_damaged(directory);
 	return 0;
 }
 

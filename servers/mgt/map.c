@@ -266,13 +266,12 @@ int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
 
 const struct weft_mgt_entry *weft_mgt_map_since(const struct weft_mgt_map *map, uint64_t version)
 {
-	const struct weft_mgt_entry *entry, *oldest = NULL;
+	const struct weft_mgt_entry *entry = TAILQ_LAST(&map->entries, weft_mgt_entries);
+	const struct weft_mgt_entry *oldest = NULL;
 
-	TAILQ_FOREACH_REVERSE(entry, &map->entries, weft_mgt_entries, link)
-	{
-		if (version_of(entry) <= version)
-			break;
+	while (entry && version_of(entry) > version) {
 		oldest = entry;
+		entry = TAILQ_PREV(entry, weft_mgt_entries, link);
 	}
 	return oldest;
 }

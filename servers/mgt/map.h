@@ -11,6 +11,7 @@
 
 struct weft_mgt_entry {
 	struct weft_hash_node by_target, by_uuid;
+
 	TAILQ_ENTRY(weft_mgt_entry) link;
 	size_t size;
 	__u64 records[]; /* as stored: a TARGET, then what route.h needs */
@@ -20,6 +21,7 @@ struct weft_mgt_map {
 	rocksdb_t *db;
 	struct weft_map head;
 	struct weft_hash by_target, by_uuid;
+
 	TAILQ_HEAD(weft_mgt_entries, weft_mgt_entry) entries; /* in the order of their versions */
 	unsigned int first_free_ost; /* no index below it is free */
 };

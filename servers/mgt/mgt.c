@@ -23,7 +23,8 @@ struct mgt {
 	const char *path;
 	struct weft_loop *loop;
 	struct weft_mgt_map map;
-	STAILQ_HEAD(, waiter) waiters; /* in the order of their deadlines */
+
+	STAILQ_HEAD(waiters, waiter) waiters; /* in the order of their deadlines */
 };
 
 static struct weft_route route_of(const struct wnet_incoming *incoming)

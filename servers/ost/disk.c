@@ -77,9 +77,10 @@ static void *run_thread(void *context)
 
 	weft_disk_lock(disk);
 	while (disk->unfinished || !disk->stopping) {
-		struct weft_io *io = weft_io_dequeue(&disk->here);
+		struct weft_io *io =
+			weft_io_dequeue(&disk->here) ?: weft_io_dequeue(&disk->for_threads);
 
-		if (io || (io = weft_io_dequeue(&disk->for_threads))) {
+		if (io) {
 			perform(disk, io);
 			continue;
 		}

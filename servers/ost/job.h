@@ -39,6 +39,7 @@ struct weft_job {
 
 	struct weft_jobs *jobs;
 	struct weft_object *object;
+
 	TAILQ_ENTRY(weft_job) object_link;
 	STAILQ_ENTRY(weft_job) queue_link;
 	struct weft_job_queue blocked; /* those that wait for this one */

@@ -11,10 +11,12 @@ struct weft_job;
 /* All under the OST's lock. */
 struct weft_object {
 	struct weft_hash_node node;
+
 	TAILQ_ENTRY(weft_object) idle_link;
 	struct weft_object_id id;
 	struct weft_object_file file; /* fd is negative unless open; created until that is synced */
 	struct weft_sync sync; /* with an error, only DESTROY is served */
+
 	TAILQ_HEAD(weft_object_jobs, weft_job) jobs; /* in the order of arrival, until answered */
 	unsigned int nr_changes; /* among them */
 	struct weft_job *opener;
@@ -23,7 +25,8 @@ struct weft_object {
 struct weft_objects {
 	struct weft_disk *disk;
 	struct weft_hash table;
-	TAILQ_HEAD(, weft_object) idle; /* the coldest first */
+
+	TAILQ_HEAD(weft_object_list, weft_object) idle; /* the coldest first */
 	unsigned int nr_idle, max_idle;
 };
 

@@ -20,6 +20,7 @@ struct weft_ost_slot {
 
 struct weft_ost_session {
 	struct weft_hash_node node; /* the key is its number */
+
 	TAILQ_ENTRY(weft_ost_session) link;
 	uint64_t used_ms;
 	unsigned int nr_requests;
@@ -28,7 +29,8 @@ struct weft_ost_session {
 
 struct weft_ost_sessions {
 	struct weft_hash table;
-	TAILQ_HEAD(, weft_ost_session) by_use; /* the latest last */
+
+	TAILQ_HEAD(weft_ost_session_list, weft_ost_session) by_use; /* the latest last */
 };
 
 void weft_ost_sessions_init(struct weft_ost_sessions *sessions);

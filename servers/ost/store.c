@@ -44,7 +44,9 @@ int weft_store_open_directory(const struct weft_store *store, unsigned int direc
 
 	directory_name(directory, name);
 	fd = openat(store->objects, name, DIRECTORY_FLAGS);
-	return fd < 0 ? -errno : fd;
+	if (fd < 0)
+		return -errno;
+	return fd;
 }
 
 static int make_directories(struct weft_store *store)

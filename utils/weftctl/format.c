@@ -134,6 +134,7 @@ static int check_empty(const char *path)
 	directory = opendir(path);
 	if (!directory)
 		return weft_fail(-errno, "cannot read %s: %m", path);
+	/* cppcheck-suppress readdirCalled */
 	while (!error && (entry = readdir(directory)))
 		if (strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..") &&
 		    strcmp(entry->d_name, "lost+found"))

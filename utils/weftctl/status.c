@@ -139,7 +139,7 @@ static json_t *json_target(const struct weftctl_target *target)
 
 	weft_target_name(entry->target, name);
 	weft_target_name(entry->target | WEFT_ANY_INDEX, kind);
-	object = json_pack("{ss ss si so so sb}", "name", name, "kind", kind, "index",
+	object = json_pack("{s:s, s:s, s:i, s:o, s:o, s:b}", "name", name, "kind", kind, "index",
 			   WEFT_TARGET_INDEX(entry->target), "uuid", json_uuid(entry->uuid),
 			   "addresses", json_addrs(entry->addrs, entry->nr_addrs), "up",
 			   !target->error);
@@ -164,7 +164,7 @@ static void print_json(const struct weftctl_filesystem *fs, const struct weftctl
 
 	for (i = 0; i < survey->nr_targets; i++)
 		json_array_append_new(targets, json_target(&survey->targets[i]));
-	top = json_pack("{ss so sb ss*}", "filesystem", fs->name, "mgs",
+	top = json_pack("{s:s, s:o, s:b, s:s*}", "filesystem", fs->name, "mgs",
 			json_addrs(fs->mgs, fs->nr_mgs), "up", !fault, "error", fault);
 	if (survey->map.version) {
 		json_object_set_new(top, "uuid", json_uuid(survey->map.uuid));
