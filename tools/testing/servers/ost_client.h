@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Requests to the OST under test, and the tests that use them. */
+#ifndef TESTING_OST_CLIENT_H
+#define TESTING_OST_CLIENT_H
+
+#include <weft/wire_ost.h>
+
+#include "tools/testing/servers/socketless.h"
+
+#define KIB 1024ULL
+#define MIB (KIB * KIB)
+#define SESSION 0x1234567890abcdefULL
+
+extern struct target ost;
+extern struct wnet_client client;
+
+/* What is left zero is SESSION, and the next number on the next slot. */
+struct ask {
+	unsigned int opcode;
+	uint64_t ino, offset, length;
+	unsigned int flags;
+	char fill; /* a WRITE's every byte */
+	uint64_t session, seq;
+	unsigned int slot; /* with seq */
+};
+
+struct exchange *ost_build(struct ask ask);
+struct exchange *ost_fence(uint64_t session);
+struct weft_object_info ost_info(struct ask ask);
+
+#define SEND(op, ...) \
+	exchange_send(&ost, ost_build((struct ask){ .opcode = WEFT_OP_##op, __VA_ARGS__ }))
+#define CALL(op, ...) exchange_end(SEND(op, __VA_ARGS__))
+#define MUST(op, ...) assert_status(CALL(op, __VA_ARGS__), 0)
+#define INFO(op, ...) ost_info((struct ask){ .opcode = WEFT_OP_##op, __VA_ARGS__ })
+#define SIZE(number) le64_to_cpu(INFO(STAT, .ino = (number)).size)
+
+/* Ends a READ, which must have brought @size times @fill. */
+void expect_read(struct exchange *read, size_t size, char fill);
+void expect_bytes(uint64_t ino, uint64_t offset, size_t size, char fill);
+
+/* ost_durable.c: on a disk. */
+void nothing_is_told_before_it_is_durable(void **state);
+void names_are_durable(void **state);
+void writes_share_a_sync(void **state);
+void repeats_wait_for_the_original(void **state);
+void a_fence_drains(void **state);
+void a_failed_sync_is_never_forgotten(void **state);
+void a_failed_directory_sync_is_never_forgotten(void **state);
+void a_fence_that_failed_is_stored_again(void **state);
+void a_crash_is_followed_by_a_sync(void **state);
+void uncached_data_is_read(void **state);
+
+/* ost_random.c */
+void it_agrees_with_a_model(void **state);
+void mutated_requests_do_no_harm(void **state);
+
+#endif

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# These stand in for the transport, so they are linked ahead of it, not as a library.
+SOCKETLESS := tools/testing/servers/socketless.c
+
+mgt_test.sources := $(SOCKETLESS)
+mgt_test.libraries := mgt
+
+ost_test.sources := $(SOCKETLESS) $(wildcard tools/testing/servers/ost_*.c)
+ost_test.libraries := ost
+ost_test.ldflags := $(foreach name,fsync fdatasync syncfs weft_io_advance weft_sync_join, \
+	-Xlinker --wrap=$(name))
