@@ -262,7 +262,7 @@ static int place_round(struct round *round, struct kiocb *iocb)
 
 	if (round->use.flags & WEFT_USE_APPEND) {
 		round->pos = round->use.start;
-		error = generic_write_check_limits(iocb->ki_filp, round->pos, &size);
+		error = weft_size_limit(iocb->ki_filp, round->pos, &size);
 	} else if (!round->writing) {
 		if (round->use.mode == WEFT_DIRECT && size > i_size_read(&wi->vfs) - round->pos)
 			error = weft_size_glimpse(wi, &round->use);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/blkdev.h>
 #include <linux/rmap.h>
+#include <linux/uio.h>
 
 #include "active.h"
 #include "commit.h"
@@ -45,6 +46,20 @@ void weft_size_wrote(struct weft_inode *wi, loff_t pos, size_t length)
 	inode->i_blocks = min(inode->i_blocks + blocks_for(offset_in_page(pos) + length),
 			      max(inode->i_blocks, blocks_for(inode->i_size)));
 	spin_unlock(&wi->lock);
+}
+
+int weft_size_limit(struct file *file, loff_t pos, loff_t *count)
+{
+	struct kiocb iocb = { .ki_filp = file, .ki_pos = pos };
+	struct iov_iter bytes;
+	ssize_t allowed;
+
+	iov_iter_discard(&bytes, ITER_DEST, *count);
+	allowed = generic_write_checks(&iocb, &bytes);
+	if (allowed < 0)
+		return allowed;
+	*count = allowed;
+	return 0;
 }
 
 void weft_size_clear_tail(struct weft_inode *wi)

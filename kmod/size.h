@@ -14,6 +14,9 @@ int weft_size_truncate(struct weft_inode *wi, const struct weft_use *use, loff_t
 /* Clears what a mapping stored past the end, before the file grows over it. */
 void weft_size_clear_tail(struct weft_inode *wi);
 
+/* Shortens a write at @pos to what the limits on a file's size allow, or fails as write(2) does. */
+int weft_size_limit(struct file *file, loff_t pos, loff_t *count);
+
 /* These need a use that writes, and do not sleep. */
 void weft_size_wrote(struct weft_inode *wi, loff_t pos, size_t length);
 void weft_size_extend(struct weft_inode *wi, loff_t size);

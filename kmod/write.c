@@ -111,7 +111,7 @@ static int copy_to_cache(struct kiocb *iocb, struct iov_iter *from, bool must_fi
 static int move_to_end(struct kiocb *iocb, struct iov_iter *from, loff_t end)
 {
 	loff_t count = iov_iter_count(from);
-	int error = generic_write_check_limits(iocb->ki_filp, end, &count);
+	int error = weft_size_limit(iocb->ki_filp, end, &count);
 
 	if (!error) {
 		iocb->ki_pos = end;

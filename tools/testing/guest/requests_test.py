@@ -9,12 +9,12 @@ from cluster import TwoMountTest, noise, rig
 
 
 def requests(mount):
-    """By opcode, without the keepalive, which a timer sends."""
+    """By opcode, without those that timers send."""
     with open("/proc/self/mountstats") as file:
         section = file.read().split(f" mounted on {mount} ")[1].split("\ndevice ")[0]
     lines = [line.split() for line in section.splitlines()]
     return {words[1]: int(words[2]) for words in lines
-            if words[:1] == ["op"] and words[1].upper() != "RENEW"}
+            if words[:1] == ["op"] and words[1] not in ("session", "get_map")}
 
 
 class Requests(TwoMountTest):
