@@ -178,16 +178,40 @@ static int set_content(struct weft_inode *wi, const struct iattr *attr)
 	return error ?: IS_SYNC(&wi->vfs) ? weft_commit(wi, 0) : 0;
 }
 
+/* The VFS chose the bits to drop by a mode that another client may have changed since. */
+static void drop_setid_bits(struct mnt_idmap *idmap, struct inode *inode, struct iattr *attr)
+{
+	unsigned int drop = attr->ia_valid & (ATTR_KILL_SUID | ATTR_KILL_SGID);
+	umode_t mode = inode->i_mode;
+
+	if (!drop && (attr->ia_valid & (ATTR_SIZE | ATTR_MODE)) != ATTR_SIZE)
+		return;
+	if (attr->ia_valid & ATTR_SIZE)
+		drop = setattr_should_drop_suidgid(idmap, inode);
+	else if (mode & S_IXGRP)
+		drop |= ATTR_KILL_SGID;
+	attr->ia_mode = mode & ~(drop & ATTR_KILL_SUID ? S_ISUID : 0) &
+			~(drop & ATTR_KILL_SGID ? S_ISGID : 0);
+	if (attr->ia_mode == mode)
+		attr->ia_valid &= ~ATTR_MODE;
+	else
+		attr->ia_valid |= ATTR_MODE | (attr->ia_valid & ATTR_SIZE ? ATTR_FORCE : 0);
+}
+
 int weft_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr)
 {
 	struct inode *inode = d_inode(dentry);
-	unsigned int valid = attr->ia_valid;
-	bool for_holder = S_ISREG(inode->i_mode) && valid & (ATTR_SIZE | TIME_ATTRS);
+	bool for_holder = S_ISREG(inode->i_mode) && attr->ia_valid & (ATTR_SIZE | TIME_ATTRS);
 	int error = weft_refresh_identity(weft_i(inode));
+	unsigned int valid;
 
+	if (error)
+		return error;
+	drop_setid_bits(idmap, inode, attr);
+	valid = attr->ia_valid;
 	/* The size is checked under the lease. */
 	attr->ia_valid &= ~ATTR_SIZE;
-	error = error ?: setattr_prepare(idmap, dentry, attr);
+	error = setattr_prepare(idmap, dentry, attr);
 	attr->ia_valid = valid;
 	if (error)
 		return error;

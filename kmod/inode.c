@@ -223,6 +223,11 @@ static void grant_file_content(struct weft_inode *wi, const struct weft_state *s
 		begin_holding(wi, state);
 	else
 		weft_layout_merge(*layout, layout_size(state), wi->layout, wi->layout_size);
+	/* The other readers have just given theirs in. */
+	if (before == WEFT_READ && lease->mode == WEFT_WRITE)
+		inode_set_atime_to_ts(&wi->vfs,
+				      weft_later(inode_get_atime(&wi->vfs),
+						 weft_time_from_wire(&state->attr.atime)));
 	swap(wi->layout, *layout);
 	wi->layout_size = layout_size(state);
 	if (le32_to_cpu(state->flags) & WEFT_STATE_PREPARED && lease->mode != WEFT_READ) {

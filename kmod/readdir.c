@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "ioctl.h"
+#include "lock.h"
 #include "op.h"
 
 #define LISTING_SIZE SZ_32K
@@ -124,6 +125,8 @@ const struct file_operations weft_dir_ops = {
 	.read = generic_read_dir,
 	.iterate_shared = weft_readdir,
 	.fsync = noop_fsync, /* each change of a name was durable when it returned */
+	.lock = weft_posix_lock,
+	.flock = weft_flock,
 	.setlease = simple_nosetlease,
 	.unlocked_ioctl = weft_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,

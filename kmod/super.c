@@ -172,6 +172,8 @@ static int explain_failure(struct weft_mount *mount, struct fs_context *fc, int 
 		errorf(fc, "what answers at %s is no Weft server", addr);
 	else if (error == -ENODEV)
 		errorf(fc, "no RDMA device reaches %s: set one up, or mount with @tcp", addr);
+	else if (error == -ECONNREFUSED)
+		errorf(fc, "nothing listens at %s: is weftd running?", addr);
 	else if (*addr)
 		errorf(fc, "cannot reach the server at %s (%pe)", addr, ERR_PTR(error));
 	return error;
@@ -218,9 +220,13 @@ int weft_super_fill(struct super_block *sb, struct fs_context *fc,
 
 	root = find_root(mount, subdirectory);
 	if (IS_ERR(root)) {
-		if (root == ERR_PTR(-ENOENT) || root == ERR_PTR(-ENOTDIR))
-			errorf(fc, "%s has no directory %*pE", options->fs_name,
-			       (int)strlen(subdirectory), subdirectory);
+		int length = strlen(subdirectory);
+
+		if (root == ERR_PTR(-ENOENT))
+			errorf(fc, "%s has no directory %*pE", options->fs_name, length,
+			       subdirectory);
+		else if (root == ERR_PTR(-ENOTDIR))
+			errorf(fc, "%*pE is not a directory", length, subdirectory);
 		return PTR_ERR(root);
 	}
 	sb->s_root = d_make_root(root);
