@@ -109,7 +109,8 @@ class Guest(Node):
             "rcupdate.rcu_cpu_stall_timeout=120 i8042.nokbd i8042.noaux "
             f"WEFT_NODE={name} number={NUMBERS[name]} {options.append}")
         if options.kernel == "debug":
-            arguments += " kmemleak=on"
+            # ACPI's table of interrupts is a program, which takes this kernel minutes.
+            arguments += " acpi=noirq" + " kmemleak=on" * (not options.no_kmemleak)
         command = [
             "qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", *accelerator(),
             # Interpreting the ACPI code for hot-plugging takes the debug kernel seconds.
