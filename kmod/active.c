@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "active.h"
 #include "commit.h"
+#include "inline.h"
+#include "oplog.h"
 #include "recall.h"
 #include "writeback.h"
 
@@ -53,7 +55,9 @@ static void deactivate_if_done(struct weft_inode *wi)
 	bool done;
 
 	spin_lock(&wi->lock);
-	done = !wi->unsent && !wi->unsettled && !wi->committing && !writes_directly(wi);
+	done = !wi->unsent && !wi->unsettled && !wi->committing && !writes_directly(wi) &&
+	       !wi->writers &&
+	       !(weft_is_inline(wi) && mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_DIRTY));
 	if (done) {
 		list_del_init(&wi->active_link);
 		wi->active = false;
@@ -73,7 +77,7 @@ static int commit_all(struct weft_mount *mount, struct list_head *inodes, bool s
 		u32 wish = sync || is_resting(wi) ? WEFT_COMMIT_SETTLE : 0;
 		int added;
 
-		if (!wish)
+		if (!wish || weft_is_inline(wi))
 			continue;
 		added = op ? weft_commits_add(op, wi, wish) : -ENOSPC;
 		if (added == -ENOSPC) {
@@ -89,9 +93,23 @@ static int commit_all(struct weft_mount *mount, struct list_head *inodes, bool s
 		error = weft_commits_run(op) ?: error;
 	/* Those that were busy, or came after one that failed. */
 	list_for_each_entry(wi, inodes, active_link)
-		if (sync)
+		if (sync && !weft_is_inline(wi))
 			error = weft_commit(wi, WEFT_COMMIT_SETTLE) ?: error;
 	return error;
+}
+
+static bool is_clean(const struct weft_inode *wi)
+{
+	return !mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_DIRTY) &&
+	       !mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_WRITEBACK);
+}
+
+static void start_writing(struct weft_inode *wi)
+{
+	if (mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_DIRTY))
+		weft_writeback_start(wi, 0, LLONG_MAX);
+	else if (READ_ONCE(wi->unsent))
+		weft_inline_store(wi);
 }
 
 static int sweep(struct weft_mount *mount, bool sync)
@@ -110,11 +128,11 @@ static int sweep(struct weft_mount *mount, bool sync)
 	list_for_each_entry(wi, &inodes, active_link) {
 		end_direct_if_quiet(wi);
 		if (sync || is_resting(wi))
-			weft_writeback_start(wi, 0, LLONG_MAX);
+			start_writing(wi);
 		cond_resched();
 	}
 	list_for_each_entry(wi, &inodes, active_link)
-		if (sync && !error)
+		if (sync && !error && !is_clean(wi))
 			error = weft_writeback_flush(wi, 0, LLONG_MAX);
 	error = error ?: commit_all(mount, &inodes, sync);
 	list_for_each_entry_safe(wi, next, &inodes, active_link)
@@ -144,7 +162,46 @@ void weft_active_init(struct weft_mount *mount)
 
 int weft_active_sync(struct weft_mount *mount)
 {
-	return sweep(mount, true);
+	int error;
+
+	weft_oplog_hurry(mount);
+	error = sweep(mount, true);
+	return weft_oplog_sync(mount) ?: error;
+}
+
+static bool is_below(struct weft_inode *wi, struct dentry *dir)
+{
+	struct dentry *name = d_find_any_alias(&wi->vfs);
+	/* One without a cached name could be anywhere. */
+	bool below = !name || wi->vfs.i_nlink > 1 || is_subdir(name, dir);
+
+	dput(name);
+	return below;
+}
+
+int weft_active_flush_below(struct dentry *dir)
+{
+	struct weft_active *active = &weft_sb(dir->d_sb)->active;
+	struct weft_inode *wi;
+	LIST_HEAD(inodes);
+	int error = 0;
+
+	if (mutex_lock_killable(&active->sweep_mutex))
+		return -EINTR;
+	spin_lock(&active->lock);
+	list_splice_init(&active->inodes, &inodes);
+	spin_unlock(&active->lock);
+	list_for_each_entry(wi, &inodes, active_link)
+		if (!is_clean(wi) && is_below(wi, dir))
+			start_writing(wi);
+	list_for_each_entry(wi, &inodes, active_link)
+		if (!error && !is_clean(wi) && is_below(wi, dir))
+			error = weft_writeback_flush(wi, 0, LLONG_MAX);
+	spin_lock(&active->lock);
+	list_splice(&inodes, &active->inodes);
+	spin_unlock(&active->lock);
+	mutex_unlock(&active->sweep_mutex);
+	return error;
 }
 
 void weft_active_stop(struct weft_mount *mount)

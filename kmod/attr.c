@@ -5,6 +5,8 @@
 #include "attr.h"
 #include "change.h"
 #include "commit.h"
+#include "inline.h"
+#include "prefetch.h"
 #include "size.h"
 
 #define IDENTITY_ATTRS (ATTR_MODE | ATTR_UID | ATTR_GID)
@@ -38,6 +40,7 @@ int weft_getattr(struct mnt_idmap *idmap, const struct path *path, struct kstat 
 	struct weft_inode *wi = weft_i(d_inode(path->dentry));
 	int error = 0;
 
+	weft_prefetch_used(wi, WEFT_TO_STAT);
 	if (flags & AT_STATX_DONT_SYNC) {
 		fill_stat(wi, stat, mask);
 	} else if (!S_ISREG(wi->vfs.i_mode)) {
@@ -116,6 +119,46 @@ static void describe(struct weft_setattr *set, struct inode *inode, const struct
 	set->valid = cpu_to_le32(wire_valid);
 }
 
+static void apply(struct inode *inode, const struct iattr *attr, unsigned int valid)
+{
+	spin_lock(&weft_i(inode)->lock);
+	if (valid & ATTR_MODE)
+		inode->i_mode = (inode->i_mode & S_IFMT) | (attr->ia_mode & S_IALLUGO);
+	if (valid & ATTR_UID)
+		inode->i_uid = attr->ia_uid;
+	if (valid & ATTR_GID)
+		inode->i_gid = attr->ia_gid;
+	if (valid & ATTR_ATIME)
+		inode_set_atime_to_ts(inode, attr->ia_atime);
+	if (valid & ATTR_MTIME)
+		inode_set_mtime_to_ts(inode, attr->ia_mtime);
+	inode_set_ctime_to_ts(inode, weft_later(attr->ia_ctime, inode_get_ctime(inode)));
+	spin_unlock(&weft_i(inode)->lock);
+}
+
+/* Returns 0, an error, or 1 if the MDT must be asked. */
+static int log_setattr(struct inode *inode, const struct iattr *attr, unsigned int valid)
+{
+	bool content = valid & TIME_ATTRS, identity = valid & IDENTITY_ATTRS || !content;
+	struct weft_mount *mount = weft_sb(inode->i_sb);
+	struct weft_setattr *set;
+
+	if (!weft_change_may_log(inode, identity ? WEFT_IDENTITY : WEFT_CONTENT))
+		return 1;
+	set = weft_oplog_begin(mount, WEFT_REC_SETATTR, sizeof(*set), 0);
+	if (IS_ERR(set))
+		return PTR_ERR(set);
+	if ((identity && !weft_change_claim(inode, WEFT_IDENTITY, U64_MAX)) ||
+	    (content && !weft_change_claim(inode, WEFT_CONTENT, U64_MAX))) {
+		weft_oplog_cancel(mount);
+		return 1;
+	}
+	describe(set, inode, attr, valid);
+	apply(inode, attr, valid);
+	weft_oplog_end(mount, weft_i(inode)->born_shared);
+	return 0;
+}
+
 static int set_on_mdt(struct inode *inode, const struct iattr *attr, unsigned int valid)
 {
 	struct weft_acl_value acl = {};
@@ -123,6 +166,12 @@ static int set_on_mdt(struct inode *inode, const struct iattr *attr, unsigned in
 	struct weft_writer tail;
 	int error = valid & ATTR_MODE ? acl_for_mode(inode, attr->ia_mode, &acl) : 0;
 
+	if (!error && !acl.bytes) {
+		int logged = log_setattr(inode, attr, valid);
+
+		if (logged <= 0)
+			return logged;
+	}
 	error = error ?:
 			weft_change_create(&change, weft_sb(inode->i_sb), WEFT_REC_SETATTR,
 					   sizeof(struct weft_setattr), weft_acl_record_size(&acl));
@@ -160,8 +209,11 @@ static void set_times(struct weft_inode *wi, const struct iattr *attr)
 static int set_content(struct weft_inode *wi, const struct iattr *attr)
 {
 	struct weft_use use = { .flags = WEFT_USE_WRITE };
-	int error = weft_use_begin(wi, &use);
+	int error;
 
+	if (attr->ia_valid & ATTR_SIZE && attr->ia_size > WEFT_INLINE_MAX)
+		use.flags |= WEFT_USE_NOT_INLINE;
+	error = weft_use_begin(wi, &use);
 	if (error)
 		return error;
 	if (attr->ia_valid & ATTR_SIZE)
@@ -174,6 +226,7 @@ static int set_content(struct weft_inode *wi, const struct iattr *attr)
 			weft_touch(wi);
 		error = weft_size_truncate(wi, &use, attr->ia_size);
 	}
+	error = error ?: min(weft_inline_store(wi), 0);
 	weft_use_end(wi, &use);
 	return error ?: IS_SYNC(&wi->vfs) ? weft_commit(wi, 0) : 0;
 }
@@ -240,6 +293,7 @@ static const char *weft_get_link(struct dentry *dentry, struct inode *inode,
 		return ERR_PTR(-ENOMEM);
 	call = weft_op_record(op);
 	call->ino = cpu_to_le64(inode->i_ino);
+	weft_op_follow(op, weft_i(inode));
 	error = weft_op_ask(op);
 	answer = error ? NULL : weft_op_reply(op, WEFT_REC_INODE, sizeof(*answer));
 	if (answer)

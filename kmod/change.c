@@ -19,9 +19,45 @@ int weft_change_create(struct weft_change *change, struct weft_mount *mount, u16
 		return -ENOMEM;
 	}
 	bulk = weft_writer(op->bulk, size);
+	op->call.after = weft_oplog_last(mount);
 	change->op = op;
 	change->fixed = weft_write(shape.records ? &op->call.body : &bulk, type, fixed_size, NULL,
 				   tail_size);
 	change->tail = change->fixed + fixed_size;
 	return 0;
+}
+
+bool weft_change_claim(struct inode *inode, enum weft_part part, u64 seq)
+{
+	struct weft_inode *wi = weft_i(inode);
+	bool claimed;
+
+	spin_lock(&wi->lock);
+	claimed = inode->i_nlink && weft_lease_covers(&wi->lease[part], seq) &&
+		  weft_mount_is_trusted(weft_mount_of(wi)) && weft_oplog_claim(wi, part);
+	spin_unlock(&wi->lock);
+	return claimed;
+}
+
+static void touch(struct inode *inode, int links, const struct weft_time *time, bool content)
+{
+	struct timespec64 now = weft_time_from_wire(time);
+
+	spin_lock(&weft_i(inode)->lock);
+	if (links)
+		set_nlink(inode, inode->i_nlink + links);
+	if (content)
+		inode_set_mtime_to_ts(inode, now);
+	inode_set_ctime_to_ts(inode, weft_later(now, inode_get_ctime(inode)));
+	spin_unlock(&weft_i(inode)->lock);
+}
+
+void weft_change_touch_dir(struct inode *dir, int links, const struct weft_time *time)
+{
+	touch(dir, links, time, true);
+}
+
+void weft_change_touch(struct inode *inode, int links, const struct weft_time *time)
+{
+	touch(inode, links, time, false);
 }

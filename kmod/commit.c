@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "active.h"
 #include "commit.h"
+#include "inline.h"
+#include "oplog.h"
 
 #define TIMES (WEFT_COMMIT_MTIME | WEFT_COMMIT_CTIME | WEFT_COMMIT_ATIME)
 #define CUTTING (WEFT_COMMIT_BEGIN_CUT | WEFT_COMMIT_END_CUT)
@@ -22,7 +24,7 @@ static u32 flags_to_send(const struct weft_inode *wi, u32 wish)
 {
 	u32 flags = wi->unsent;
 
-	if (!weft_mode_caches(wi->lease[WEFT_CONTENT].mode))
+	if (!weft_mode_caches(wi->lease[WEFT_CONTENT].mode) || weft_is_inline(wi))
 		return 0;
 	if (wish & CUTTING)
 		return flags | wish | WEFT_COMMIT_SIZE;
@@ -131,6 +133,10 @@ int weft_commits_run(struct weft_op *op)
 
 int weft_commit(struct weft_inode *wi, u32 wish)
 {
+	int stored = weft_inline_store(wi);
+
+	if (stored <= 0)
+		return stored ?: weft_oplog_wait(weft_mount_of(wi), weft_oplog_pos(wi));
 	for (;;) {
 		struct weft_op *op;
 		size_t room;

@@ -8,18 +8,20 @@
 
 enum {
 	OPTION_KEY,
-	OPTION_CHECKSUM
+	OPTION_CHECKSUM,
+	OPTION_PREFETCH,
 };
 
 const struct fs_parameter_spec weft_parameters[] = {
 	fsparam_string("key", OPTION_KEY),
 	fsparam_flag_no("checksum", OPTION_CHECKSUM),
+	fsparam_flag_no("prefetch", OPTION_PREFETCH),
 	{},
 };
 
 struct weft_context {
 	struct weft_options options;
-	bool names_checksum;
+	bool names_checksum, names_prefetch;
 	const char *subdirectory; /* in fc->source */
 };
 
@@ -39,6 +41,10 @@ static int parse_parameter(struct fs_context *fc, struct fs_parameter *parameter
 	case OPTION_CHECKSUM:
 		options->no_checksum = result.negated;
 		context->names_checksum = true;
+		return 0;
+	case OPTION_PREFETCH:
+		options->no_prefetch = result.negated;
+		context->names_prefetch = true;
 		return 0;
 	default:
 		return option;
@@ -110,11 +116,13 @@ static int get_tree(struct fs_context *fc)
 
 static int reconfigure(struct fs_context *fc)
 {
-	const struct weft_options *mounted = &weft_sb(fc->root->d_sb)->options;
+	struct weft_options *mounted = &weft_sb(fc->root->d_sb)->options;
 	struct weft_context *context = fc->fs_private;
 
 	if (context->names_checksum && context->options.no_checksum != mounted->no_checksum)
 		return invalf(fc, "a remount cannot change checksum; unmount first");
+	if (context->names_prefetch)
+		WRITE_ONCE(mounted->no_prefetch, context->options.no_prefetch);
 	return sync_filesystem(fc->root->d_sb);
 }
 

@@ -2,60 +2,141 @@
 #include <linux/namei.h>
 
 #include "dentry.h"
+#include "inline.h"
+#include "prefetch.h"
 
-static struct weft_op *lookup_op(struct weft_mount *mount, u64 dir, const char *name, size_t length)
+#define DATA_ROOM WEFT_RECORD_SIZE(sizeof(struct weft_data), WEFT_INLINE_MAX)
+
+struct weft_op *weft_lookup_name(struct inode *dir, const char *name, size_t length, u32 flags)
 {
 	struct weft_lookup *lookup;
 	struct weft_op *op;
-
-	op = weft_op_simple(mount, WEFT_OP_LOOKUP, WEFT_REC_LOOKUP, sizeof(*lookup), name, length);
-	if (op) {
-		lookup = weft_op_record(op);
-		lookup->dir = cpu_to_le64(dir);
-	}
-	return op;
-}
-
-struct weft_op *weft_lookup_name(struct weft_mount *mount, u64 dir, const char *name, size_t length)
-{
-	struct weft_op *op;
-	int error;
+	int error = 0;
 
 	if (length > WEFT_NAME_MAX)
 		return ERR_PTR(-ENAMETOOLONG);
-	op = lookup_op(mount, dir, name, length);
+	op = weft_op_simple(weft_sb(dir->i_sb), WEFT_OP_LOOKUP, WEFT_REC_LOOKUP, sizeof(*lookup),
+			    name, length);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
-	error = weft_op_ask(op);
+	lookup = weft_op_record(op);
+	lookup->dir = cpu_to_le64(dir->i_ino);
+	lookup->flags = cpu_to_le32(flags);
+	weft_op_follow(op, weft_i(dir));
+	if (flags & WEFT_LOOKUP_DATA)
+		error = weft_op_add_bulk(op, DATA_ROOM, WNET_BULK_IN);
+	error = error ?: weft_op_ask(op);
 	if (!error || (error == -ENOENT && op->result))
 		return op;
 	weft_op_put(op);
 	return ERR_PTR(error);
 }
 
-struct dentry *weft_dentry_splice(struct dentry *dentry, const struct weft_op *op)
+static struct dentry *splice(struct dentry *dentry, struct inode *inode, u64 seq)
 {
-	struct inode *inode = op->error == -ENOENT ? NULL : weft_op_inode(op);
 	struct dentry *alias;
 
-	weft_dentry_vouch(dentry, op);
+	WRITE_ONCE(dentry->d_time, seq);
 	alias = d_splice_alias(inode, dentry);
 	if (!IS_ERR_OR_NULL(alias))
-		weft_dentry_vouch(alias, op);
+		WRITE_ONCE(alias->d_time, seq);
 	return alias;
+}
+
+struct dentry *weft_dentry_splice(struct dentry *dentry, const struct weft_op *op)
+{
+	return splice(dentry, op->error == -ENOENT ? NULL : weft_op_inode(op),
+		      le64_to_cpu(op->result->seq));
+}
+
+enum recollection {
+	UNKNOWN,
+	NAME_ONLY, /* its inode is not cached, or not leased */
+	KNOWN,
+};
+
+/* When KNOWN, *@inode is referenced or NULL, and the dentry's time is *@seq. */
+static enum recollection recollect(struct inode *dir, const struct qstr *name, struct inode **inode,
+				   u64 *seq)
+{
+	struct weft_inode *wi;
+	u64 ino, listed;
+
+	*inode = NULL;
+	if (!weft_names_find(weft_i(dir), name, &ino, &listed))
+		return UNKNOWN;
+	*seq = listed;
+	if (!ino)
+		return KNOWN;
+	wi = weft_inode_find(weft_sb(dir->i_sb), ino);
+	if (!wi)
+		return NAME_ONLY;
+	/* The name was still right at a moment when the identity was already held. */
+	*seq = READ_ONCE(wi->lease[WEFT_IDENTITY].since);
+	if (!weft_inode_covers(wi, WEFT_IDENTITY, *seq) ||
+	    !weft_inode_covers(weft_i(dir), WEFT_CONTENT, listed)) {
+		iput(&wi->vfs);
+		return NAME_ONLY;
+	}
+	*inode = &wi->vfs;
+	return KNOWN;
+}
+
+static void take_answer(struct inode *dir, struct inode *inode, const struct weft_op *op,
+			bool listed)
+{
+	const struct weft_data *data =
+		weft_find(op->bulk, op->call.request.bulk_received, WEFT_REC_DATA, sizeof(*data));
+
+	if (!inode) {
+		weft_prefetch_names(weft_i(dir), false);
+	} else if (data && le64_to_cpu(data->ino) == inode->i_ino) {
+		weft_inline_install(weft_i(inode), weft_op_state(op, inode->i_ino), data);
+		weft_prefetch_missed(weft_i(dir), WEFT_TO_READ, i_size_read(inode));
+	} else if (!listed && !S_ISDIR(inode->i_mode)) {
+		weft_prefetch_missed(weft_i(dir), WEFT_TO_STAT, 0);
+	}
+}
+
+struct dentry *weft_lookup_to(struct inode *dir, struct dentry *dentry, enum weft_intent intent)
+{
+	const struct qstr *name = &dentry->d_name;
+	enum recollection known;
+	struct inode *inode;
+	struct weft_op *op;
+	bool guessed;
+	u64 seq;
+
+	if (name->len > WEFT_NAME_MAX)
+		return ERR_PTR(-ENAMETOOLONG);
+	known = recollect(dir, name, &inode, &seq);
+	guessed = known == NAME_ONLY && intent == WEFT_TO_STAT;
+	if (guessed ? weft_prefetch_missed(weft_i(dir), intent, 0) :
+		      known == UNKNOWN && intent == WEFT_TO_CHANGE &&
+			      weft_prefetch_names(weft_i(dir), true))
+		known = recollect(dir, name, &inode, &seq);
+	if (known == KNOWN)
+		return splice(dentry, inode, seq);
+
+	op = weft_lookup_name(dir, name->name, name->len,
+			      intent == WEFT_TO_READ ? WEFT_LOOKUP_DATA : 0);
+	if (IS_ERR(op))
+		return ERR_CAST(op);
+	inode = op->error ? NULL : weft_op_inode(op);
+	seq = le64_to_cpu(op->result->seq);
+	if (!IS_ERR(inode) && intent != WEFT_TO_CHANGE)
+		take_answer(dir, inode, op, guessed);
+	weft_op_put(op);
+	return splice(dentry, inode, seq);
 }
 
 struct dentry *weft_lookup(struct inode *dir, struct dentry *dentry, unsigned int flags)
 {
-	struct weft_op *op = weft_lookup_name(weft_sb(dir->i_sb), dir->i_ino, dentry->d_name.name,
-					      dentry->d_name.len);
-	struct dentry *alias;
+	enum weft_intent intent = WEFT_TO_STAT;
 
-	if (IS_ERR(op))
-		return ERR_CAST(op);
-	alias = weft_dentry_splice(dentry, op);
-	weft_op_put(op);
-	return alias;
+	if (flags & (LOOKUP_CREATE | LOOKUP_RENAME_TARGET))
+		intent = WEFT_TO_CHANGE;
+	return weft_lookup_to(dir, dentry, intent);
 }
 
 /* Dropping a name that is still right would also drop what is mounted below it. */
@@ -68,8 +149,7 @@ static int ask_again(struct dentry *dentry, struct inode *inode)
 	bool valid;
 
 	take_dentry_name_snapshot(&name, dentry);
-	op = weft_lookup_name(weft_sb(inode->i_sb), d_inode(parent)->i_ino, name.name.name,
-			      name.name.len);
+	op = weft_lookup_name(d_inode(parent), name.name.name, name.name.len, 0);
 	release_dentry_name_snapshot(&name);
 	dput(parent);
 	if (IS_ERR(op))

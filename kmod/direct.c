@@ -296,7 +296,7 @@ static int begin_round(struct round *round, struct kiocb *iocb)
 	error = weft_use_begin(round->wi, use);
 	if (error)
 		return error;
-	error = place_round(round, iocb);
+	error = weft_is_inline(round->wi) ? -ENOTBLK : place_round(round, iocb);
 	if (error || !round->size)
 		weft_use_end(round->wi, use);
 	return error;

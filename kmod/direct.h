@@ -5,7 +5,10 @@
 
 #include "inode.h"
 
-/* Takes its own uses. A write needs i_rwsem, exclusive if it appends. */
+/*
+ * Takes its own uses. A write needs i_rwsem, exclusive if it appends.
+ * A read of an inline file gives -ENOTBLK, and is for the page cache.
+ */
 ssize_t weft_direct_io(struct kiocb *iocb, struct iov_iter *iter);
 
 #endif

@@ -6,10 +6,13 @@
 
 #include "commit.h"
 #include "direct.h"
+#include "inline.h"
 #include "ioctl.h"
 #include "lease.h"
 #include "lock.h"
 #include "mmap.h"
+#include "oplog.h"
+#include "prefetch.h"
 #include "size.h"
 #include "space.h"
 #include "write.h"
@@ -59,12 +62,16 @@ static ssize_t weft_read_iter(struct kiocb *iocb, struct iov_iter *to)
 		return 0;
 	if (iocb->ki_flags & IOCB_NOWAIT)
 		return -EAGAIN;
-	if (!direct)
-		done = read_buffered(iocb, to, &direct);
-	if (done < 0 || !direct)
-		return done;
-	file_accessed(iocb->ki_filp);
-	more = weft_direct_io(iocb, to);
+	for (;; direct = false) {
+		if (!direct)
+			done = read_buffered(iocb, to, &direct);
+		if (done < 0 || !direct)
+			return done;
+		file_accessed(iocb->ki_filp);
+		more = weft_direct_io(iocb, to);
+		if (more != -ENOTBLK)
+			break;
+	}
 	return more > 0 ? done + more : done ?: more;
 }
 
@@ -92,6 +99,8 @@ static int weft_fsync(struct file *file, loff_t first, loff_t last, int data_onl
 	if (!error &&
 	    (!data_only || READ_ONCE(wi->unsent) & WEFT_COMMIT_SIZE || READ_ONCE(wi->committing)))
 		error = weft_commit(wi, 0);
+	/* The file's own changes, and those that made the path to it. */
+	error = error ?: weft_oplog_sync(weft_mount_of(wi));
 	return error == -EINTR ? error : file_check_and_advance_wb_err(file) ?: error;
 }
 
@@ -102,6 +111,8 @@ static int weft_file_open(struct inode *inode, struct file *file)
 	int error = 0;
 
 	file->f_mode |= FMODE_CAN_ODIRECT;
+	if (file->f_mode & FMODE_READ && !(file->f_flags & O_TRUNC))
+		weft_prefetch_opened(file);
 	/* The kernel reads i_size unasked, in copy_file_range(), for a loop device and for a module. */
 	if (file->f_mode & FMODE_READ && !(file->f_flags & O_TRUNC) &&
 	    !weft_inode_holds(wi, WEFT_CONTENT)) {
@@ -117,8 +128,19 @@ static int weft_file_open(struct inode *inode, struct file *file)
 	return error ?: generic_file_open(inode, file);
 }
 
+/* A small file's data then stands in the log where the program wrote it. */
+static int weft_file_flush(struct file *file, fl_owner_t owner)
+{
+	struct weft_inode *wi = weft_i(file_inode(file));
+
+	if (file->f_mode & FMODE_WRITE && READ_ONCE(wi->unsent))
+		weft_inline_store(wi);
+	return 0;
+}
+
 const struct file_operations weft_file_ops = {
 	.open = weft_file_open,
+	.flush = weft_file_flush,
 	.llseek = weft_llseek,
 	.read_iter = weft_read_iter,
 	.write_iter = weft_write_iter,

@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "inode.h"
+#include "names.h"
 #include "recall.h"
 #include "returns.h"
 #include "xattr.h"
@@ -38,6 +39,7 @@ struct inode *weft_inode_alloc(struct super_block *sb)
 	memset_after(wi, 0, vfs);
 	RB_CLEAR_NODE(&wi->node);
 	INIT_LIST_HEAD(&wi->active_link);
+	INIT_LIST_HEAD(&wi->names.link);
 	weft_recall_init_inode(wi);
 	init_waitqueue_head(&wi->wait);
 	spin_lock_init(&wi->lock);
@@ -84,6 +86,8 @@ void weft_inode_evict(struct inode *inode)
 		spin_unlock(&wi->lock);
 		spin_unlock(&mount->table_lock);
 	}
+	if (S_ISDIR(inode->i_mode))
+		weft_names_drop(wi);
 	clear_inode(inode);
 	weft_xattrs_put(wi->xattrs);
 	kfree(wi->layout);
@@ -122,6 +126,13 @@ struct weft_inode *weft_inode_find_locked(struct weft_mount *mount, u64 ino)
 	return wi;
 }
 
+struct weft_inode *weft_inode_find(struct weft_mount *mount, u64 ino)
+{
+	struct inode *inode = ilookup(mount->sb, ino);
+
+	return inode ? weft_i(inode) : NULL;
+}
+
 void weft_inode_put_background(struct weft_inode *wi)
 {
 	struct weft_mount *mount = weft_mount_of(wi);
@@ -151,9 +162,12 @@ static size_t layout_size(const struct weft_state *state)
 	return weft_record_tail_size(weft_record_of(state));
 }
 
+/* An inline file needs none until it is prepared. */
 static bool brings_layout(const struct weft_state *state)
 {
-	return S_ISREG(le32_to_cpu(state->attr.mode)) && state->mode[WEFT_CONTENT] != WEFT_NONE;
+	return S_ISREG(le32_to_cpu(state->attr.mode)) && state->mode[WEFT_CONTENT] != WEFT_NONE &&
+	       (!(le32_to_cpu(state->attr.flags) & WEFT_ATTR_INLINE) || layout_size(state) ||
+		le32_to_cpu(state->flags) & WEFT_STATE_PREPARED);
 }
 
 bool weft_state_is_sound(const struct weft_state *state)
@@ -163,23 +177,21 @@ bool weft_state_is_sound(const struct weft_state *state)
 	if (!state->attr.ino || mode > U16_MAX || fs_umode_to_ftype(mode) == FT_UNKNOWN ||
 	    le64_to_cpu(state->attr.size) > MAX_LFS_FILESIZE)
 		return false;
+	if (le32_to_cpu(state->attr.flags) & WEFT_ATTR_INLINE &&
+	    (le64_to_cpu(state->attr.size) > WEFT_INLINE_MAX ||
+	     state->mode[WEFT_CONTENT] == WEFT_DIRECT))
+		return false;
 	return !brings_layout(state) ||
 	       !weft_layout_fault(weft_record_tail(weft_record_of(state)), layout_size(state));
 }
 
 static void take_identity(struct weft_inode *wi, const struct weft_attr *attr)
 {
-	struct timespec64 ctime = weft_time_from_wire(&attr->ctime);
 	struct inode *inode = &wi->vfs;
 
 	inode->i_mode = le32_to_cpu(attr->mode);
 	i_uid_write(inode, le32_to_cpu(attr->uid));
 	i_gid_write(inode, le32_to_cpu(attr->gid));
-	set_nlink(inode, le32_to_cpu(attr->nlink));
-	/* The holder of a file's content may know of later writes. */
-	if (S_ISREG(inode->i_mode) && wi->lease[WEFT_CONTENT].mode != WEFT_NONE)
-		ctime = weft_later(ctime, inode_get_ctime(inode));
-	inode_set_ctime_to_ts(inode, ctime);
 	wi->btime = weft_time_from_wire(&attr->btime);
 	wi->project = le32_to_cpu(attr->project);
 	wi->has_xattrs = le32_to_cpu(attr->flags) & WEFT_ATTR_HAS_XATTRS;
@@ -196,18 +208,44 @@ static void take_content(struct weft_inode *wi, const struct weft_attr *attr)
 		inode_set_atime_to_ts(inode, weft_time_from_wire(&attr->atime));
 }
 
+static void take_attributes(struct weft_inode *wi, const struct weft_state *state)
+{
+	struct timespec64 ctime = weft_time_from_wire(&state->attr.ctime);
+	u64 seq = le64_to_cpu(state->seq);
+	struct inode *inode = &wi->vfs;
+	bool own_identity = weft_lease_is_ahead(&wi->lease[WEFT_IDENTITY], seq);
+	/* The holder of a file's content may know of later writes. */
+	bool own_content = weft_lease_is_ahead(&wi->lease[WEFT_CONTENT], seq) ||
+			   (S_ISREG(inode->i_mode) && wi->lease[WEFT_CONTENT].mode != WEFT_NONE);
+
+	if (!own_identity)
+		take_identity(wi, &state->attr);
+	if (!own_content)
+		take_content(wi, &state->attr);
+	if (!own_identity && !(own_content && S_ISDIR(inode->i_mode)))
+		set_nlink(inode, le32_to_cpu(state->attr.nlink));
+	if (own_identity || own_content)
+		ctime = weft_later(ctime, inode_get_ctime(inode));
+	inode_set_ctime_to_ts(inode, ctime);
+	wi->files_inline = le32_to_cpu(state->flags) & WEFT_STATE_INLINE_FILES;
+}
+
 /* The client held nothing of a regular file's content, and now does. */
 static void begin_holding(struct weft_inode *wi, const struct weft_state *state)
 {
 	u32 flags = le32_to_cpu(state->attr.flags);
 	bool exact = le32_to_cpu(state->flags) & WEFT_STATE_WAS_SETTLED;
+	bool doubtful = flags & WEFT_ATTR_UNSETTLED && !exact;
 	bool truncating = flags & WEFT_ATTR_TRUNCATING;
 
 	take_content(wi, &state->attr);
 	wi->granted_at = jiffies;
 	wi->cut_from = truncating ? MAX_LFS_FILESIZE : 0;
 	wi->unsettled = false;
-	wi->size_unknown = flags & WEFT_ATTR_UNSETTLED && !truncating && !exact &&
+	wi->home = flags & WEFT_ATTR_INLINE ? WEFT_IN_MDT : WEFT_IN_OBJECTS;
+	wi->mdt_has_data = state->attr.blocks;
+	wi->stale_objects = doubtful;
+	wi->size_unknown = doubtful && !truncating && !weft_is_inline(wi) &&
 			   wi->lease[WEFT_CONTENT].mode != WEFT_DIRECT;
 }
 
@@ -221,19 +259,27 @@ static void grant_file_content(struct weft_inode *wi, const struct weft_state *s
 		return;
 	if (before == WEFT_NONE)
 		begin_holding(wi, state);
-	else
+	else if (*layout)
 		weft_layout_merge(*layout, layout_size(state), wi->layout, wi->layout_size);
 	/* The other readers have just given theirs in. */
 	if (before == WEFT_READ && lease->mode == WEFT_WRITE)
 		inode_set_atime_to_ts(&wi->vfs,
 				      weft_later(inode_get_atime(&wi->vfs),
 						 weft_time_from_wire(&state->attr.atime)));
+	if (!*layout)
+		return;
 	swap(wi->layout, *layout);
 	wi->layout_size = layout_size(state);
 	if (le32_to_cpu(state->flags) & WEFT_STATE_PREPARED && lease->mode != WEFT_READ) {
 		wi->prepared = true;
-		wi->unsettled = lease->mode == WEFT_WRITE;
+		wi->unsettled = lease->mode == WEFT_WRITE && !weft_is_inline(wi);
 	}
+}
+
+/* A restarted MDT may repeat a grant that was given back behind changes that it has not seen. */
+static bool may_grant(const struct weft_inode *wi, enum weft_part part, u64 seq)
+{
+	return wi->lease[part].mode != WEFT_NONE || !weft_lease_is_ahead(&wi->lease[part], seq);
 }
 
 static void apply(struct weft_inode *wi, const struct weft_state *state, void **layout)
@@ -247,21 +293,21 @@ static void apply(struct weft_inode *wi, const struct weft_state *state, void **
 	wi->seq = max(wi->seq, seq);
 	if (seq > wi->attr_seq) {
 		wi->attr_seq = seq;
-		take_identity(wi, &state->attr);
-		if (!regular || wi->lease[WEFT_CONTENT].mode == WEFT_NONE)
-			take_content(wi, &state->attr);
+		take_attributes(wi, state);
 	}
 	if (seq <= wi->void_seq || seq < READ_ONCE(weft_mount_of(wi)->session.min_seq))
 		return;
 
 	wi->pinned = true;
-	weft_lease_grant(&wi->lease[WEFT_IDENTITY], seq, state->mode[WEFT_IDENTITY]);
-	if (!regular) {
-		weft_lease_grant(&wi->lease[WEFT_CONTENT], seq, state->mode[WEFT_CONTENT]);
+	if (may_grant(wi, WEFT_IDENTITY, seq))
+		weft_lease_grant(&wi->lease[WEFT_IDENTITY], seq, state->mode[WEFT_IDENTITY]);
+	if (regular)
+		weft_lease_grant(&wi->lease[WEFT_LOCKS], seq, state->mode[WEFT_LOCKS]);
+	if (!may_grant(wi, WEFT_CONTENT, seq))
 		return;
-	}
-	weft_lease_grant(&wi->lease[WEFT_LOCKS], seq, state->mode[WEFT_LOCKS]);
-	if (*layout)
+	if (!regular)
+		weft_lease_grant(&wi->lease[WEFT_CONTENT], seq, state->mode[WEFT_CONTENT]);
+	else if (*layout || !brings_layout(state))
 		grant_file_content(wi, state, layout);
 }
 
@@ -359,4 +405,36 @@ struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *
 		weft_state_apply(mount, state);
 	}
 	return inode;
+}
+
+struct inode *weft_inode_new(struct weft_mount *mount, const struct weft_attr *attr)
+{
+	struct inode *inode = new_inode(mount->sb);
+
+	if (!inode)
+		return NULL;
+	inode->i_ino = le64_to_cpu(attr->ino);
+	set_up(inode, attr);
+	take_identity(weft_i(inode), attr);
+	take_content(weft_i(inode), attr);
+	set_nlink(inode, le32_to_cpu(attr->nlink));
+	inode_set_ctime_to_ts(inode, weft_time_from_wire(&attr->ctime));
+	return inode;
+}
+
+void weft_inode_adopt(struct weft_inode *wi)
+{
+	struct weft_mount *mount = weft_mount_of(wi);
+
+	wi->pinned = true;
+	wi->lease[WEFT_IDENTITY].mode = WEFT_WRITE;
+	wi->lease[WEFT_CONTENT].mode = WEFT_WRITE;
+	if (S_ISREG(wi->vfs.i_mode)) {
+		wi->lease[WEFT_LOCKS].mode = WEFT_WRITE;
+		wi->home = WEFT_IN_MDT;
+	}
+	insert_inode_hash(&wi->vfs);
+	spin_lock(&mount->table_lock);
+	insert(mount, wi);
+	spin_unlock(&mount->table_lock);
 }

@@ -12,6 +12,30 @@
 
 struct weft_xattrs;
 
+/* Where a regular file's data is. It leaves the MDT for good. */
+enum weft_home {
+	WEFT_IN_OBJECTS,
+	WEFT_IN_MDT,
+	WEFT_LEAVING_MDT, /* read from the MDT, and written to objects */
+};
+
+/* A directory's names, as far as they are cached. */
+struct weft_names {
+	struct rb_root tree; /* by cookie */
+	struct list_head link; /* the mount's name_caches.lock; on it while the tree has any */
+	long count;
+	u64 seq; /* they count while the content has been held since this */
+	u64 end; /* every name with a lower cookie is there */
+};
+
+/* What prefetch.c remembers of a directory. These only steer guesses, and need no lock. */
+struct weft_interest {
+	u64 next[WEFT_INTENTS]; /* the cookie to go on from */
+	unsigned long refused_at; /* in jiffies: the directory could not be leased */
+	u8 misses[WEFT_INTENTS];
+	u8 missing_names;
+};
+
 struct weft_inode {
 	struct inode vfs;
 	struct rb_node node; /* the mount's table_lock */
@@ -33,8 +57,20 @@ struct weft_inode {
 	struct weft_xattrs *xattrs;
 	u64 xattrs_since; /* older ones predate a change by this client */
 
+	u8 prefetched; /* BIT(enum weft_intent), until it is used so */
+
+	/* A directory's content. */
+	struct weft_names names;
+	struct weft_interest interest;
+	bool files_inline; /* new ones may be born in the MDT */
+
 	/* A regular file's content. */
-	void *layout;
+	u8 home; /* size_mutex too, if the file has any data */
+	bool mdt_has_data; /* or will have, after the log */
+	bool stale_objects; /* of an attempt to leave the MDT */
+	bool born_shared; /* in a directory that was not leased */
+	unsigned int write_errors;
+	void *layout; /* may be NULL while the data is in the MDT */
 	size_t layout_size;
 	unsigned int users, writers; /* uses, and those of them that write */
 	unsigned int lingerers; /* uses that a recall lets finish before it stops new ones */
@@ -96,6 +132,16 @@ static inline bool weft_inode_holds(const struct weft_inode *wi, enum weft_part 
 	       weft_mount_is_trusted(weft_mount_of(wi));
 }
 
+static inline bool weft_is_inline(const struct weft_inode *wi)
+{
+	return READ_ONCE(wi->home) != WEFT_IN_OBJECTS;
+}
+
+static inline blkcnt_t weft_blocks_for(u64 size)
+{
+	return DIV_ROUND_UP(size, PAGE_SIZE) * (PAGE_SIZE / 512);
+}
+
 static inline struct weft_time weft_time_to_wire(struct timespec64 time)
 {
 	return (struct weft_time){ .seconds = cpu_to_le64(time.tv_sec),
@@ -139,5 +185,11 @@ bool weft_state_is_sound(const struct weft_state *state);
 int weft_state_apply(struct weft_mount *mount, const struct weft_state *state);
 /* The STATE's inode, which is made if need be. */
 struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *state);
+/* An inode that nobody can find yet, for weft_inode_adopt() or iput(). */
+struct inode *weft_inode_new(struct weft_mount *mount, const struct weft_attr *attr);
+/* Enters an inode whose creation is being logged, with WRITE on all of it. */
+void weft_inode_adopt(struct weft_inode *wi);
+/* The cached inode, referenced, or NULL. */
+struct weft_inode *weft_inode_find(struct weft_mount *mount, u64 ino);
 
 #endif

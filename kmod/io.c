@@ -4,6 +4,7 @@
 #include <linux/uio.h>
 
 #include "io.h"
+#include "oplog.h"
 
 #define RESERVE 32
 
@@ -53,6 +54,7 @@ void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece)
 
 	spin_lock(&wi->lock);
 	component = weft_component_at(wi->layout, wi->layout_size, pos);
+	piece->in_mdt = false;
 	piece->placed = component->flags & WEFT_COMPONENT_PLACED;
 	if (piece->placed) {
 		place = weft_place_of(component, pos);
@@ -68,6 +70,20 @@ void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece)
 		piece->is_hole = true;
 	}
 	spin_unlock(&wi->lock);
+}
+
+void weft_piece_to_read(struct weft_inode *wi, loff_t pos, struct weft_piece *piece)
+{
+	if (!weft_is_inline(wi)) {
+		weft_piece_at(wi, pos, piece);
+		return;
+	}
+	*piece = (struct weft_piece){
+		.extent = { .object.ino = cpu_to_le64(wi->vfs.i_ino), .offset = cpu_to_le64(pos) },
+		.length = WEFT_INLINE_MAX,
+		.in_mdt = true,
+		.is_hole = !READ_ONCE(wi->mdt_has_data),
+	};
 }
 
 void weft_piece_exists(struct weft_inode *wi, loff_t pos)
@@ -88,7 +104,9 @@ struct weft_io *weft_io_start(struct weft_inode *wi, u16 opcode, loff_t pos,
 			      const struct weft_piece *piece)
 {
 	struct weft_mount *mount = weft_mount_of(wi);
-	struct weft_target *target = weft_target_get(mount, WEFT_TARGET(WEFT_OST, piece->ost));
+	struct weft_target *target =
+		piece->in_mdt ? mount->cluster.mdt :
+				weft_target_get(mount, WEFT_TARGET(WEFT_OST, piece->ost));
 	struct weft_extent *extent;
 	struct weft_io *io;
 
@@ -99,6 +117,11 @@ struct weft_io *weft_io_start(struct weft_inode *wi, u16 opcode, loff_t pos,
 	extent = weft_write(&io->call.body, WEFT_REC_EXTENT, sizeof(*extent), NULL, 0);
 	*extent = piece->extent;
 	io->call.request.flags = opcode == WEFT_OP_READ ? WNET_BULK_IN : WNET_BULK_OUT;
+	/* A recall may wait for this. */
+	if (piece->in_mdt) {
+		io->call.request.flags |= WNET_URGENT;
+		io->call.after = weft_oplog_pos(wi);
+	}
 	io->call.request.bulk = io->vecs;
 	io->wi = wi;
 	io->pos = pos;
@@ -127,8 +150,8 @@ void weft_io_submit(struct weft_io *io, void (*done)(struct weft_call *call))
 	extent->length = cpu_to_le64(io->call.request.bulk_size);
 	io->call.done = done;
 	/* Bulk is left to the transport, while the caller makes more. */
-	weft_call_submit(&io->call, io->call.request.opcode == WEFT_OP_READ ||
-					    io->call.request.bulk_size <= WEFT_STRIPE_UNIT);
+	weft_oplog_submit(&io->call, io->call.request.opcode == WEFT_OP_READ ||
+					     io->call.request.bulk_size <= WEFT_STRIPE_UNIT);
 }
 
 void weft_io_free(struct weft_io *io)

@@ -16,6 +16,7 @@ struct weft_piece {
 	struct weft_extent extent;
 	u64 length;
 	u16 ost;
+	bool in_mdt;
 	bool placed;
 	bool is_hole; /* it is certain that the object does not exist */
 };
@@ -36,8 +37,10 @@ void weft_io_pool_destroy(void);
 /* Names a stripe's object. Needs the inode's lock, or a copy of the layout. */
 void weft_extent_init(struct weft_extent *extent, const struct weft_inode *wi,
 		      const struct weft_component *component, unsigned int stripe);
-/* Needs a layout, which the inode has once its content has been held. */
+/* Needs a layout, which a file in objects has once its content has been held. */
 void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece);
+/* The same, or the MDT while that has the data. */
+void weft_piece_to_read(struct weft_inode *wi, loff_t pos, struct weft_piece *piece);
 /* Records in the layout that the object which holds @pos exists. Does not sleep. */
 void weft_piece_exists(struct weft_inode *wi, loff_t pos);
 

@@ -7,6 +7,7 @@
 #include "commit.h"
 #include "ioctl.h"
 #include "lease.h"
+#include "recall.h"
 #include "statfs.h"
 #include "writeback.h"
 
@@ -46,6 +47,7 @@ static int get_layout(struct inode *inode, struct weft_ioc_layout __user *argume
 		return -ENOMEM;
 	call = weft_op_record(op);
 	call->ino = cpu_to_le64(inode->i_ino);
+	weft_op_follow(op, weft_i(inode));
 	error = weft_op_ask(op) ?: copy_layout_out(op, argument, &request);
 	weft_op_put(op);
 	return error;
@@ -71,6 +73,19 @@ static int stop_writing(struct weft_inode *wi)
 	return error;
 }
 
+/* A layout that somebody chose is followed from the first byte. */
+static void layout_answered(struct weft_op *op)
+{
+	struct weft_inode *wi = op->held->wi;
+
+	spin_lock(&wi->lock);
+	if (!op->error && wi->layout)
+		WRITE_ONCE(wi->home, WEFT_IN_OBJECTS);
+	if (!op->error && S_ISREG(wi->vfs.i_mode) && !wi->layout)
+		weft_recall_content(wi);
+	spin_unlock(&wi->lock);
+}
+
 static int send_layout(struct inode *inode, const void *layout, size_t size)
 {
 	struct weft_set_layout *set;
@@ -92,6 +107,7 @@ static int send_layout(struct inode *inode, const void *layout, size_t size)
 	memcpy(change.tail, layout, size);
 	/* If the caller is killed, no write may start on the old layout. */
 	weft_op_hold(change.op, inode, WEFT_CHANGES_CONTENT);
+	change.op->on_answer = layout_answered;
 	error = weft_op_run(change.op);
 	weft_op_put(change.op);
 	return error;

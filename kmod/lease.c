@@ -2,6 +2,7 @@
 #include "active.h"
 #include "lease.h"
 #include "op.h"
+#include "outgrow.h"
 #include "size.h"
 
 /* One store can take a fault, its retry and page_mkwrite, and all of that twice. */
@@ -43,6 +44,7 @@ static int refresh(struct weft_inode *wi, u8 content)
 
 	if (!op)
 		return -ENOMEM;
+	weft_op_follow(op, wi);
 	error = ask(op);
 	weft_op_put(op);
 	return error;
@@ -82,6 +84,15 @@ static bool is_placed(struct weft_inode *wi, struct weft_use *use)
 				     use->start + use->length);
 }
 
+static bool may_stay_inline(struct weft_inode *wi, struct weft_use *use)
+{
+	if (use->flags & WEFT_USE_APPEND)
+		use->start = i_size_read(&wi->vfs);
+	return use->flags & WEFT_USE_FAULT ||
+	       (use->flags & WEFT_USE_MAY_INLINE && use->start + use->length <= WEFT_INLINE_MAX &&
+		READ_ONCE(weft_mount_of(wi)->oplog.allows_inline));
+}
+
 /* A PREPARE must not pass a request that settles the file or replaces its layout. */
 static bool must_wait(const struct weft_inode *wi, const struct weft_use *use)
 {
@@ -99,7 +110,9 @@ static bool admit(struct weft_inode *wi, struct weft_use *use)
 	    (mode == WEFT_DIRECT && !(use->flags & WEFT_USE_MAY_DIRECT)) ||
 	    (mode == WEFT_READ && use->flags & WEFT_USE_WRITE))
 		return false;
-	if (use->flags & WEFT_USE_OBJECTS && !(wi->prepared && is_placed(wi, use)))
+	use->stays_inline = wi->home == WEFT_IN_MDT && may_stay_inline(wi, use);
+	if (use->flags & WEFT_USE_OBJECTS && !use->stays_inline &&
+	    !(wi->prepared && is_placed(wi, use)))
 		return false;
 	use->mode = mode;
 	wi->users++;
@@ -152,6 +165,7 @@ static void lease_abandoned(struct weft_op *op)
 static int ask_for_use(struct weft_inode *wi, struct weft_use *use)
 {
 	u32 flags = (use->flags & WEFT_USE_OBJECTS ? WEFT_WANT_PREPARE : 0) |
+		    (may_stay_inline(wi, use) ? WEFT_WANT_MAY_INLINE : 0) |
 		    (use->flags & WEFT_USE_MAY_DIRECT ? WEFT_WANT_MAY_DIRECT : 0) |
 		    (use->flags & WEFT_USE_IDENTITY ? WEFT_WANT_IDENTITY : 0);
 	struct weft_op *op = lease_op(weft_mount_of(wi), wi->vfs.i_ino,
@@ -213,26 +227,43 @@ static int acquire(struct weft_inode *wi, struct weft_use *use)
 	return error;
 }
 
+/* Returns 0, an error, or 1 if the use has to begin again. */
+static int make_ready(struct weft_inode *wi, struct weft_use *use)
+{
+	int error = weft_size_prepare(wi, use);
+	bool placed = true;
+
+	if (error || use->stays_inline)
+		return error;
+	if (weft_is_inline(wi) && use->flags & WEFT_USE_OBJECTS)
+		return weft_outgrow(wi, use);
+	if (weft_is_inline(wi) && use->flags & WEFT_USE_NOT_INLINE) {
+		use->flags |= WEFT_USE_OBJECTS;
+		use->start = 0;
+		use->length = 1;
+		return 1;
+	}
+	if (use->flags & WEFT_USE_APPEND) {
+		spin_lock(&wi->lock);
+		placed = is_placed(wi, use);
+		spin_unlock(&wi->lock);
+	}
+	return !placed;
+}
+
 int weft_use_begin(struct weft_inode *wi, struct weft_use *use)
 {
-	for (;;) {
-		int error = acquire(wi, use);
-		bool ready = true;
+	int result;
 
-		if (error)
-			return error;
-		error = weft_size_prepare(wi, use);
-		if (!error && use->flags & WEFT_USE_APPEND) {
-			spin_lock(&wi->lock);
-			ready = is_placed(wi, use);
-			spin_unlock(&wi->lock);
-		}
-		if (!error && ready)
-			return 0;
-		weft_use_end(wi, use);
-		if (error)
-			return error;
-	}
+	do {
+		result = acquire(wi, use);
+		if (result)
+			return result;
+		result = make_ready(wi, use);
+		if (result)
+			weft_use_end(wi, use);
+	} while (result > 0);
+	return result;
 }
 
 struct weft_use weft_use_copy(struct weft_inode *wi, const struct weft_use *use)

@@ -4,7 +4,7 @@
  *
  * A *use* keeps a regular file's content from being recalled. Its holder must
  * not wait for anything that another client could be waiting behind: a second
- * use, a page fault, or any request to the MDT but a COMMIT.
+ * use, a page fault, or any request to the MDT but a COMMIT, a READ or the log.
  */
 #ifndef WEFT_LEASE_H
 #define WEFT_LEASE_H
@@ -17,6 +17,9 @@
 #define WEFT_USE_MAY_DIRECT 0x08
 #define WEFT_USE_IDENTITY 0x10 /* all attributes must be current */
 #define WEFT_USE_LINGER 0x20 /* a lease got for this use is kept a little beyond it */
+#define WEFT_USE_MAY_INLINE 0x40 /* with OBJECTS: the MDT will do, if they fit and it has room */
+#define WEFT_USE_FAULT 0x80 /* with OBJECTS: the file cannot grow, so the MDT will always do */
+#define WEFT_USE_NOT_INLINE 0x100 /* with WRITE: the file must leave the MDT */
 
 struct weft_use {
 	unsigned int flags;
@@ -24,6 +27,7 @@ struct weft_use {
 	/* Results. */
 	u8 mode;
 	bool lingers;
+	bool stays_inline;
 };
 
 /* After it, unless the mode is DIRECT, the size is right. */

@@ -13,6 +13,8 @@ struct weft_lease {
 	u8 keep; /* while recalled */
 	bool recalled;
 	unsigned int changing; /* this client's own changes in flight */
+	u64 log_pos; /* of the last logged change that the MDT has not answered, or zero */
+	u64 logged_seq; /* what the MDT said before this lacks a logged change */
 };
 
 static inline bool weft_mode_caches(u8 mode)
@@ -65,6 +67,12 @@ static inline bool weft_lease_covers(const struct weft_lease *lease, u64 seq)
 {
 	return weft_mode_caches(READ_ONCE(lease->mode)) && !READ_ONCE(lease->changing) &&
 	       seq >= READ_ONCE(lease->since);
+}
+
+/* Whether the client knows more about the part than the MDT did at @seq. */
+static inline bool weft_lease_is_ahead(const struct weft_lease *lease, u64 seq)
+{
+	return lease->log_pos || seq < lease->logged_seq;
 }
 
 #endif

@@ -38,6 +38,7 @@ static int take_map(struct weft_mount *mount, const struct weft_op *op)
 	struct weft_reader reader = weft_reader(op->bulk, op->call.request.bulk_received);
 	struct weft_cluster *cluster = &mount->cluster;
 	const struct weft_target_info *info;
+	__le64 key[2];
 
 	if (!map)
 		return -EIO;
@@ -52,6 +53,8 @@ static int take_map(struct weft_mount *mount, const struct weft_op *op)
 			return error;
 	}
 	memcpy(cluster->uuid, map->uuid, WEFT_UUID_SIZE);
+	memcpy(key, map->hash_key, sizeof(key));
+	cluster->hash_key = (siphash_key_t){ { le64_to_cpu(key[0]), le64_to_cpu(key[1]) } };
 	cluster->version = le64_to_cpu(map->version);
 	return !!(le32_to_cpu(map->flags) & WEFT_MAP_PARTIAL);
 }

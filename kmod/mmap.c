@@ -5,6 +5,8 @@
 #include "mmap.h"
 #include "size.h"
 
+#define TO_STORE (WEFT_USE_WRITE | WEFT_USE_OBJECTS | WEFT_USE_FAULT)
+
 static vm_fault_t fault_error(int error)
 {
 	return error == -ENOMEM ? VM_FAULT_OOM : VM_FAULT_SIGBUS;
@@ -24,7 +26,7 @@ static vm_fault_t weft_fault(struct vm_fault *vmf)
 	int error;
 
 	if (vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED)
-		use.flags |= WEFT_USE_WRITE | WEFT_USE_OBJECTS;
+		use.flags |= TO_STORE;
 	error = weft_use_begin(wi, &use);
 	result = error ? fault_error(error) : filemap_fault(vmf);
 	if (!error)
@@ -60,7 +62,7 @@ static vm_fault_t weft_page_mkwrite(struct vm_fault *vmf)
 {
 	struct inode *inode = file_inode(vmf->vma->vm_file);
 	struct weft_use use = {
-		.flags = WEFT_USE_WRITE | WEFT_USE_OBJECTS | WEFT_USE_LINGER,
+		.flags = TO_STORE | WEFT_USE_LINGER,
 		.start = (u64)vmf->pgoff << PAGE_SHIFT,
 		.length = 1,
 	};

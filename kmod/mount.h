@@ -3,8 +3,8 @@
  * One mount, which is one client.
  *
  * Lock order: i_rwsem, the mmap lock, a use of the content (lease.h),
- * weft_inode.size_mutex, invalidate_lock, the folio lock, weft_mount.table_lock,
- * weft_inode.lock, and last i_lock or any other spinlock here.
+ * weft_inode.size_mutex, invalidate_lock, the folio lock, weft_oplog.mutex,
+ * weft_mount.table_lock, weft_inode.lock, and last i_lock or any other spinlock here.
  */
 #ifndef WEFT_MOUNT_H
 #define WEFT_MOUNT_H
@@ -28,6 +28,7 @@ struct weft_options {
 	u8 key[WNET_KEY_SIZE];
 	bool has_key;
 	bool no_checksum;
+	bool no_prefetch;
 };
 
 /* The targets and their servers. */
@@ -46,6 +47,7 @@ struct weft_cluster {
 	/* The map's watcher alone writes these. */
 	u64 version;
 	u8 uuid[WEFT_UUID_SIZE];
+	siphash_key_t hash_key;
 	struct delayed_work watch_work;
 };
 
@@ -81,6 +83,47 @@ struct weft_active {
 	struct delayed_work work;
 };
 
+/* Changes that are made here and that the MDT has not answered. A position is a batch's number. */
+struct weft_oplog {
+	struct mutex mutex; /* the four below */
+	struct weft_batch *open;
+	size_t used_before; /* of the open batch, before the change that is being added */
+	u64 last;
+	u64 barrier; /* of the last change that a create in a shared directory must follow */
+
+	spinlock_t lock; /* what follows */
+	struct list_head sealed; /* the first is in flight */
+	struct list_head followers; /* calls that wait for a position */
+	struct weft_batch *spare;
+	u64 wanted, answered;
+	size_t sealed_bytes;
+	u32 allowance;
+	bool allows_inline;
+	wait_queue_head_t wait;
+	struct delayed_work work;
+};
+
+/* The directories that have names cached, the oldest first. */
+struct weft_name_caches {
+	spinlock_t lock;
+	struct list_head dirs;
+	long count; /* of names */
+	long debt; /* that the shrinker has asked for */
+};
+
+enum weft_intent {
+	WEFT_TO_STAT,
+	WEFT_TO_READ,
+	WEFT_TO_CHANGE,
+	WEFT_INTENTS,
+};
+
+/* These only steer guesses, and need no lock. */
+struct weft_prefetch {
+	long credit; /* the bytes that may be fetched unasked */
+	unsigned long useful_at[WEFT_INTENTS]; /* in jiffies */
+};
+
 struct weft_mount {
 	struct super_block *sb;
 	struct net *net;
@@ -89,6 +132,9 @@ struct weft_mount {
 	struct weft_session session;
 	struct weft_returns returns;
 	struct weft_active active;
+	struct weft_oplog oplog;
+	struct weft_name_caches name_caches;
+	struct weft_prefetch prefetch;
 
 	spinlock_t table_lock; /* the three below */
 	struct rb_root table; /* every inode, also while the VFS builds or evicts it */
@@ -101,6 +147,7 @@ struct weft_mount {
 	void *spare_reply;
 	siphash_key_t owner_key;
 	atomic_long_t requests[WEFT_OPCODES];
+	atomic_long_t bytes_received; /* of bulk */
 };
 
 /* Ends requests whose callers have gone. Its items never wait for a lease. */

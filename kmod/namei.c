@@ -1,268 +1,197 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A directory's operations: making, removing and moving names. */
+/* A directory's operations: adding, removing and moving names. */
 #include <linux/namei.h>
 #include <linux/slab.h>
 
+#include "active.h"
 #include "attr.h"
 #include "change.h"
+#include "create.h"
 #include "dentry.h"
-#include "session.h"
+#include "prefetch.h"
 #include "writeback.h"
 
-struct birth {
-	umode_t mode;
-	dev_t rdev;
-	u32 flags;
-	const char *path;
-	struct weft_acl_value acls[2];
-};
+#define ASK_MDT 1 /* the change cannot be logged */
 
-static int inherit_acls(struct inode *dir, struct birth *birth)
+static void write_link(struct weft_link *link, struct inode *dir, const struct dentry *dentry,
+		       const struct inode *inode, u32 flags)
 {
-	struct posix_acl *access, *inherited;
-	int error = posix_acl_create(dir, &birth->mode, &inherited, &access);
-
-	if (error)
-		return error;
-	error = weft_acl_encode(&birth->acls[0], access, ACL_TYPE_ACCESS);
-	return weft_acl_encode(&birth->acls[1], inherited, ACL_TYPE_DEFAULT) ?: error;
+	link->dir = cpu_to_le64(dir->i_ino);
+	link->ino = cpu_to_le64(inode->i_ino);
+	link->time = weft_now(dir);
+	link->flags = cpu_to_le32(flags);
+	memcpy((void *)weft_record_tail(weft_record_of(link)), dentry->d_name.name,
+	       dentry->d_name.len);
 }
 
-static int build_create(struct weft_change *change, struct inode *dir, const struct qstr *name,
-			const struct birth *birth, u64 ino)
-{
-	size_t path_size = birth->path ? strlen(birth->path) : 0;
-	size_t text_size = WEFT_ALIGN(name->len + path_size);
-	size_t acls_size =
-		weft_acl_record_size(birth->acls) + weft_acl_record_size(birth->acls + 1);
-	bool setgid = dir->i_mode & S_ISGID;
-	struct weft_create *create;
-	struct weft_writer acls;
-	int error;
-
-	if (name->len > WEFT_NAME_MAX || path_size > WEFT_SYMLINK_MAX)
-		return -ENAMETOOLONG;
-	error = weft_change_create(change, weft_sb(dir->i_sb), WEFT_REC_CREATE, sizeof(*create),
-				   text_size + acls_size);
-	if (error)
-		return error;
-	create = change->fixed;
-	*create = (struct weft_create){
-		.dir = cpu_to_le64(dir->i_ino),
-		.ino = cpu_to_le64(ino),
-		.time = weft_now(dir),
-		.mode = cpu_to_le32(birth->mode | (setgid && S_ISDIR(birth->mode) ? S_ISGID : 0)),
-		.uid = cpu_to_le32(from_kuid(&init_user_ns, current_fsuid())),
-		.gid = cpu_to_le32(from_kgid(&init_user_ns, setgid ? dir->i_gid : current_fsgid())),
-		.rdev_major = cpu_to_le32(MAJOR(birth->rdev)),
-		.rdev_minor = cpu_to_le32(MINOR(birth->rdev)),
-		.flags = cpu_to_le32(birth->flags),
-		.name_size = cpu_to_le16(name->len),
-		.path_size = cpu_to_le16(path_size),
-	};
-	memset(change->tail, 0, text_size);
-	memcpy(change->tail, name->name, name->len);
-	if (path_size)
-		memcpy(change->tail + name->len, birth->path, path_size);
-	acls = weft_writer(change->tail + text_size, acls_size);
-	weft_acl_write(&acls, birth->acls);
-	weft_acl_write(&acls, birth->acls + 1);
-	return 0;
-}
-
-/* An answered CREATE, whose error is zero or -EEXIST; or an error pointer. */
-static struct weft_op *run_create(struct inode *dir, const struct qstr *name, struct birth *birth)
+/* Returns the answered request, or an error pointer. */
+static struct weft_op *run_link(u16 type, struct inode *dir, const struct dentry *dentry,
+				struct inode *inode, u32 flags)
 {
 	struct weft_change change;
-	u64 ino;
-	int error = inherit_acls(dir, birth) ?: weft_session_take_ino(weft_sb(dir->i_sb), &ino);
+	int error = weft_change_create(&change, weft_sb(dir->i_sb), type, sizeof(struct weft_link),
+				       dentry->d_name.len);
 
-	error = error ?: build_create(&change, dir, name, birth, ino);
-	kvfree(birth->acls[0].bytes);
-	kvfree(birth->acls[1].bytes);
 	if (error)
 		return ERR_PTR(error);
-	weft_op_hold(change.op, dir, name->len ? WEFT_CHANGES_CONTENT : 0);
+	write_link(change.fixed, dir, dentry, inode, flags);
+	weft_op_hold(change.op, dir, WEFT_CHANGES_CONTENT);
+	weft_op_hold(change.op, inode, WEFT_CHANGES_IDENTITY);
 	error = weft_op_run(change.op);
-	if (!error || (error == -EEXIST && change.op->result))
+	if (!error)
 		return change.op;
 	weft_op_put(change.op);
 	return ERR_PTR(error);
 }
 
-/* The dentry is hashed and negative. */
-static int make(struct inode *dir, struct dentry *dentry, struct birth *birth)
+static bool may_log(const struct inode *dir, const struct inode *inode)
 {
-	struct weft_op *op = run_create(dir, &dentry->d_name, birth);
-	struct dentry *alias;
-	int error;
-
-	if (IS_ERR(op))
-		return PTR_ERR(op);
-	d_drop(dentry);
-	error = op->error;
-	if (!error) {
-		/* A lookup may have met a directory that was moved the moment that it was made. */
-		alias = weft_dentry_splice(dentry, op);
-		error = PTR_ERR_OR_ZERO(alias);
-		if (!error)
-			dput(alias);
-	}
-	weft_op_put(op);
-	return error;
+	return weft_change_may_log(dir, WEFT_CONTENT) &&
+	       (!inode || weft_change_may_log(inode, WEFT_IDENTITY));
 }
 
-static int weft_mknod(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-		      umode_t mode, dev_t rdev)
+/* Claims a name's directory, and its inode if it has one. */
+static bool claim_name(struct inode *dir, const struct dentry *dentry)
 {
-	return make(dir, dentry, &(struct birth){ .mode = mode, .rdev = rdev });
+	u64 seq = READ_ONCE(dentry->d_time);
+
+	if (d_really_is_negative(dentry))
+		return weft_change_claim(dir, WEFT_CONTENT, seq);
+	return weft_change_claim(dir, WEFT_CONTENT, U64_MAX) &&
+	       weft_change_claim(d_inode(dentry), WEFT_IDENTITY, seq);
 }
 
-static int weft_create(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-		       umode_t mode, bool exclusive)
+/* A directory must be known to be empty, and stay so. */
+static bool claim_removal(struct inode *inode)
 {
-	return make(dir, dentry, &(struct birth){ .mode = mode | S_IFREG });
+	u64 seq;
+
+	return !inode || !S_ISDIR(inode->i_mode) ||
+	       (weft_names_are_none(weft_i(inode), &seq) &&
+		weft_change_claim(inode, WEFT_CONTENT, seq));
 }
 
-static int weft_mkdir(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-		      umode_t mode)
+static void drop_link(struct inode *inode, const struct weft_time *time)
 {
-	return make(dir, dentry, &(struct birth){ .mode = mode | S_IFDIR });
+	weft_change_touch(inode, S_ISDIR(inode->i_mode) ? -(int)inode->i_nlink : -1, time);
 }
 
-static int weft_symlink(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-			const char *path)
+/* The space of its objects returns only after the MDT has heard. */
+static void hurry_if_large(struct inode *removed)
 {
-	return make(dir, dentry, &(struct birth){ .mode = S_IFLNK | 0777, .path = path });
-}
-
-/* A file that is opened to write is about to be written. */
-static u32 create_flags(const struct file *file)
-{
-	return (file->f_flags & O_ACCMODE) == O_RDONLY ? 0 : WEFT_CREATE_PREPARE;
-}
-
-/* Tries the create first: one request, whether or not the name exists. */
-static int weft_atomic_open(struct inode *dir, struct dentry *dentry, struct file *file,
-			    unsigned int flags, umode_t mode)
-{
-	struct birth birth = { .mode = mode | S_IFREG, .flags = create_flags(file) };
-	struct dentry *alias;
-	struct weft_op *op;
-	bool created;
-
-	if (!(flags & O_CREAT)) {
-		alias = d_in_lookup(dentry) ? weft_lookup(dir, dentry, 0) : NULL;
-		return IS_ERR(alias) ? PTR_ERR(alias) : finish_no_open(file, alias);
-	}
-	op = run_create(dir, &dentry->d_name, &birth);
-	if (IS_ERR(op))
-		return PTR_ERR(op);
-	created = !op->error;
-	if (!d_in_lookup(dentry))
-		d_drop(dentry);
-	alias = weft_dentry_splice(dentry, op);
-	weft_op_put(op);
-	if (IS_ERR(alias))
-		return PTR_ERR(alias);
-	if (created)
-		file->f_mode |= FMODE_CREATED;
-	return finish_no_open(file, alias);
-}
-
-static int weft_tmpfile(struct mnt_idmap *idmap, struct inode *dir, struct file *file, umode_t mode)
-{
-	struct birth birth = { .mode = mode, .flags = WEFT_CREATE_UNNAMED | create_flags(file) };
-	struct weft_op *op = run_create(dir, &(struct qstr)QSTR_INIT("", 0), &birth);
-	struct inode *inode;
-
-	if (IS_ERR(op))
-		return PTR_ERR(op);
-	inode = op->error ? ERR_PTR(-EIO) : weft_op_inode(op);
-	weft_op_put(op);
-	if (IS_ERR(inode))
-		return PTR_ERR(inode);
-	/* d_tmpfile() takes a link away. */
-	set_nlink(inode, 1);
-	d_tmpfile(file, inode);
-	return finish_open_simple(file, 0);
-}
-
-static int build_link(struct weft_change *change, u16 type, struct inode *dir,
-		      const struct dentry *dentry, struct inode *inode)
-{
-	struct weft_link *link;
-	int error = weft_change_create(change, weft_sb(dir->i_sb), type, sizeof(*link),
-				       dentry->d_name.len);
-
-	if (error)
-		return error;
-	link = change->fixed;
-	link->dir = cpu_to_le64(dir->i_ino);
-	link->ino = cpu_to_le64(inode->i_ino);
-	link->time = weft_now(dir);
-	if (type == WEFT_REC_UNLINK && S_ISDIR(inode->i_mode))
-		link->flags = cpu_to_le32(WEFT_UNLINK_DIR);
-	memcpy(change->tail, dentry->d_name.name, dentry->d_name.len);
-	weft_op_hold(change->op, dir, WEFT_CHANGES_CONTENT);
-	weft_op_hold(change->op, inode, WEFT_CHANGES_IDENTITY);
-	return 0;
+	if (removed && !removed->i_nlink && i_size_read(removed) > SZ_1M)
+		weft_oplog_hurry(weft_sb(removed->i_sb));
 }
 
 /* A name that publishes a file must not outlive the file's data, should this client crash. */
-static int flush_before_naming(struct inode *inode)
+static int flush_before_naming(struct dentry *dentry)
 {
-	return S_ISREG(inode->i_mode) ? weft_writeback_flush(weft_i(inode), 0, LLONG_MAX) : 0;
+	if (d_is_dir(dentry))
+		return weft_active_flush_below(dentry);
+	return d_is_reg(dentry) ? weft_writeback_flush(weft_i(d_inode(dentry)), 0, LLONG_MAX) : 0;
+}
+
+static int log_link(struct dentry *old, struct inode *dir, struct dentry *dentry)
+{
+	struct weft_mount *mount = weft_sb(dir->i_sb);
+	struct inode *inode = d_inode(old);
+	struct weft_link *link;
+
+	if (!may_log(dir, inode) || !READ_ONCE(mount->oplog.allowance))
+		return ASK_MDT;
+	link = weft_oplog_begin(mount, WEFT_REC_LINK, sizeof(*link), dentry->d_name.len);
+	if (IS_ERR(link))
+		return PTR_ERR(link);
+	if (!claim_name(dir, dentry) || !weft_change_claim(inode, WEFT_IDENTITY, U64_MAX)) {
+		weft_oplog_cancel(mount);
+		return ASK_MDT;
+	}
+	write_link(link, dir, dentry, inode, 0);
+	weft_change_touch_dir(dir, 0, &link->time);
+	weft_change_touch(inode, 1, &link->time);
+	/* No new lease can begin before the log is answered. */
+	WRITE_ONCE(dentry->d_time, weft_i(inode)->lease[WEFT_IDENTITY].since);
+	weft_oplog_end(mount, false);
+	return 0;
 }
 
 static int weft_link(struct dentry *old, struct inode *dir, struct dentry *dentry)
 {
+	int error = flush_before_naming(old) ?: log_link(old, dir, dentry);
 	struct inode *inode = d_inode(old);
-	struct weft_change change;
-	int error = flush_before_naming(inode) ?:
-			    build_link(&change, WEFT_REC_LINK, dir, dentry, inode);
 
-	if (error)
+	if (error == ASK_MDT) {
+		struct weft_op *op = run_link(WEFT_REC_LINK, dir, dentry, inode, 0);
+
+		if (IS_ERR(op))
+			return PTR_ERR(op);
+		weft_dentry_vouch(dentry, op);
+		weft_op_put(op);
+	} else if (error) {
 		return error;
-	error = weft_op_run(change.op);
-	if (!error) {
-		ihold(inode);
-		weft_dentry_vouch(dentry, change.op);
-		d_drop(dentry);
-		d_add(dentry, inode);
 	}
-	weft_op_put(change.op);
-	return error;
+	weft_names_set(weft_i(dir), &dentry->d_name, inode);
+	ihold(inode);
+	d_drop(dentry);
+	d_add(dentry, inode);
+	return 0;
+}
+
+static int log_unlink(struct inode *dir, struct dentry *dentry, u32 flags)
+{
+	struct weft_mount *mount = weft_sb(dir->i_sb);
+	struct inode *inode = d_inode(dentry);
+	struct weft_link *link;
+
+	if (!may_log(dir, inode))
+		return ASK_MDT;
+	link = weft_oplog_begin(mount, WEFT_REC_UNLINK, sizeof(*link), dentry->d_name.len);
+	if (IS_ERR(link))
+		return PTR_ERR(link);
+	if (!claim_name(dir, dentry) || !claim_removal(inode)) {
+		weft_oplog_cancel(mount);
+		return ASK_MDT;
+	}
+	write_link(link, dir, dentry, inode, flags);
+	weft_change_touch_dir(dir, -S_ISDIR(inode->i_mode), &link->time);
+	drop_link(inode, &link->time);
+	weft_oplog_end(mount, false);
+	hurry_if_large(inode);
+	return 0;
 }
 
 static int weft_unlink(struct inode *dir, struct dentry *dentry)
 {
-	struct weft_change change;
-	int error = build_link(&change, WEFT_REC_UNLINK, dir, dentry, d_inode(dentry));
+	u32 flags = d_is_dir(dentry) ? WEFT_UNLINK_DIR : 0;
+	int error = log_unlink(dir, dentry, flags);
 
-	if (error)
-		return error;
-	error = weft_op_run(change.op);
+	if (error == ASK_MDT && !flags && weft_prefetch_missed(weft_i(dir), WEFT_TO_CHANGE, 0))
+		error = log_unlink(dir, dentry, flags);
+	if (error == ASK_MDT) {
+		struct weft_op *op = run_link(WEFT_REC_UNLINK, dir, dentry, d_inode(dentry), flags);
+
+		error = PTR_ERR_OR_ZERO(op);
+		if (!error)
+			weft_op_put(op);
+	} else if (!error) {
+		weft_prefetch_used(weft_i(d_inode(dentry)), WEFT_TO_CHANGE);
+	}
+	if (!error)
+		weft_names_set(weft_i(dir), &dentry->d_name, NULL);
 	if (!error || error == -ENOENT)
 		d_drop(dentry);
-	weft_op_put(change.op);
 	return error;
 }
 
-static int build_rename(struct weft_change *change, struct dentry *old, struct dentry *new,
-			unsigned int flags)
+static void write_rename(struct weft_rename *rename, struct dentry *old, struct dentry *new,
+			 unsigned int flags)
 {
-	struct inode *old_dir = d_inode(old->d_parent), *new_dir = d_inode(new->d_parent);
-	struct weft_rename *rename;
-	int error = weft_change_create(change, weft_sb(old->d_sb), WEFT_REC_RENAME, sizeof(*rename),
-				       old->d_name.len + new->d_name.len);
+	char *tail = (char *)weft_record_tail(weft_record_of(rename));
+	struct inode *old_dir = d_inode(old->d_parent);
 
-	if (error)
-		return error;
-	rename = change->fixed;
 	*rename = (struct weft_rename){
 		.old_dir = cpu_to_le64(old_dir->i_ino),
-		.new_dir = cpu_to_le64(new_dir->i_ino),
+		.new_dir = cpu_to_le64(d_inode(new->d_parent)->i_ino),
 		.ino = cpu_to_le64(d_inode(old)->i_ino),
 		.replaced_ino = cpu_to_le64(d_inode(new) ? d_inode(new)->i_ino : 0),
 		.time = weft_now(old_dir),
@@ -270,35 +199,93 @@ static int build_rename(struct weft_change *change, struct dentry *old, struct d
 				     (flags & RENAME_EXCHANGE ? WEFT_RENAME_EXCHANGE : 0)),
 		.old_name_size = cpu_to_le32(old->d_name.len),
 	};
-	memcpy(change->tail, old->d_name.name, old->d_name.len);
-	memcpy(change->tail + old->d_name.len, new->d_name.name, new->d_name.len);
-	weft_op_hold(change->op, old_dir, WEFT_CHANGES_CONTENT);
-	weft_op_hold(change->op, new_dir, WEFT_CHANGES_CONTENT);
-	weft_op_hold(change->op, d_inode(old), WEFT_CHANGES_IDENTITY);
-	weft_op_hold(change->op, d_inode(new), WEFT_CHANGES_IDENTITY);
+	memcpy(tail, old->d_name.name, old->d_name.len);
+	memcpy(tail + old->d_name.len, new->d_name.name, new->d_name.len);
+}
+
+static void move_names(struct dentry *old, struct dentry *new, unsigned int flags)
+{
+	weft_names_set(weft_i(d_inode(old->d_parent)), &old->d_name,
+		       flags & RENAME_EXCHANGE ? d_inode(new) : NULL);
+	weft_names_set(weft_i(d_inode(new->d_parent)), &new->d_name, d_inode(old));
+}
+
+/* Only the MDT can tell whether a directory would move below itself. */
+static int log_rename(struct inode *old_dir, struct dentry *old, struct inode *new_dir,
+		      struct dentry *new, unsigned int flags)
+{
+	struct weft_mount *mount = weft_sb(old_dir->i_sb);
+	struct inode *replaced = d_inode(new);
+	struct weft_rename *rename;
+
+	if (flags & RENAME_EXCHANGE || (d_is_dir(old) && old_dir != new_dir) ||
+	    !may_log(old_dir, d_inode(old)) || !may_log(new_dir, replaced))
+		return ASK_MDT;
+	rename = weft_oplog_begin(mount, WEFT_REC_RENAME, sizeof(*rename),
+				  old->d_name.len + new->d_name.len);
+	if (IS_ERR(rename))
+		return PTR_ERR(rename);
+	if (!claim_name(old_dir, old) || !claim_name(new_dir, new) || !claim_removal(replaced)) {
+		weft_oplog_cancel(mount);
+		return ASK_MDT;
+	}
+	write_rename(rename, old, new, flags);
+	weft_change_touch_dir(old_dir, 0, &rename->time);
+	weft_change_touch_dir(new_dir, -d_is_dir(new), &rename->time);
+	weft_change_touch(d_inode(old), 0, &rename->time);
+	if (replaced)
+		drop_link(replaced, &rename->time);
+	weft_oplog_end(mount, false);
+	hurry_if_large(replaced);
 	return 0;
 }
 
-static int weft_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct dentry *old,
-		       struct inode *new_dir, struct dentry *new, unsigned int flags)
+static int run_rename(struct inode *old_dir, struct dentry *old, struct inode *new_dir,
+		      struct dentry *new, unsigned int flags)
 {
 	struct weft_change change;
-	int error;
+	int error =
+		weft_change_create(&change, weft_sb(old->d_sb), WEFT_REC_RENAME,
+				   sizeof(struct weft_rename), old->d_name.len + new->d_name.len);
 
-	if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
-		return -EINVAL;
-	error = flush_before_naming(d_inode(old));
-	if (!error && flags & RENAME_EXCHANGE)
-		error = flush_before_naming(d_inode(new));
-	error = error ?: build_rename(&change, old, new, flags);
 	if (error)
 		return error;
+	write_rename(change.fixed, old, new, flags);
+	weft_op_hold(change.op, old_dir, WEFT_CHANGES_CONTENT);
+	weft_op_hold(change.op, new_dir, WEFT_CHANGES_CONTENT);
+	weft_op_hold(change.op, d_inode(old), WEFT_CHANGES_IDENTITY);
+	weft_op_hold(change.op, d_inode(new), WEFT_CHANGES_IDENTITY);
 	error = weft_op_run(change.op);
 	/* The VFS moves the dentries next. A name that stood for another inode has been recalled. */
 	if (!error && le64_to_cpu(change.op->result->ino) == d_inode(old)->i_ino)
 		weft_dentry_vouch(old, change.op);
 	weft_op_put(change.op);
+	/* Without a directory's lease, its name may have stood for another inode than here. */
+	if (!error && weft_names_end(weft_i(old_dir)) != WEFT_FIRST_COOKIE &&
+	    weft_names_end(weft_i(new_dir)) != WEFT_FIRST_COOKIE) {
+		move_names(old, new, flags);
+	} else if (!error) {
+		weft_names_drop(weft_i(old_dir));
+		weft_names_drop(weft_i(new_dir));
+	}
 	return error;
+}
+
+static int weft_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct dentry *old,
+		       struct inode *new_dir, struct dentry *new, unsigned int flags)
+{
+	bool exchange = flags & RENAME_EXCHANGE;
+	int error;
+
+	if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
+		return -EINVAL;
+	error = flush_before_naming(old);
+	if (!error && exchange)
+		error = flush_before_naming(new);
+	error = error ?: log_rename(old_dir, old, new_dir, new, flags);
+	if (!error)
+		move_names(old, new, flags);
+	return error == ASK_MDT ? run_rename(old_dir, old, new_dir, new, flags) : error;
 }
 
 const struct inode_operations weft_dir_inode_ops = {

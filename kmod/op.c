@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "op.h"
+#include "oplog.h"
 
 #define MIN_HELD 4
 
@@ -35,7 +36,8 @@ static int take_result(struct weft_op *op)
 	u16 opcode = op->call.request.opcode;
 	u32 error;
 
-	if (opcode != WEFT_OP_BATCH && opcode != WEFT_OP_LOOKUP && opcode != WEFT_OP_TEST_LOCK)
+	if (opcode != WEFT_OP_BATCH && opcode != WEFT_OP_LOOKUP && opcode != WEFT_OP_READDIR &&
+	    opcode != WEFT_OP_TEST_LOCK)
 		return 0;
 	op->result = weft_op_reply(op, WEFT_REC_RESULT, sizeof(*op->result));
 	if (!op->result)
@@ -168,7 +170,6 @@ int weft_op_add_bulk(struct weft_op *op, size_t size, u16 direction)
 	struct wnet_request *request = &op->call.request;
 	unsigned int nofs = memalloc_nofs_save();
 	struct bio_vec *vecs;
-	size_t done = 0;
 
 	op->bulk = kvmalloc(size, GFP_KERNEL);
 	vecs = kmalloc_array(DIV_ROUND_UP(size, PAGE_SIZE) + 1, sizeof(*vecs), GFP_KERNEL);
@@ -176,15 +177,7 @@ int weft_op_add_bulk(struct weft_op *op, size_t size, u16 direction)
 	request->bulk = vecs;
 	if (!op->bulk || !vecs)
 		return -ENOMEM;
-	while (done < size) {
-		void *at = op->bulk + done;
-
-		vecs->bv_page = is_vmalloc_addr(at) ? vmalloc_to_page(at) : virt_to_page(at);
-		vecs->bv_offset = offset_in_page(at);
-		vecs->bv_len = min(size - done, PAGE_SIZE - vecs->bv_offset);
-		done += vecs++->bv_len;
-		request->nr_bulk++;
-	}
+	request->nr_bulk = weft_map_bulk(vecs, op->bulk, size);
 	request->bulk_size = size;
 	request->flags |= direction;
 	return 0;
@@ -200,6 +193,11 @@ void weft_op_trim_bulk(struct weft_op *op, size_t size)
 		vec->bv_len = min_t(size_t, vec->bv_len, size);
 		size -= vec->bv_len;
 	}
+}
+
+void weft_op_follow(struct weft_op *op, const struct weft_inode *wi)
+{
+	op->call.after = max(op->call.after, weft_oplog_pos(wi));
 }
 
 struct weft_held *weft_op_hold(struct weft_op *op, struct inode *inode, u32 changing)
@@ -218,6 +216,7 @@ struct weft_held *weft_op_hold(struct weft_op *op, struct inode *inode, u32 chan
 			held->wi->lease[part].changing += !!(changing & BIT(part));
 		spin_unlock(&held->wi->lock);
 	}
+	weft_op_follow(op, held->wi);
 	return held;
 }
 
@@ -226,7 +225,7 @@ void weft_op_submit(struct weft_op *op)
 	op->seen = false;
 	reinit_completion(&op->answered);
 	op->in_flight = true;
-	weft_call_submit(&op->call, true);
+	weft_oplog_submit(&op->call, true);
 }
 
 int weft_op_wait(struct weft_op *op)

@@ -62,7 +62,9 @@ static inline void *weft_op_record(const struct weft_op *op)
 int weft_op_add_bulk(struct weft_op *op, size_t size, u16 direction);
 /* Sends only the first @size bytes of it. */
 void weft_op_trim_bulk(struct weft_op *op, size_t size);
-/* Does not sleep. A NULL inode is ignored. */
+/* Sends the request only after the logged changes of the inode. */
+void weft_op_follow(struct weft_op *op, const struct weft_inode *wi);
+/* Follows it too. Does not sleep. A NULL inode is ignored. */
 struct weft_held *weft_op_hold(struct weft_op *op, struct inode *inode, u32 changing);
 
 void weft_op_submit(struct weft_op *op);

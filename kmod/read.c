@@ -33,9 +33,10 @@ static void read_done(struct weft_call *call)
 	unsigned int i;
 
 	if (error)
-		weft_log(err, call->mount, "inode %lu: cannot read at %lld from OST%u (%pe)",
-			 io->wi->vfs.i_ino, io->pos, WEFT_TARGET_INDEX(call->target->id),
-			 ERR_PTR(call->request.status));
+		weft_log(err, call->mount, "inode %lu: cannot read at %lld from %s%u (%pe)",
+			 io->wi->vfs.i_ino, io->pos,
+			 call->target == call->mount->cluster.mdt ? "MDT" : "OST",
+			 WEFT_TARGET_INDEX(call->target->id), ERR_PTR(call->request.status));
 	for (i = 0; i < call->request.nr_bulk; i++) {
 		struct folio *folio = page_folio(io->vecs[i].bv_page);
 		size_t filled = min_t(size_t, left, io->vecs[i].bv_len);
@@ -62,7 +63,7 @@ static void add_folio(struct weft_inode *wi, struct weft_io **io, struct folio *
 	}
 	if (!*io) {
 		if (length)
-			weft_piece_at(wi, pos, &piece);
+			weft_piece_to_read(wi, pos, &piece);
 		if (!length || piece.is_hole) {
 			end_folio(folio, 0);
 			return;

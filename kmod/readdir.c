@@ -4,10 +4,12 @@
 
 #include "ioctl.h"
 #include "lock.h"
-#include "op.h"
+#include "oplog.h"
+#include "prefetch.h"
 
-#define LISTING_SIZE SZ_32K
 #define END_POS LLONG_MAX
+
+static_assert(END_POS == WEFT_END_COOKIE);
 
 /* The last answer, which the next getdents() goes on in. */
 struct listing {
@@ -20,34 +22,17 @@ struct listing {
 
 static int fetch(struct inode *dir, struct listing *listing, loff_t pos)
 {
-	const struct weft_listing *answer;
-	struct weft_listing *call;
-	struct weft_op *op;
-	int error;
+	struct weft_window window = { .from = pos };
+	int error = weft_prefetch_list(weft_i(dir), &window);
 
-	op = weft_op_simple(weft_sb(dir->i_sb), WEFT_OP_READDIR, WEFT_REC_LISTING, sizeof(*call),
-			    NULL, 0);
-	if (!op)
-		return -ENOMEM;
-	call = weft_op_record(op);
-	call->dir = cpu_to_le64(dir->i_ino);
-	call->cookie = cpu_to_le64(pos);
-	error = weft_op_add_bulk(op, LISTING_SIZE, WNET_BULK_IN) ?: weft_op_ask(op);
-	answer = error ? NULL : weft_op_reply(op, WEFT_REC_LISTING, sizeof(*answer));
-	if (answer) {
-		bool end = le32_to_cpu(answer->flags) & WEFT_LISTING_END;
-
-		swap(listing->records, op->bulk);
-		listing->reader = weft_reader(listing->records, op->call.request.bulk_received);
-		listing->pos = pos;
-		listing->next = end ? END_POS : le64_to_cpu(answer->cookie);
-	}
-	if (!error && (!answer || listing->next <= pos)) {
-		listing->pos = 0;
-		error = -EIO;
-	}
-	weft_op_put(op);
-	return error;
+	if (error)
+		return error;
+	kvfree(listing->records);
+	listing->records = window.records;
+	listing->reader = weft_reader(window.records, window.size);
+	listing->pos = pos;
+	listing->next = window.to;
+	return 0;
 }
 
 /* Returns false when the caller's buffer is full. */
@@ -83,6 +68,9 @@ static int weft_readdir(struct file *file, struct dir_context *context)
 		listing->pos = 0;
 	if (dir_emit_dots(file, context)) {
 		do {
+			if (context->pos != listing->pos &&
+			    !weft_names_emit(weft_i(file_inode(file)), context))
+				break;
 			if (context->pos == END_POS)
 				break;
 			if (context->pos != listing->pos)
@@ -113,6 +101,12 @@ static int weft_dir_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
+static int weft_dir_fsync(struct file *file, loff_t first, loff_t last, int data_only)
+{
+	return weft_oplog_sync(weft_sb(file_inode(file)->i_sb)) ?:
+								  file_check_and_advance_wb_err(file);
+}
+
 static loff_t weft_dir_llseek(struct file *file, loff_t offset, int whence)
 {
 	return generic_file_llseek_size(file, offset, whence, END_POS, END_POS);
@@ -124,7 +118,7 @@ const struct file_operations weft_dir_ops = {
 	.llseek = weft_dir_llseek,
 	.read = generic_read_dir,
 	.iterate_shared = weft_readdir,
-	.fsync = noop_fsync, /* each change of a name was durable when it returned */
+	.fsync = weft_dir_fsync,
 	.lock = weft_posix_lock,
 	.flock = weft_flock,
 	.setlease = simple_nosetlease,

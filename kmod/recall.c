@@ -3,6 +3,7 @@
 #include <linux/sched/mm.h>
 
 #include "commit.h"
+#include "inline.h"
 #include "lock.h"
 #include "recall.h"
 #include "returns.h"
@@ -59,7 +60,8 @@ static void make_durable(struct weft_inode *wi)
 	if (READ_ONCE(wi->unsent) & WEFT_COMMIT_SIZE && READ_ONCE(wi->cut_from))
 		while (weft_size_prepare(wi, &use) == -ENOMEM)
 			memalloc_retry_wait(GFP_NOFS);
-	while (weft_commit(wi, WEFT_COMMIT_SETTLE) == -ENOMEM)
+	/* The answer follows the log. */
+	while (weft_inline_store(wi) > 0 && weft_commit(wi, WEFT_COMMIT_SETTLE) == -ENOMEM)
 		memalloc_retry_wait(GFP_NOFS);
 }
 
@@ -163,16 +165,31 @@ void weft_recall_init_inode(struct weft_inode *wi)
 	INIT_WORK(&wi->other_work, do_the_rest);
 }
 
+/* Whether a recall that leaves @keep has nothing to wait for, to write back or to drop. */
+static bool is_at_rest(const struct weft_inode *wi, u8 keep)
+{
+	struct address_space *mapping = wi->vfs.i_mapping;
+
+	return !wi->users && !wi->draining && !wi->unsent && !wi->unsettled && !wi->committing &&
+	       !wi->prepared && !wi->lingers_left && time_after_eq(jiffies, wi->hold_until) &&
+	       !mapping_writably_mapped(mapping) && !mapping_tagged(mapping, PAGECACHE_TAG_DIRTY) &&
+	       !mapping_tagged(mapping, PAGECACHE_TAG_WRITEBACK) &&
+	       (keep == WEFT_READ || !READ_ONCE(mapping->nrpages));
+}
+
 /* Returns whether it took @answer over. */
 static bool recall_part(struct weft_inode *wi, enum weft_part part, u64 seq, u8 keep,
 			struct weft_return *answer, bool may_work)
 {
 	struct weft_lease *lease = &wi->lease[part];
+	bool again = lease->recalled;
 
-	weft_lease_recall(lease, seq, part == WEFT_CONTENT ? keep : WEFT_NONE);
+	weft_lease_recall(lease, seq, part == WEFT_LOCKS ? WEFT_NONE : keep);
 	if (part == WEFT_IDENTITY) {
-		forget_all_cached_acls(&wi->vfs);
-	} else if (S_ISREG(wi->vfs.i_mode)) {
+		if (weft_lease_kept(lease) == WEFT_NONE)
+			forget_all_cached_acls(&wi->vfs);
+	} else if (S_ISREG(wi->vfs.i_mode) &&
+		   (part == WEFT_LOCKS || again || !is_at_rest(wi, weft_lease_kept(lease)))) {
 		if (may_work &&
 		    start_work(wi, part == WEFT_CONTENT ? &wi->content_work : &wi->other_work))
 			return false;
@@ -180,6 +197,14 @@ static bool recall_part(struct weft_inode *wi, enum weft_part part, u64 seq, u8 
 	}
 	weft_return_part(wi, part, answer);
 	return true;
+}
+
+static bool may_decline(const struct weft_inode *wi, const struct weft_recall *recall)
+{
+	const struct weft_lease *lease = &wi->lease[recall->part];
+
+	return recall->flags & WEFT_RECALL_IF_IDLE && recall->part == WEFT_CONTENT &&
+	       lease->mode == WEFT_WRITE && !lease->recalled && inode_is_open_for_write(&wi->vfs);
 }
 
 void weft_recall_content(struct weft_inode *wi)
@@ -237,8 +262,12 @@ static void receive(struct weft_mount *mount, const struct weft_recall *recall)
 		__acquire(&wi->lock);
 		if (recall->kind == WEFT_RECALL_PART) {
 			wi->seq = max(wi->seq, seq);
-			taken = recall_part(wi, recall->part, seq, recall->keep, answer,
-					    !mount->closing);
+			taken = may_decline(wi, recall);
+			if (taken)
+				weft_return_nothing(wi, recall->part, answer);
+			else
+				taken = recall_part(wi, recall->part, seq, recall->keep, answer,
+						    !mount->closing);
 		} else {
 			take_notice(wi, recall, !mount->closing);
 		}

@@ -60,11 +60,20 @@ void weft_return_part(struct weft_inode *wi, enum weft_part part, struct weft_re
 
 	weft_lease_answer(&wi->lease[part], wi->seq);
 	describe(wi, holding, part == WEFT_CONTENT);
+	answer->after = wi->lease[part].log_pos;
 	holding->part = part;
 	holding->mode[part] = wi->lease[part].mode;
 	if (part == WEFT_CONTENT && inode_is_open_for_write(&wi->vfs) &&
 	    time_before(jiffies, wi->written_at + WRITING_TIME))
 		holding->flags |= WEFT_HOLDING_WRITING;
+	enqueue(weft_mount_of(wi), answer, 0);
+}
+
+void weft_return_nothing(struct weft_inode *wi, enum weft_part part, struct weft_return *answer)
+{
+	describe(wi, &answer->holding, false);
+	answer->holding.part = part;
+	answer->holding.mode[part] = wi->lease[part].mode;
 	enqueue(weft_mount_of(wi), answer, 0);
 }
 
@@ -147,6 +156,7 @@ static bool send(struct weft_mount *mount, const struct list_head *items, size_t
 			unsafe_memcpy(at, &item->record, weft_record_size(&item->record),
 				      "the record runs on through its fixed part and tail");
 			at += weft_record_size(&item->record);
+			op->call.after = max(op->call.after, item->after);
 		}
 		op->call.request.flags |= WNET_URGENT;
 		weft_op_run(op);

@@ -8,6 +8,7 @@
 /* One HOLDING record. */
 struct weft_return {
 	struct list_head link;
+	u64 after; /* a position in the log */
 	struct weft_record record;
 	struct weft_holding holding;
 	struct weft_lock locks[];
@@ -23,6 +24,8 @@ void weft_returns_destroy(struct weft_mount *mount);
 struct weft_return *weft_return_alloc(unsigned int nr_locks);
 /* The rest take @answer over, and do not sleep. This ends a recall, under the inode's lock. */
 void weft_return_part(struct weft_inode *wi, enum weft_part part, struct weft_return *answer);
+/* Declines a recall that was only for an idle file. */
+void weft_return_nothing(struct weft_inode *wi, enum weft_part part, struct weft_return *answer);
 /* For a recall of an inode that is not cached. */
 void weft_return_unknown(struct weft_mount *mount, const struct weft_recall *recall,
 			 struct weft_return *answer);

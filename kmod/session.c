@@ -5,6 +5,7 @@
 
 #include "lock.h"
 #include "op.h"
+#include "oplog.h"
 #include "recall.h"
 #include "returns.h"
 #include "session.h"
@@ -41,6 +42,7 @@ static int tell(struct weft_mount *mount, u64 id, enum weft_session_verb verb,
 	((struct weft_session_call *)weft_op_record(op))->first_seq = info->first_seq;
 	error = weft_op_run(op);
 	if (!error) {
+		weft_oplog_allow(mount, &op->call.request);
 		answer = weft_op_reply(op, WEFT_REC_SESSION_INFO, sizeof(*answer));
 		if (answer && answer->lease_ms)
 			*info = *answer;
@@ -139,8 +141,10 @@ static int reclaim_inode(struct reclaim *reclaim, struct weft_inode *wi)
 	pinned = wi->pinned;
 	item->holding.ino = cpu_to_le64(wi->vfs.i_ino);
 	item->holding.seq = cpu_to_le64(wi->seq);
+	/* The log still needs what it has claimed. Its RETURN follows. */
 	for (part = 0; part < WEFT_PARTS; part++)
-		item->holding.mode[part] = wi->lease[part].mode;
+		item->holding.mode[part] =
+			wi->lease[part].log_pos ? WEFT_WRITE : wi->lease[part].mode;
 	spin_unlock(&wi->lock);
 	mutex_unlock(&wi->local_locks_mutex);
 
@@ -200,6 +204,8 @@ static int heal(struct weft_mount *mount)
 
 	weft_log(warn, mount, "evicted by the MDT; starting a new session");
 	WRITE_ONCE(session->trusted_until, jiffies);
+	weft_oplog_hurry(mount);
+	weft_oplog_sync(mount);
 	WRITE_ONCE(session->min_seq, atomic64_read(&session->highest_seq) + 1);
 	for (ino = 0; (wi = weft_inode_next(mount, ino)); weft_inode_put_background(wi)) {
 		ino = wi->vfs.i_ino;
@@ -210,6 +216,7 @@ static int heal(struct weft_mount *mount)
 		wait_event_idle(wi->wait, !READ_ONCE(wi->lease[WEFT_CONTENT].recalled) &&
 						  !READ_ONCE(wi->lease[WEFT_LOCKS].recalled));
 	}
+	weft_oplog_sync(mount);
 	weft_returns_flush(mount, MAX_SCHEDULE_TIMEOUT);
 	return open_anew(mount);
 }

@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <linux/blkdev.h>
 #include <linux/rmap.h>
 #include <linux/uio.h>
 
 #include "active.h"
 #include "commit.h"
+#include "inline.h"
 #include "objects.h"
 #include "size.h"
 #include "writeback.h"
-
-static blkcnt_t blocks_for(u64 size)
-{
-	return DIV_ROUND_UP(size, PAGE_SIZE) << (PAGE_SHIFT - SECTOR_SHIFT);
-}
 
 /* Under DIRECT nothing is committed: whoever settles the file asks the OSTs. */
 static void note_unsent(struct weft_inode *wi, u32 flags)
@@ -43,8 +38,8 @@ void weft_size_wrote(struct weft_inode *wi, loff_t pos, size_t length)
 	spin_lock(&wi->lock);
 	if (pos + length > inode->i_size)
 		i_size_write(inode, pos + length);
-	inode->i_blocks = min(inode->i_blocks + blocks_for(offset_in_page(pos) + length),
-			      max(inode->i_blocks, blocks_for(inode->i_size)));
+	inode->i_blocks = min(inode->i_blocks + weft_blocks_for(offset_in_page(pos) + length),
+			      max(inode->i_blocks, weft_blocks_for(inode->i_size)));
 	spin_unlock(&wi->lock);
 }
 
@@ -165,9 +160,9 @@ static int shrink(struct weft_inode *wi, const struct weft_use *use, loff_t size
 		return -EINTR;
 	filemap_invalidate_lock(inode->i_mapping);
 	spin_lock(&wi->lock);
-	preallocated = inode->i_blocks > blocks_for(inode->i_size);
+	preallocated = inode->i_blocks > weft_blocks_for(inode->i_size);
 	wi->cut_from = preallocated ? MAX_LFS_FILESIZE : max_t(u64, wi->cut_from, inode->i_size);
-	inode->i_blocks = min(inode->i_blocks, blocks_for(size));
+	inode->i_blocks = min(inode->i_blocks, weft_blocks_for(size));
 	i_size_write(inode, size);
 	note_unsent(wi, WEFT_COMMIT_SIZE);
 	spin_unlock(&wi->lock);
@@ -185,12 +180,15 @@ int weft_size_truncate(struct weft_inode *wi, const struct weft_use *use, loff_t
 
 	if (wait_event_killable(wi->wait, !READ_ONCE(wi->direct_ios)))
 		return -EINTR;
-	if (size > i_size_read(inode)) {
+	if (size > i_size_read(inode))
 		weft_size_clear_tail(wi);
+	if (weft_is_inline(wi))
+		return weft_inline_truncate(wi, size);
+	if (size > i_size_read(inode)) {
 		weft_size_extend(wi, size);
 		return 0;
 	}
-	if (size == i_size_read(inode) && READ_ONCE(inode->i_blocks) <= blocks_for(size))
+	if (size == i_size_read(inode) && READ_ONCE(inode->i_blocks) <= weft_blocks_for(size))
 		return 0;
 	/* Truncating the page cache would wait for these where no signal reaches. */
 	error = weft_writeback_wait(wi, size, LLONG_MAX);

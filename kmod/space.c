@@ -57,7 +57,9 @@ static int change_space(struct weft_inode *wi, const struct weft_use *use, int m
 long weft_fallocate(struct file *file, int mode, loff_t offset, loff_t length)
 {
 	struct inode *inode = file_inode(file);
-	struct weft_use use = { .flags = WEFT_USE_WRITE, .start = offset, .length = length };
+	struct weft_use use = { .flags = WEFT_USE_WRITE | WEFT_USE_NOT_INLINE,
+				.start = offset,
+				.length = length };
 	int error;
 
 	if (mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
@@ -87,6 +89,8 @@ static loff_t seek_objects(struct weft_inode *wi, const struct weft_use *use, lo
 
 	if (offset < 0 || offset >= size)
 		return -ENXIO;
+	if (weft_is_inline(wi))
+		return whence == SEEK_DATA ? offset : size;
 	error = weft_writeback_flush(wi, offset, LLONG_MAX) ?:
 			weft_objects_run(wi, use, opcode, offset, size, &sum);
 	if (error)

@@ -7,6 +7,8 @@
 #include "dentry.h"
 #include "lease.h"
 #include "map.h"
+#include "oplog.h"
+#include "prefetch.h"
 #include "returns.h"
 #include "session.h"
 #include "statfs.h"
@@ -30,6 +32,7 @@ static const char *const request_names[WEFT_OPCODES] = {
 	[WEFT_OP_GET_LAYOUT] = "get_layout",
 	[WEFT_OP_BATCH] = "batch",
 	[WEFT_OP_TEST_LOCK] = "test_lock",
+	[WEFT_OP_LOG] = "log",
 	[WEFT_OP_READ] = "read",
 	[WEFT_OP_WRITE] = "write",
 	[WEFT_OP_STAT] = "stat",
@@ -51,6 +54,7 @@ static int weft_show_stats(struct seq_file *file, struct dentry *root)
 		if (opcode != WEFT_OP_SESSION && opcode != WEFT_OP_GET_MAP)
 			total += atomic_long_read(&mount->requests[opcode]);
 	seq_printf(file, "\n\trequests %ld", total);
+	seq_printf(file, "\n\tbytes_received %ld", atomic_long_read(&mount->bytes_received));
 	for (opcode = 0; opcode < WEFT_OPCODES; opcode++)
 		if (request_names[opcode])
 			seq_printf(file, "\n\top %s %ld", request_names[opcode],
@@ -62,6 +66,8 @@ static int weft_show_options(struct seq_file *file, struct dentry *root)
 {
 	if (weft_sb(root->d_sb)->options.no_checksum)
 		seq_puts(file, ",nochecksum");
+	if (weft_sb(root->d_sb)->options.no_prefetch)
+		seq_puts(file, ",noprefetch");
 	return 0;
 }
 
@@ -94,6 +100,8 @@ static const struct super_operations super_ops = {
 	.umount_begin = weft_umount_begin,
 	.show_options = weft_show_options,
 	.show_stats = weft_show_stats,
+	.nr_cached_objects = weft_names_count,
+	.free_cached_objects = weft_names_shrink,
 };
 
 static void free_mount(struct weft_mount *mount)
@@ -127,6 +135,9 @@ static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context 
 	weft_session_init(mount);
 	weft_returns_init(mount);
 	weft_active_init(mount);
+	weft_oplog_init(mount);
+	weft_names_init(mount);
+	weft_prefetch_init(mount);
 	mount->session_wq = alloc_workqueue("weft-session", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	mount->lease_wq = alloc_workqueue("weft-lease", WQ_UNBOUND, 0);
 	if (mount->session_wq && mount->lease_wq)
@@ -141,7 +152,7 @@ static struct inode *find_root(struct weft_mount *mount, const char *path)
 
 	for (path += strspn(path, "/"); *path && !IS_ERR(inode); path += strspn(path, "/")) {
 		size_t length = strcspn(path, "/");
-		struct weft_op *op = weft_lookup_name(mount, inode->i_ino, path, length);
+		struct weft_op *op = weft_lookup_name(inode, path, length, 0);
 
 		iput(inode);
 		if (IS_ERR(op))
@@ -211,6 +222,7 @@ int weft_super_fill(struct super_block *sb, struct fs_context *fc,
 	sb->s_blocksize = PAGE_SIZE;
 	sb->s_blocksize_bits = PAGE_SHIFT;
 	sb->s_maxbytes = MAX_LFS_FILESIZE;
+	sb->s_max_links = WEFT_LINK_MAX;
 	sb->s_time_gran = 1;
 	error = super_setup_bdi(sb) ?: connect(mount, fc);
 	if (error)
@@ -248,6 +260,7 @@ static void quiesce(struct weft_mount *mount)
 	mount->closing = true;
 	spin_unlock(&mount->table_lock);
 	weft_active_stop(mount);
+	weft_oplog_hurry(mount);
 	wait_for_background(mount);
 }
 
@@ -269,6 +282,7 @@ void weft_super_kill(struct super_block *sb)
 	cancel_delayed_work_sync(&mount->session.work);
 	weft_returns_destroy(mount);
 	wait_for_background(mount);
+	weft_oplog_destroy(mount);
 	weft_cluster_destroy(mount);
 	free_mount(mount);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/cred.h>
+#include <linux/mm.h>
 #include <linux/slab.h>
 
 #include "recall.h"
@@ -26,6 +27,7 @@ static bool needs_slot(const struct weft_call *call)
 {
 	switch (call->request.opcode) {
 	case WEFT_OP_BATCH:
+	case WEFT_OP_LOG:
 	case WEFT_OP_WRITE:
 	case WEFT_OP_CUT:
 	case WEFT_OP_PUNCH:
@@ -135,6 +137,7 @@ static void request_done(struct wnet_request *request)
 	pass_slot_on(target, call);
 	spin_unlock(&target->lock);
 
+	atomic_long_add(request->bulk_received, &mount->bytes_received);
 	if (status == -WEFT_EEVICTED)
 		weft_session_lost(mount, le64_to_cpu(weft_call_caller(call)->session));
 	call->done(call);
@@ -164,6 +167,19 @@ void weft_call_init(struct weft_call *call, struct weft_mount *mount, struct wef
 	caller = weft_write(&call->body, WEFT_REC_CALLER, sizeof(*caller), NULL, 0);
 	caller->session = cpu_to_le64(READ_ONCE(mount->session.id));
 	caller->uid = cpu_to_le32(from_kuid(&init_user_ns, current_fsuid()));
+}
+
+unsigned int weft_map_bulk(struct bio_vec *vecs, void *memory, size_t size)
+{
+	struct bio_vec *vec;
+
+	for (vec = vecs; size; size -= vec->bv_len, memory += vec->bv_len, vec++) {
+		vec->bv_page =
+			is_vmalloc_addr(memory) ? vmalloc_to_page(memory) : virt_to_page(memory);
+		vec->bv_offset = offset_in_page(memory);
+		vec->bv_len = min(size, PAGE_SIZE - vec->bv_offset);
+	}
+	return vec - vecs;
 }
 
 void weft_call_submit(struct weft_call *call, bool at_once)

@@ -33,6 +33,8 @@ struct weft_call {
 	/* Runs in the transport's callback, and may free the call. */
 	void (*done)(struct weft_call *call);
 
+	u64 after; /* the position in the log that it must follow, or zero */
+
 	/* The target's lock. */
 	struct list_head link;
 	struct weft_server *server;
@@ -57,6 +59,9 @@ static inline struct weft_caller *weft_call_caller(const struct weft_call *call)
 {
 	return (struct weft_caller *)(call->body.buffer + sizeof(struct weft_record));
 }
+
+/* Describes memory from kvmalloc(), a page at most in each entry. Returns how many it used. */
+unsigned int weft_map_bulk(struct bio_vec *vecs, void *memory, size_t size);
 
 /* Also for a target that the map does not have yet, whose calls wait. NULL without memory. */
 struct weft_target *weft_target_get(struct weft_mount *mount, u32 id);

@@ -136,7 +136,7 @@ static ssize_t write_buffered(struct kiocb *iocb, struct iov_iter *from, bool *w
 		/* All of an append, so that no other client's comes between its parts. */
 		size_t wanted = append ? count : min_t(size_t, count, WNET_MAX_BULK);
 		struct weft_use use = {
-			.flags = WEFT_USE_WRITE | WEFT_USE_OBJECTS |
+			.flags = WEFT_USE_WRITE | WEFT_USE_OBJECTS | WEFT_USE_MAY_INLINE |
 				 (append ? WEFT_USE_APPEND | WEFT_USE_LINGER : WEFT_USE_MAY_DIRECT),
 			.start = iocb->ki_pos,
 			.length = count,

@@ -3,6 +3,7 @@
 #include <linux/sched/mm.h>
 #include <linux/writeback.h>
 
+#include "inline.h"
 #include "io.h"
 #include "read.h"
 #include "writeback.h"
@@ -10,6 +11,7 @@
 static void report_loss(struct weft_inode *wi, loff_t pos, int error)
 {
 	mapping_set_error(wi->vfs.i_mapping, error);
+	WRITE_ONCE(wi->write_errors, wi->write_errors + 1);
 	weft_log(err, weft_mount_of(wi), "inode %lu: the data written at %lld is lost (%pe)",
 		 wi->vfs.i_ino, pos, ERR_PTR(error));
 }
@@ -142,8 +144,10 @@ static int write_range(struct address_space *mapping, struct writeback_control *
 static int weft_writepages(struct address_space *mapping, struct writeback_control *wbc)
 {
 	pgoff_t index = wbc->range_start >> PAGE_SHIFT;
-	int error;
+	int error = weft_inline_store(weft_i(mapping->host));
 
+	if (error <= 0)
+		return error;
 	if (!wbc->range_cyclic)
 		return write_range(mapping, wbc, &index, wbc->range_end >> PAGE_SHIFT);
 	index = mapping->writeback_index;

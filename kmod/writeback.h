@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Writes dirty folios to their objects. A folio's writeback ends when its data is durable. */
+/*
+ * Writes dirty folios to their objects. A folio's writeback ends when its data is durable.
+ * An inline file's go to the log instead, and are durable with that.
+ */
 #ifndef WEFT_WRITEBACK_H
 #define WEFT_WRITEBACK_H
 

@@ -54,6 +54,18 @@ static struct weft_xattrs *keep(struct weft_inode *wi, const struct weft_op *op)
 	return xattrs;
 }
 
+struct weft_writer weft_xattrs_seed(struct weft_inode *wi, size_t size)
+{
+	wi->xattrs = kvmalloc(sizeof(*wi->xattrs) + size, GFP_KERNEL_ACCOUNT);
+	if (!wi->xattrs)
+		return weft_writer(NULL, 0);
+	refcount_set(&wi->xattrs->refs, 1);
+	wi->xattrs->seq = 0;
+	wi->xattrs->size = size;
+	wi->has_xattrs = true;
+	return weft_writer(wi->xattrs->records, size);
+}
+
 static struct weft_xattrs *fetch(struct weft_inode *wi)
 {
 	struct weft_inode_call *call;
@@ -67,6 +79,7 @@ static struct weft_xattrs *fetch(struct weft_inode *wi)
 		return ERR_PTR(-ENOMEM);
 	call = weft_op_record(op);
 	call->ino = cpu_to_le64(wi->vfs.i_ino);
+	weft_op_follow(op, wi);
 	error = weft_op_add_bulk(op, WEFT_XATTRS_MAX, WNET_BULK_IN) ?: weft_op_ask(op);
 	xattrs = error ? ERR_PTR(error) : keep(wi, op);
 	weft_op_put(op);

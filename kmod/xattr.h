@@ -8,6 +8,8 @@
 extern const struct xattr_handler *weft_xattr_handlers[];
 
 void weft_xattrs_put(struct weft_xattrs *xattrs);
+/* Room for the XATTR records of an inode whose creation is logged; none for want of memory. */
+struct weft_writer weft_xattrs_seed(struct weft_inode *wi, size_t size);
 /* Runs and puts a change of the inode's identity that may alter its xattrs. */
 int weft_xattrs_run_change(struct weft_inode *wi, struct weft_op *op);
 

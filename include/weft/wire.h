@@ -32,20 +32,21 @@ enum weft_opcode {
 	WEFT_OP_GET_MAP = 0x10, /* MAP_QUERY -> MAP; bulk: TARGET... */
 	WEFT_OP_REGISTER = 0x11, /* MAP, TARGET, INTERFACE... -> MAP, TARGET */
 
-	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO */
+	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO, ALLOWANCE */
 	WEFT_OP_RECLAIM = 0x21, /* bulk: HOLDING... */
 	WEFT_OP_RETURN = 0x22, /* body, then bulk: HOLDING... */
 	WEFT_OP_GET_INOS = 0x23, /* -> INO_RANGE */
-	WEFT_OP_LOOKUP = 0x24, /* LOOKUP -> RESULT, STATE... */
+	WEFT_OP_LOOKUP = 0x24, /* LOOKUP -> RESULT, STATE; bulk: DATA */
 	WEFT_OP_LEASE = 0x25, /* WANT -> STATE */
-	WEFT_OP_READDIR = 0x26, /* LISTING -> LISTING; bulk: DIRENT... */
+	WEFT_OP_READDIR = 0x26, /* LISTING -> RESULT, STATE, LISTING; bulk: entries */
 	WEFT_OP_READLINK = 0x27, /* INODE -> INODE, whose tail is the path */
 	WEFT_OP_GET_XATTRS = 0x28, /* INODE -> STATE; bulk: XATTR... */
 	WEFT_OP_GET_LAYOUT = 0x29, /* INODE -> LAYOUT_INFO */
 	WEFT_OP_BATCH = 0x2a, /* body, then bulk: changes -> RESULT, STATE... */
 	WEFT_OP_TEST_LOCK = 0x2b, /* SET_LOCK -> RESULT, and SET_LOCK if one is in the way */
+	WEFT_OP_LOG = 0x2c, /* bulk: changes -> RESULT, ALLOWANCE */
 
-	WEFT_OP_READ = 0x40, /* EXTENT -> bulk: data, short at the object's end */
+	WEFT_OP_READ = 0x40, /* EXTENT -> bulk: data, short at the end; an MDT has inline data */
 	WEFT_OP_WRITE = 0x41, /* EXTENT; bulk: data */
 	WEFT_OP_STAT = 0x42, /* EXTENT -> OBJECT_INFO */
 	WEFT_OP_CUT = 0x43, /* EXTENT -> OBJECT_INFO; shortens to offset, never lengthens */
@@ -83,6 +84,8 @@ enum weft_record_type {
 	WEFT_REC_INODE = 0x2b,
 	WEFT_REC_XATTR = 0x2c,
 	WEFT_REC_LAYOUT_INFO = 0x2d,
+	WEFT_REC_ALLOWANCE = 0x2e,
+	WEFT_REC_DATA = 0x2f,
 
 	WEFT_REC_EXTENT = 0x40,
 	WEFT_REC_OBJECT_INFO = 0x41,
@@ -99,6 +102,7 @@ enum weft_record_type {
 	WEFT_REC_SET_LAYOUT = 0x106,
 	WEFT_REC_COMMIT = 0x107,
 	WEFT_REC_SET_LOCK = 0x108,
+	WEFT_REC_STORE = 0x109,
 	WEFT_REC_LAST_CHANGE = 0x1ff,
 
 	/* Types from here up are private to a target's own storage. */

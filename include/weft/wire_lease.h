@@ -29,6 +29,14 @@ struct weft_session_info {
 	__le32 flags;
 };
 
+#define WEFT_ALLOWANCE_INLINE 0x1 /* files may be born inline, and stay so when written */
+
+/* How far a client may run ahead of the MDT's free space. */
+struct weft_allowance {
+	__le32 bytes; /* of unanswered changes; zero: only those that take no space are logged */
+	__le32 flags;
+};
+
 enum weft_part {
 	WEFT_IDENTITY,
 	WEFT_CONTENT,
@@ -48,6 +56,7 @@ enum weft_mode {
 #define WEFT_WANT_IDENTITY 0x1 /* its attributes must be current */
 #define WEFT_WANT_MAY_DIRECT 0x2 /* DIRECT will do for the content */
 #define WEFT_WANT_PREPARE 0x4 /* mark the file unsettled, and place [start, end) on OSTs */
+#define WEFT_WANT_MAY_INLINE 0x8 /* no need to PREPARE a file that is inline */
 
 struct weft_want {
 	__le64 ino;
@@ -66,13 +75,16 @@ enum weft_recall_kind {
 	WEFT_NOTICE_COLD = 4, /* the MDT holds too many leases: let go of it if unused */
 };
 
+#define WEFT_RECALL_IF_IDLE 0x1 /* a file that is open to write may keep what it has */
+
 struct weft_recall {
 	__le64 ino;
 	__le64 seq;
 	__u8 kind;
 	__u8 part;
 	__u8 keep; /* NONE or READ */
-	__u8 reserved[5];
+	__u8 flags;
+	__u8 reserved[4];
 };
 
 enum weft_lock_type {
@@ -112,6 +124,7 @@ struct weft_holding {
 
 static_assert(sizeof(struct weft_session_call) == 16, "wire format");
 static_assert(sizeof(struct weft_session_info) == 16, "wire format");
+static_assert(sizeof(struct weft_allowance) == 8, "wire format");
 static_assert(sizeof(struct weft_want) == 32, "wire format");
 static_assert(sizeof(struct weft_recall) == 24, "wire format");
 static_assert(sizeof(struct weft_lock) == 32, "wire format");

@@ -13,10 +13,14 @@
 #define WEFT_XATTR_VALUE_MAX (64 << 10)
 #define WEFT_XATTRS_MAX (256 << 10) /* all XATTR records of one inode */
 #define WEFT_MAX_BATCH 4096 /* changes */
+#define WEFT_INLINE_MAX (64 << 10) /* the size of a file whose data is in the MDT */
+#define WEFT_DIRECTORY_SIZE 4096
 
 #define WEFT_ATTR_UNSETTLED 0x1 /* size is a floor: the objects may reach further */
 #define WEFT_ATTR_TRUNCATING 0x2 /* size is right: the objects may yet have to be cut */
 #define WEFT_ATTR_HAS_XATTRS 0x4
+#define WEFT_ATTR_INLINE \
+	0x8 /* the MDT has the data, and size is right; objects count for nothing */
 
 struct weft_attr {
 	__le64 ino; /* never used twice */
@@ -35,6 +39,7 @@ struct weft_attr {
 
 #define WEFT_STATE_PREPARED 0x1 /* the session may write the objects that the layout has */
 #define WEFT_STATE_WAS_SETTLED 0x2 /* only this request marked it unsettled: size is exact */
+#define WEFT_STATE_INLINE_FILES 0x4 /* a directory whose layout lets new files be inline */
 
 /* Pins the inode for the session. */
 struct weft_state {
@@ -42,7 +47,7 @@ struct weft_state {
 	__u8 mode[WEFT_WIRE_PARTS]; /* held as of seq; NONE is no news */
 	__le32 flags;
 	struct weft_attr attr;
-	/* tail: the layout, if this is a regular file and mode[WEFT_CONTENT] is not NONE */
+	/* tail: a file's layout, unless mode[WEFT_CONTENT] is NONE or it is inline and unprepared */
 };
 
 /* An operation's own error is here, so that states can come with it. */
@@ -62,6 +67,14 @@ struct weft_inode_call {
 	__le64 ino;
 };
 
+/* All that the MDT has of the inline file whose STATE it goes with. Zeros follow, up to its size. */
+struct weft_data {
+	__le64 ino;
+	/* tail: the bytes */
+};
+
+#define WEFT_LOOKUP_DATA 0x1
+
 struct weft_lookup {
 	__le64 dir;
 	__le32 flags;
@@ -72,6 +85,9 @@ struct weft_lookup {
 #define WEFT_FIRST_COOKIE 2 /* after . and .. */
 #define WEFT_LAST_COOKIE 0x7ffffffffffffffeULL
 #define WEFT_LISTING_END 0x1 /* in a reply */
+#define WEFT_LISTING_STATES 0x2 /* a STATE follows each DIRENT of which there is news */
+#define WEFT_LISTING_DATA 0x4 /* and DATA follows that */
+#define WEFT_LISTING_WRITE 0x8 /* the names are about to be changed */
 
 struct weft_listing {
 	__le64 dir;
@@ -98,6 +114,7 @@ enum weft_layout_origin {
 	WEFT_LAYOUT_OWN = 1,
 	WEFT_LAYOUT_OF_ROOT = 2, /* a directory without a default of its own */
 	WEFT_LAYOUT_BUILT_IN = 3,
+	WEFT_LAYOUT_INLINE = 4, /* a file's own, for when it outgrows the MDT */
 };
 
 struct weft_layout_info {
@@ -110,6 +127,7 @@ struct weft_layout_info {
 
 #define WEFT_CREATE_PREPARE 0x1 /* as WEFT_WANT_PREPARE for the first byte, if an OST has room */
 #define WEFT_CREATE_UNNAMED 0x2 /* O_TMPFILE */
+#define WEFT_CREATE_INLINE 0x4 /* in a BATCH, only if the layout and the MDT's space allow it */
 
 struct weft_create {
 	__le64 dir;
@@ -208,6 +226,19 @@ struct weft_commit {
 	/* tail, optional: the layout, for its WEFT_STRIPE_EXISTS flags */
 };
 
+#define WEFT_STORE_LEAVE 0x100 /* the objects have the data now; the size is left as it is */
+
+/* As COMMIT, for an inline file. The flags also take COMMIT's for the three times. */
+struct weft_store {
+	__le64 ino;
+	__le32 offset;
+	__le32 size;
+	struct weft_time atime, mtime, ctime;
+	__le32 flags;
+	__le32 reserved;
+	/* tail: the bytes to write at offset, all below size */
+};
+
 struct weft_set_lock {
 	__le64 ino;
 	struct weft_lock lock;
@@ -224,6 +255,7 @@ static_assert(sizeof(struct weft_rename) == 56, "wire format");
 static_assert(sizeof(struct weft_setattr) == 72, "wire format");
 static_assert(sizeof(struct weft_set_xattr) == 32, "wire format");
 static_assert(sizeof(struct weft_commit) == 88, "wire format");
+static_assert(sizeof(struct weft_store) == 72, "wire format");
 static_assert(sizeof(struct weft_set_lock) == 40, "wire format");
 
 #endif

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/batch.h"
 
+#include "servers/common/log.h"
 #include "servers/mdt/attr.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
+#include "servers/mdt/inline.h"
 #include "servers/mdt/locks.h"
 #include "servers/mdt/namespace.h"
 
@@ -25,11 +27,17 @@ static const struct handler handlers[] = {
 	HANDLER(SET_LAYOUT, weft_set_layout, set_layout),
 	HANDLER(COMMIT, weft_commit, commit),
 	HANDLER(SET_LOCK, weft_set_lock, set_lock),
+	HANDLER(STORE, weft_store, store),
 };
 
 struct census {
 	size_t changes, commits, locks, creates;
 };
+
+static bool is_log(const struct mdt_request *request)
+{
+	return request->call.opcode == WEFT_OP_LOG;
+}
 
 static const struct weft_record *next_change(struct mdt_records *records)
 {
@@ -69,7 +77,7 @@ static int take_census(const struct mdt_request *request, struct census *census)
 	if (census->changes > WEFT_MAX_BATCH)
 		return -E2BIG;
 	/* A restart loses locks, so their results must not be stored with those of others. */
-	return census->locks && census->locks != census->changes ? -EINVAL : 0;
+	return census->locks && (census->locks != census->changes || is_log(request)) ? -EINVAL : 0;
 }
 
 /* Notes whose STATE goes with the result. */
@@ -78,10 +86,18 @@ static void note_states(const struct mdt_change *change, struct mdt_stored_slot 
 	unsigned int count = 0;
 
 	for (unsigned int i = 0; change->began && i < change->nr_inodes; i++) {
-		uint64_t ino = mdt_ino(change->inodes[i]);
+		struct mdt_inode *inode = change->inodes[i];
+		struct mdt_hold *hold =
+			mdt_hold_find(change->mdt, change->request->session, mdt_ino(inode));
 
-		if (mdt_hold_find(change->mdt, change->request->session, ino))
-			outcome->states[count++] = cpu_to_le64(ino);
+		if (!hold)
+			continue;
+		outcome->states[count++] = cpu_to_le64(mdt_ino(inode));
+		/* Who has made one change is likely to make more. */
+		if (mdt_is_dir(inode) && change->parts[i] & MDT_CONTENT_BIT)
+			mdt_offer_write(change->mdt, hold, WEFT_CONTENT);
+		if (change->parts[i] & MDT_IDENTITY_BIT)
+			mdt_offer_write(change->mdt, hold, WEFT_IDENTITY);
 	}
 	if (change->prepared)
 		outcome->flags |= cpu_to_le32(MDT_SLOT_PREPARED);
@@ -104,7 +120,8 @@ static int apply_changes(struct mdt *mdt, struct mdt_request *request, const str
 		change = (struct mdt_change){
 			.mdt = mdt,
 			.request = request,
-			.alone = census->changes == 1,
+			.alone = census->changes == 1 && !is_log(request),
+			.logged = is_log(request),
 			.seq = seq,
 		};
 		error = handler ? handler->apply(&change, record + 1) : -EOPNOTSUPP;
@@ -138,6 +155,8 @@ static struct weft_result *reply(struct mdt *mdt, struct mdt_request *request,
 	uint32_t flags = le32_to_cpu(outcome->flags);
 
 	*result = outcome->result;
+	if (is_log(request))
+		mdt_reply_allowance(request, mdt_allowance(mdt));
 	for (unsigned int i = 0; i < MDT_MAX_ALTERED && outcome->states[i]; i++) {
 		uint64_t ino = le64_to_cpu(outcome->states[i]);
 		struct mdt_hold *hold = mdt_hold_find(mdt, request->session, ino);
@@ -161,6 +180,16 @@ static struct weft_result *reply(struct mdt *mdt, struct mdt_request *request,
 						0);
 	}
 	return result;
+}
+
+/* The client has told programs of changes that will never be, and must start afresh. */
+static int refuse_log(struct mdt *mdt, struct mdt_session *session,
+		      const struct weft_result *result)
+{
+	weft_log("%s: logged change %u failed: %s", mdt->config.name, le32_to_cpu(result->done) + 1,
+		 strerror(le32_to_cpu(result->error)));
+	mdt_session_evict(mdt, session, "its log cannot be applied");
+	return -WEFT_EEVICTED;
 }
 
 int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
@@ -192,6 +221,8 @@ int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 	error = apply_changes(mdt, request, &census, &outcome);
 	if (error)
 		return error;
+	if (is_log(request) && outcome.result.error)
+		return refuse_log(mdt, session, &outcome.result);
 	/* Its number is above those of its STATEs. */
 	result = reply(mdt, request, &outcome);
 	result->seq = cpu_to_le64(mdt_next_seq(mdt));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* BATCH: its changes in order, and once however often it is sent. */
+/* BATCH and LOG: their changes in order, and once however often they are sent. */
 #ifndef WEFT_MDT_BATCH_H
 #define WEFT_MDT_BATCH_H
 

@@ -19,6 +19,32 @@ void mdt_change_tells(struct mdt_change *change, struct mdt_inode *inode)
 	change->began = true;
 }
 
+int mdt_change_see(struct mdt_change *change, struct mdt_inode *inode, enum weft_part part)
+{
+	int status =
+		change->logged ? 0 : mdt_see(change->mdt, change->request, inode, part, WEFT_NONE);
+
+	return status && !change->alone ? -EWOULDBLOCK : status;
+}
+
+int mdt_change_find(struct mdt_change *change, __le64 dir, struct mdt_bytes name,
+		    struct mdt_entry *entry)
+{
+	return mdt_entry_find(change->mdt, le64_to_cpu(dir), name, entry) ?:
+		       mdt_change_see(change, entry->dir, WEFT_CONTENT);
+}
+
+static bool holds_all(const struct mdt_change *change, unsigned int i)
+{
+	struct mdt_hold *own =
+		mdt_hold_find(change->mdt, change->request->session, mdt_ino(change->inodes[i]));
+
+	for (int part = 0; part < WEFT_PARTS; part++)
+		if (change->parts[i] & 1 << part && mdt_held(own, part) != WEFT_WRITE)
+			return false;
+	return true;
+}
+
 static bool others_hold_any(const struct mdt_change *change, unsigned int i)
 {
 	struct mdt_inode *inode = change->inodes[i];
@@ -53,8 +79,11 @@ int mdt_change_begin(struct mdt_change *change)
 {
 	bool blocked = false;
 
-	for (unsigned int i = 0; i < change->nr_inodes; i++)
-		blocked = blocked || others_hold_any(change, i);
+	for (unsigned int i = 0; i < change->nr_inodes; i++) {
+		if (change->logged && !holds_all(change, i))
+			return -ENOLCK;
+		blocked = blocked || (!change->logged && others_hold_any(change, i));
+	}
 	if (blocked && !change->alone)
 		return -EWOULDBLOCK;
 	for (unsigned int i = 0; i < change->nr_inodes; i++) {

@@ -10,6 +10,8 @@
 /* Numbers are reserved this far ahead, and again when half are used. */
 #define SEQ_RESERVATION (1ULL << 32)
 #define MAX_DISK_RESERVE (128 << 20)
+#define MAX_ALLOWANCE (4 << 20)
+#define MIN_ALLOWANCE (128 << 10)
 
 static void put_super(struct mdt_store *store, const struct mdt_stored_super *super)
 {
@@ -110,6 +112,24 @@ uint64_t mdt_room(const struct mdt *mdt)
 	uint64_t reserve = MIN(mdt->disk.bytes / 16, MAX_DISK_RESERVE);
 
 	return mdt->disk.bytes_available - MIN(mdt->disk.bytes_available, reserve);
+}
+
+bool mdt_has_room_for_data(const struct mdt *mdt)
+{
+	return mdt_room(mdt) > mdt->disk.bytes / 4;
+}
+
+/* A change is written to the log and to a table, and all sessions together get half the room. */
+struct weft_allowance mdt_allowance(const struct mdt *mdt)
+{
+	uint64_t share = mdt_room(mdt) / 4 / MAX(mdt->sessions.count, 1);
+
+	if (share < MIN_ALLOWANCE)
+		return (struct weft_allowance){ 0 };
+	return (struct weft_allowance){
+		.bytes = cpu_to_le32(MIN(share, MAX_ALLOWANCE)),
+		.flags = cpu_to_le32(mdt_has_room_for_data(mdt) ? WEFT_ALLOWANCE_INLINE : 0),
+	};
 }
 
 void mdt_measure_disk(struct mdt *mdt)

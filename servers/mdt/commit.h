@@ -13,6 +13,10 @@ bool mdt_commit(struct mdt *mdt);
 
 /* Bytes that changes may use. A reserve is kept for compaction and for removals. */
 uint64_t mdt_room(const struct mdt *mdt);
+/* The last quarter of the disk is kept for inodes and names. */
+bool mdt_has_room_for_data(const struct mdt *mdt);
+/* What each session may log. */
+struct weft_allowance mdt_allowance(const struct mdt *mdt);
 void mdt_measure_disk(struct mdt *mdt);
 /* Returns 0 or -ENOSPC. */
 int mdt_check_room(struct mdt *mdt);

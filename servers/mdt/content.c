@@ -6,7 +6,8 @@
 #include "servers/mdt/osts.h"
 #include "servers/mdt/placement.h"
 
-#define WANT_FLAGS (WEFT_WANT_IDENTITY | WEFT_WANT_MAY_DIRECT | WEFT_WANT_PREPARE)
+#define WANT_FLAGS \
+	(WEFT_WANT_IDENTITY | WEFT_WANT_MAY_DIRECT | WEFT_WANT_PREPARE | WEFT_WANT_MAY_INLINE)
 #define COMMIT_CUT (WEFT_COMMIT_BEGIN_CUT | WEFT_COMMIT_END_CUT)
 #define COMMIT_TIMES (WEFT_COMMIT_MTIME | WEFT_COMMIT_CTIME | WEFT_COMMIT_ATIME)
 #define COMMIT_FLAGS (WEFT_COMMIT_SIZE | COMMIT_TIMES | WEFT_COMMIT_SETTLE | COMMIT_CUT)
@@ -28,6 +29,9 @@ void mdt_prepare(struct mdt *mdt, struct mdt_hold *hold, uint64_t start, uint64_
 {
 	if (!is_placed(hold->inode, start, end))
 		mdt_place(mdt, hold->inode, start, end);
+	/* Where the inline data will go. */
+	if (mdt_has(hold->inode, WEFT_ATTR_INLINE) && !is_placed(hold->inode, 0, 1))
+		mdt_place(mdt, hold->inode, 0, 1);
 	unsettle(mdt, hold->inode);
 	mdt_set_prepared(hold, true);
 }
@@ -43,7 +47,7 @@ static enum weft_mode choose_mode(struct mdt_request *request, const struct weft
 	if (held == WEFT_WRITE)
 		return WEFT_WRITE;
 	if (!(le32_to_cpu(want->flags) & WEFT_WANT_MAY_DIRECT) ||
-	    mdt_has(file, WEFT_ATTR_TRUNCATING))
+	    mdt_has(file, WEFT_ATTR_TRUNCATING | WEFT_ATTR_INLINE))
 		return want->content;
 	/* It stays so, also when placing a component then takes the content from the others. */
 	if (shared && want->content == WEFT_WRITE)
@@ -65,18 +69,26 @@ static bool clear_way(struct mdt *mdt, struct mdt_inode *file, struct mdt_hold *
 	return !others && !mdt_is_recalling(own, WEFT_CONTENT) && mdt_content_is_fenced(mdt, file);
 }
 
+static bool must_prepare(const struct weft_want *want, const struct mdt_inode *file)
+{
+	uint32_t flags = le32_to_cpu(want->flags);
+
+	return flags & WEFT_WANT_PREPARE &&
+	       !(flags & WEFT_WANT_MAY_INLINE && mdt_has(file, WEFT_ATTR_INLINE));
+}
+
 static int lease_file(struct mdt *mdt, struct mdt_request *request, const struct weft_want *want,
 		      struct mdt_inode *file)
 {
 	uint64_t start = le64_to_cpu(want->start), end = le64_to_cpu(want->end);
 	struct mdt_hold *own = mdt_hold_find(mdt, request->session, mdt_ino(file));
-	bool prepare = le32_to_cpu(want->flags) & WEFT_WANT_PREPARE;
+	bool prepare = must_prepare(want, file);
 	bool placing = prepare && !is_placed(file, start, end);
 	enum weft_mode mode = choose_mode(request, want, file, own);
 	bool has_it = mdt_held(own, WEFT_CONTENT) == mode && !mdt_is_recalling(own, WEFT_CONTENT) &&
 		      !mdt_others_conflicting(file, own, WEFT_CONTENT, placing ? WEFT_WRITE : mode);
 
-	if (placing && !mdt->nr_osts)
+	if (prepare && !mdt->nr_osts)
 		return -ENOSPC;
 	if (!has_it && (mdt_is_claimed_earlier(file, WEFT_CONTENT, request) ||
 			!clear_way(mdt, file, own, mode, placing))) {
@@ -118,6 +130,11 @@ int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 		return error;
 	if (!mdt_is_file(inode) && want->content == WEFT_WRITE)
 		return mdt_is_dir(inode) ? -EISDIR : -EINVAL;
+	if (flags & WEFT_WANT_IDENTITY && mdt_see(mdt, request, inode, WEFT_IDENTITY, WEFT_READ))
+		return MDT_WAIT;
+	if (!mdt_is_file(inode) && want->content != WEFT_NONE &&
+	    mdt_see(mdt, request, inode, WEFT_CONTENT, WEFT_READ))
+		return MDT_WAIT;
 	was_settled = !mdt_has(inode, WEFT_ATTR_UNSETTLED);
 	if (mdt_is_file(inode) && want->content != WEFT_NONE) {
 		error = lease_file(mdt, request, want, inode);
@@ -130,7 +147,7 @@ int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
 	if (want->content != WEFT_NONE)
 		mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
-	flags = flags & WEFT_WANT_PREPARE ? WEFT_STATE_PREPARED : 0;
+	flags = must_prepare(want, inode) ? WEFT_STATE_PREPARED : 0;
 	if (flags && was_settled && mdt_held(hold, WEFT_CONTENT) == WEFT_WRITE)
 		flags |= WEFT_STATE_WAS_SETTLED;
 	mdt_reply_state(mdt, request, hold, flags);
@@ -160,7 +177,7 @@ static int set_file_layout(struct mdt_change *change, struct mdt_inode *file,
 	mdt_osts_destroy(mdt, &file->stored.attr, file->tail);
 	mdt_template_apply(mdt, file, template);
 	mdt_place(mdt, file, 0, 1);
-	mdt_set_flag(file, WEFT_ATTR_UNSETTLED, false);
+	mdt_set_flag(file, WEFT_ATTR_UNSETTLED | WEFT_ATTR_INLINE, false);
 	if (own)
 		mdt_set_prepared(own, false);
 	return 0;
@@ -250,7 +267,7 @@ int mdt_change_commit(struct mdt_change *change, const void *record)
 
 	if (error)
 		return error;
-	if (!mdt_is_file(file))
+	if (!mdt_is_file(file) || mdt_has(file, WEFT_ATTR_INLINE))
 		return -EINVAL;
 	change->ino = mdt_ino(file);
 	hold = mdt_hold_find(mdt, change->request->session, mdt_ino(file));

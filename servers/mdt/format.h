@@ -12,6 +12,7 @@
 /* A key is its kind, then one or two big-endian numbers of 64 bits. */
 enum mdt_key_kind {
 	MDT_KEY_SUPER = 'A', /* 0 -> SUPER */
+	MDT_KEY_BYTES = 'B', /* inode -> an inline file's data, in the column family "data" */
 	MDT_KEY_DESTROY = 'D', /* OST, number -> EXTENT */
 	MDT_KEY_FENCE = 'F', /* session -> FENCE */
 	MDT_KEY_INODE = 'I', /* inode -> INODE */

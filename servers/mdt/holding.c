@@ -74,7 +74,8 @@ static int check_holding(const struct weft_holding *holding)
 	if (holding->part >= WEFT_PARTS ||
 	    (holding->flags & WEFT_HOLDING_ATIME && !mdt_time_is_valid(&holding->atime)))
 		return -EINVAL;
-	if (holding->mode[WEFT_IDENTITY] > WEFT_READ || holding->mode[WEFT_CONTENT] > WEFT_DIRECT ||
+	if (holding->mode[WEFT_IDENTITY] > WEFT_WRITE ||
+	    holding->mode[WEFT_CONTENT] > WEFT_DIRECT ||
 	    (holding->mode[WEFT_LOCKS] != WEFT_NONE && holding->mode[WEFT_LOCKS] != WEFT_WRITE))
 		return -EINVAL;
 	return mdt_locks_check(mdt_tail(holding));
@@ -171,7 +172,9 @@ static void reclaim_part(struct mdt *mdt, struct mdt_hold *hold, enum weft_part 
 
 	if (mdt_is_recalling(hold, part))
 		return;
-	mdt_set_mode(hold, part, mdt_is_file(inode) || mode == WEFT_READ ? mode : WEFT_NONE);
+	mdt_set_mode(hold, part,
+		     mdt_is_file(inode) || (mode != WEFT_DIRECT && part != WEFT_LOCKS) ? mode :
+											 WEFT_NONE);
 	/* One of them was about to give it back when the MDT stopped. Both will now. */
 	if (mdt_held(hold, part) && mdt_others_conflicting(inode, hold, part, mode))
 		mdt_recall_others(mdt, inode, NULL, part, WEFT_WRITE);

@@ -2,6 +2,7 @@
 #include "servers/mdt/inode.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 #include "servers/mdt/osts.h"
 
@@ -19,7 +20,7 @@ void mdt_root_format(struct mdt_store *store)
 
 	root.attr = (struct weft_attr){
 		.ino = cpu_to_le64(WEFT_ROOT_INO),
-		.size = cpu_to_le64(MDT_DIRECTORY_SIZE),
+		.size = cpu_to_le64(WEFT_DIRECTORY_SIZE),
 		.atime = now,
 		.mtime = now,
 		.ctime = now,
@@ -183,12 +184,32 @@ void mdt_inode_set_tail(struct mdt *mdt, struct mdt_inode *inode, struct mdt_byt
 	requeue_if_idle(mdt, inode);
 }
 
+static void forget_data(struct mdt_inode *inode)
+{
+	if (inode->owns_data)
+		free(inode->data.data);
+	inode->data = (struct mdt_bytes){ 0 };
+	inode->owns_data = false;
+}
+
+void mdt_inode_set_data(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes data, bool owned)
+{
+	inode->data_dirty |= data.size || inode->stored.attr.blocks;
+	forget_data(inode);
+	inode->data = data;
+	inode->owns_data = owned;
+	inode->stored.attr.blocks = cpu_to_le64(roundup(data.size, 4096) / 512);
+	mdt_inode_dirty(mdt, inode);
+}
+
 void mdt_inode_reap(struct mdt *mdt, struct mdt_inode *inode)
 {
 	if (mdt_nlink(inode) || !LIST_EMPTY(&inode->holds) || mdt->grace || inode->gone)
 		return;
 	if (mdt_is_file(inode))
 		mdt_osts_destroy(mdt, &inode->stored.attr, inode->tail);
+	if (mdt_has_inline_data(inode))
+		mdt_inode_set_data(mdt, inode, (struct mdt_bytes){ 0 }, false);
 	inode->gone = true;
 	mdt->nr_inodes--;
 	mdt_inode_dirty(mdt, inode);
@@ -224,6 +245,10 @@ static void store_inode(struct mdt_store *store, struct mdt_inode *inode)
 	else if (inode->xattrs_dirty || (inode->gone && mdt_has(inode, WEFT_ATTR_HAS_XATTRS)))
 		mdt_store_delete(store, MDT_KEY(XATTRS, ino, 0));
 
+	if (inode->data.size)
+		mdt_store_put(store, MDT_KEY(BYTES, ino, 0), inode->data.data, inode->data.size);
+	else if (inode->data_dirty)
+		mdt_store_delete(store, MDT_KEY(BYTES, ino, 0));
 	if (orphan && !inode->listed_orphan)
 		mdt_store_put(store, MDT_KEY(ORPHAN, ino, 0), NULL, 0);
 	else if (!orphan && inode->listed_orphan)
@@ -241,6 +266,8 @@ void mdt_inodes_store(struct mdt *mdt, uint64_t write)
 		free(inode->xattrs.data);
 		inode->xattrs = (struct mdt_bytes){ 0 };
 		inode->xattrs_dirty = false;
+		forget_data(inode);
+		inode->data_dirty = false;
 		inode->dirty = false;
 		inode->written = write;
 	}

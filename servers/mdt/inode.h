@@ -7,7 +7,6 @@
 #include "servers/mdt/machine.h"
 
 #define MDT_MODES (WEFT_DIRECT + 1)
-#define MDT_DIRECTORY_SIZE 4096
 #define MDT_LATELY_MS 2000
 
 /* Who has changed a directory, or asked for a file's locks. */
@@ -22,8 +21,9 @@ struct mdt_inode {
 	struct mdt_stored_inode stored;
 	struct mdt_bytes tail;
 	struct mdt_bytes xattrs; /* only while xattrs_dirty */
+	struct mdt_bytes data; /* only while data_dirty; it lies in a request unless owns_data */
 	uint64_t written; /* its last write, or zero if that is known to be durable */
-	bool dirty, xattrs_dirty;
+	bool dirty, xattrs_dirty, data_dirty, owns_data;
 	bool listed_orphan; /* it has an ORPHAN key */
 	bool gone; /* destroyed: kept only until that is durable */
 	SLIST_ENTRY(mdt_inode) dirty_link;
@@ -39,6 +39,7 @@ struct mdt_inode {
 	LIST_HEAD(, mdt_hold) lockers; /* the holds that have locks here, or wait for one */
 	TAILQ_HEAD(mdt_claims, mdt_claim) claims; /* the oldest request first */
 	struct mdt_activity activity;
+	uint64_t shared_until; /* others have wanted it lately: nobody is to log changes of it */
 	uint64_t lowest_cookie; /* a directory has no name below it */
 };
 
@@ -79,6 +80,11 @@ static inline void mdt_set_flag(struct mdt_inode *inode, uint32_t flag, bool on)
 	inode->stored.attr.flags |= cpu_to_le32(on ? flag : 0);
 }
 
+static inline bool mdt_has_inline_data(const struct mdt_inode *inode)
+{
+	return mdt_has(inode, WEFT_ATTR_INLINE) && inode->stored.attr.blocks;
+}
+
 void mdt_root_format(struct mdt_store *store);
 
 /* Returns 0, -ESTALE or -EIO. The reply will wait until the inode is durable as it is now. */
@@ -99,6 +105,9 @@ void mdt_inode_dirty(struct mdt *mdt, struct mdt_inode *inode);
 void mdt_inode_touch(struct mdt *mdt, struct mdt_inode *inode, const struct weft_time *time);
 /* Copies @tail. */
 void mdt_inode_set_tail(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes tail);
+/* Replaces an inline file's data. Unless @owned, it must last until the next write. */
+void mdt_inode_set_data(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes data,
+			bool owned);
 /* Destroys it if it has neither a name nor a pin, and nobody can reclaim one. */
 void mdt_inode_reap(struct mdt *mdt, struct mdt_inode *inode);
 void mdt_orphans_reap(struct mdt *mdt);

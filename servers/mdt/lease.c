@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include "servers/mdt/osts.h"
 #include "servers/mdt/outbox.h"
+#include "servers/mdt/placement.h"
 
 #define COLD_INTERVAL_MS 1000
 #define COLD_NOTICES_AT_ONCE 65536
@@ -101,6 +102,8 @@ void mdt_set_mode(struct mdt_hold *hold, enum weft_part part, enum weft_mode mod
 	hold->inode->held[part][hold->parts[part].mode]--;
 	hold->inode->held[part][mode]++;
 	hold->parts[part].mode = mode;
+	if (part == WEFT_CONTENT && mode != WEFT_READ)
+		hold->has_data = false;
 }
 
 void mdt_set_prepared(struct mdt_hold *hold, bool prepared)
@@ -129,6 +132,18 @@ void mdt_offer_read(struct mdt *mdt, const struct mdt_request *request, struct m
 	mdt_set_mode(hold, part, WEFT_READ);
 }
 
+void mdt_offer_write(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part)
+{
+	struct mdt_inode *inode = hold->inode;
+
+	if (mdt_is_recalling(hold, part) || !TAILQ_EMPTY(&inode->claims) || !mdt_nlink(inode) ||
+	    mdt->now < inode->shared_until || mdt_others_conflicting(inode, hold, part, WEFT_WRITE))
+		return;
+	if (part == WEFT_IDENTITY ||
+	    !mdt_others_were_active(mdt, inode, mdt_session_id(hold->session)))
+		mdt_set_mode(hold, part, WEFT_WRITE);
+}
+
 void mdt_recall_send(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part)
 {
 	struct weft_recall recall = {
@@ -137,13 +152,15 @@ void mdt_recall_send(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part
 		.kind = WEFT_RECALL_PART,
 		.part = part,
 		.keep = hold->parts[part].keep,
+		.flags = hold->parts[part].if_idle ? WEFT_RECALL_IF_IDLE : 0,
 	};
 
 	mdt_outbox_recall(mdt, hold->session, &recall);
 }
 
 /* A part has one recall at a time. If that leaves too much, another follows its answer. */
-void mdt_recall(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part, enum weft_mode keep)
+static void start_recall(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part,
+			 enum weft_mode keep, bool if_idle)
 {
 	struct mdt_lease *lease = &hold->parts[part];
 
@@ -151,10 +168,22 @@ void mdt_recall(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part, enu
 		return;
 	lease->recalling = true;
 	lease->keep = keep;
+	lease->if_idle = if_idle;
+	hold->inode->shared_until = mdt->now + MDT_LATELY_MS;
 	lease->seq = mdt_next_seq(mdt);
 	hold->inode->recalling[part]++;
 	hold->session->nr_recalls++;
 	mdt_recall_send(mdt, hold, part);
+}
+
+void mdt_recall(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part, enum weft_mode keep)
+{
+	start_recall(mdt, hold, part, keep, false);
+}
+
+void mdt_recall_if_idle(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part)
+{
+	start_recall(mdt, hold, part, WEFT_READ, true);
 }
 
 void mdt_recall_end(struct mdt_hold *hold, enum weft_part part)
@@ -186,6 +215,21 @@ bool mdt_recall_others(struct mdt *mdt, struct mdt_inode *inode, const struct md
 				   held == WEFT_WRITE && mode == WEFT_READ ? WEFT_READ : WEFT_NONE);
 	}
 	return true;
+}
+
+int mdt_see(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inode,
+	    enum weft_part part, enum weft_mode keep)
+{
+	struct mdt_hold *own;
+
+	if (!inode->held[part][WEFT_WRITE])
+		return 0;
+	own = mdt_hold_find(mdt, request->session, mdt_ino(inode));
+	if (!mdt_others_holding(inode, own, part, WEFT_WRITE))
+		return 0;
+	mdt_recall_others(mdt, inode, own, part, keep == WEFT_READ ? WEFT_READ : WEFT_WRITE);
+	mdt_watch(mdt, request, inode);
+	return MDT_WAIT;
 }
 
 void mdt_notify(struct mdt *mdt, struct mdt_hold *hold, enum weft_recall_kind kind)
@@ -233,11 +277,9 @@ void mdt_hold_stamp(struct mdt *mdt, struct mdt_hold *hold, uint64_t seq)
 	make_youngest(mdt, hold);
 }
 
-void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_hold *hold,
-		     uint32_t flags)
+struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
+				   struct mdt_hold *hold, bool with_content)
 {
-	const size_t bare = WEFT_RECORD_SIZE(sizeof(struct weft_state), 0);
-	struct weft_writer *writer = &request->reply;
 	uint64_t seq = mdt_next_seq(mdt), content_seq = hold->parts[WEFT_CONTENT].seq;
 	struct mdt_inode *inode = hold->inode;
 	uint8_t modes[WEFT_WIRE_PARTS] = { 0 };
@@ -247,25 +289,38 @@ void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_ho
 	mdt_hold_stamp(mdt, hold, seq);
 	for (int part = 0; part < WEFT_PARTS; part++)
 		modes[part] = mdt_is_recalling(hold, part) ? WEFT_NONE : mdt_held(hold, part);
-	if (mdt_is_file(inode) && modes[WEFT_CONTENT] != WEFT_NONE)
-		layout = inode->tail;
-	/* Two of the largest layouts do not fit one body, and NONE is no news. */
-	if (writer->size - writer->used < layout.size + MDT_MAX_ALTERED * bare && layout.size) {
-		layout.size = 0;
+	if (mdt_is_file(inode) && !with_content) {
 		modes[WEFT_CONTENT] = WEFT_NONE;
 		hold->parts[WEFT_CONTENT].seq = content_seq;
+	} else if (mdt_is_file(inode) && modes[WEFT_CONTENT] != WEFT_NONE &&
+		   (hold->prepared || !mdt_has(inode, WEFT_ATTR_INLINE))) {
+		layout = inode->tail;
 	}
-
 	state = weft_write(writer, WEFT_REC_STATE, sizeof(*state), layout.data, layout.size);
 	state->seq = cpu_to_le64(seq);
 	memcpy(state->mode, modes, sizeof(modes));
 	state->attr = inode->stored.attr;
-	if (flags && hold->prepared && layout.size) {
+	if (mdt_is_dir(inode) && mdt_files_may_be_inline(mdt, inode))
+		state->flags = cpu_to_le32(WEFT_STATE_INLINE_FILES);
+	mdt_saw(mdt, inode->written);
+	return state;
+}
+
+void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_hold *hold,
+		     uint32_t flags)
+{
+	const size_t bare = WEFT_RECORD_SIZE(sizeof(struct weft_state), 0);
+	struct weft_writer *writer = &request->reply;
+	struct mdt_inode *inode = hold->inode;
+	/* Two of the largest layouts do not fit one body, and NONE is no news. */
+	bool fits = writer->size - writer->used >= inode->tail.size + MDT_MAX_ALTERED * bare;
+	struct weft_state *state = mdt_write_state(mdt, writer, hold, fits);
+
+	if (flags && hold->prepared && state->mode[WEFT_CONTENT] != WEFT_NONE) {
 		state->flags = cpu_to_le32(flags);
 		inode->stored.prepared_seq = state->seq;
 		/* A SETTLE that crossed this may be sent again after a restart. */
-		if (modes[WEFT_CONTENT] == WEFT_WRITE)
+		if (state->mode[WEFT_CONTENT] == WEFT_WRITE)
 			mdt_inode_dirty(mdt, inode);
 	}
-	mdt_saw(mdt, inode->written);
 }

@@ -10,6 +10,7 @@ struct mdt_lease {
 	uint8_t mode;
 	uint8_t keep; /* while recalling */
 	bool recalling;
+	bool if_idle; /* while recalling */
 };
 
 enum mdt_lock_wait {
@@ -28,6 +29,7 @@ struct mdt_hold {
 	uint64_t state_seq;
 	struct mdt_lease parts[WEFT_PARTS];
 	bool prepared;
+	bool has_data; /* it was sent DATA, and has held the content since */
 
 	/* locks.c */
 	enum mdt_lock_wait lock_wait;
@@ -64,6 +66,8 @@ void mdt_set_prepared(struct mdt_hold *hold, bool prepared);
 /* Grants READ, unless anybody or anything stands against it. */
 void mdt_offer_read(struct mdt *mdt, const struct mdt_request *request, struct mdt_hold *hold,
 		    enum weft_part part);
+/* Grants WRITE on identity or a directory's content, if no other session has an interest. */
+void mdt_offer_write(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part);
 /* Whether no evicted session can still be writing or cutting its objects. */
 bool mdt_content_is_fenced(struct mdt *mdt, const struct mdt_inode *inode);
 
@@ -71,6 +75,14 @@ void mdt_recall(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part, enu
 /* Recalls what others hold that does not share with @mode. Returns whether there is any. */
 bool mdt_recall_others(struct mdt *mdt, struct mdt_inode *inode, const struct mdt_hold *own,
 		       enum weft_part part, enum weft_mode mode);
+/* Asks another session to lower WRITE to READ, if it can spare it. */
+void mdt_recall_if_idle(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part);
+/*
+ * Another session may have logged changes of this part, which the request has to see.
+ * Returns 0, or MDT_WAIT after recalling it down to @keep.
+ */
+int mdt_see(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inode,
+	    enum weft_part part, enum weft_mode keep);
 void mdt_recall_send(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part);
 void mdt_recall_end(struct mdt_hold *hold, enum weft_part part);
 void mdt_notify(struct mdt *mdt, struct mdt_hold *hold, enum weft_recall_kind kind);
@@ -79,6 +91,9 @@ void mdt_holds_limit(struct mdt *mdt);
 
 /* Records that the client learns of the hold, as it now is, under this number. */
 void mdt_hold_stamp(struct mdt *mdt, struct mdt_hold *hold, uint64_t seq);
+/* Adds a STATE, whose fixed part must fit. Unless @with_content it has no news of a file's. */
+struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
+				   struct mdt_hold *hold, bool with_content);
 /* Adds a STATE to the reply. @flags are for the answer to a PREPARE. */
 void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_hold *hold,
 		     uint32_t flags);

@@ -8,6 +8,8 @@
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
 #include "servers/mdt/holding.h"
+#include "servers/mdt/inline.h"
+#include "servers/mdt/listing.h"
 #include "servers/mdt/locks.h"
 #include "servers/mdt/names.h"
 #include "servers/mdt/osts.h"
@@ -36,6 +38,8 @@ static const struct operation operations[] = {
 	[WEFT_OP_RETURN] = { mdt_serve_return, A_SESSION },
 	[WEFT_OP_GET_INOS] = { mdt_serve_get_inos, A_SESSION },
 	[WEFT_OP_BATCH] = { mdt_serve_batch, A_SESSION },
+	[WEFT_OP_READ] = { mdt_serve_read, A_SESSION },
+	[WEFT_OP_LOG] = { mdt_serve_batch, GRACE_OVER },
 	[WEFT_OP_LOOKUP] = { mdt_serve_lookup, GRACE_OVER },
 	[WEFT_OP_LEASE] = { mdt_serve_lease, GRACE_OVER },
 	[WEFT_OP_READDIR] = { mdt_serve_readdir, GRACE_OVER },
@@ -146,6 +150,7 @@ void mdt_tick(struct mdt *mdt)
 		mdt_locks_check_waiters(mdt);
 		mdt_measure_disk(mdt);
 	}
+	mdt_wake_impatient(mdt);
 	mdt_holds_limit(mdt);
 	mdt_osts_call(mdt);
 	end_event(mdt);

@@ -59,13 +59,14 @@ static int check_header(__le32 flags, uint32_t known, const struct weft_time *ti
 	return mdt_time_is_valid(time) ? 0 : -EINVAL;
 }
 
-static int check_can_add(struct mdt *mdt, const struct mdt_inode *dir, bool subdir)
+/* A logged change has had its space allowed. */
+static int check_can_add(const struct mdt_change *change, const struct mdt_inode *dir, bool subdir)
 {
 	if (!mdt_nlink(dir))
 		return -ENOENT;
 	if (subdir && mdt_nlink(dir) >= WEFT_LINK_MAX)
 		return -EMLINK;
-	return mdt_check_room(mdt);
+	return change->logged ? 0 : mdt_check_room(change->mdt);
 }
 
 static int split_tail(const struct weft_create *create, struct create_tail *parts)
@@ -129,7 +130,7 @@ static struct mdt_inode *new_inode(struct mdt *mdt, const struct weft_create *cr
 
 		mdt_template_apply(mdt, inode, mdt_template_of(mdt, dir, &buffer, &origin));
 	} else if (mdt_is_dir(inode)) {
-		attr->size = cpu_to_le64(MDT_DIRECTORY_SIZE);
+		attr->size = cpu_to_le64(WEFT_DIRECTORY_SIZE);
 		/* The root's default is everyone's, also after it changes. */
 		if (dir != mdt->root)
 			mdt_inode_set_tail(mdt, inode, dir->tail);
@@ -143,6 +144,14 @@ static struct mdt_inode *new_inode(struct mdt *mdt, const struct weft_create *cr
 	return inode;
 }
 
+static bool is_born_inline(const struct mdt_change *change, const struct mdt_inode *dir,
+			   uint32_t flags)
+{
+	return flags & WEFT_CREATE_INLINE &&
+	       (change->logged ||
+		(mdt_files_may_be_inline(change->mdt, dir) && mdt_has_room_for_data(change->mdt)));
+}
+
 static void lease_newborn(struct mdt_change *change, struct mdt_inode *inode, bool prepare)
 {
 	struct mdt_session *session = change->request->session;
@@ -150,24 +159,28 @@ static void lease_newborn(struct mdt_change *change, struct mdt_inode *inode, bo
 
 	if (session->unused_ino <= mdt_ino(inode))
 		session->unused_ino = mdt_ino(inode) + 1;
-	mdt_set_mode(hold, WEFT_IDENTITY, WEFT_READ);
-	if (mdt_is_dir(inode))
-		mdt_set_mode(hold, WEFT_CONTENT, WEFT_READ);
+	mdt_set_mode(hold, WEFT_IDENTITY, WEFT_WRITE);
+	mdt_set_mode(hold, WEFT_CONTENT, WEFT_WRITE);
 	if (mdt_is_file(inode)) {
-		mdt_set_mode(hold, WEFT_CONTENT, WEFT_WRITE);
 		mdt_set_mode(hold, WEFT_LOCKS, WEFT_WRITE);
-		change->prepared = prepare && change->alone && mdt_any_ost_has_room(change->mdt);
+		change->prepared = prepare && change->alone && !mdt_has(inode, WEFT_ATTR_INLINE) &&
+				   mdt_any_ost_has_room(change->mdt);
 	}
 	if (change->prepared)
 		mdt_prepare(change->mdt, hold, 0, 1);
-	mdt_hold_stamp(change->mdt, hold, change->seq);
+	/* A client that logged it has held it since before any number. */
+	mdt_hold_stamp(change->mdt, hold, change->logged ? 0 : change->seq);
 }
 
 static int report_existing(struct mdt_change *change, struct mdt_inode *inode)
 {
 	change->ino = mdt_ino(inode);
 	if (change->alone) {
-		struct mdt_hold *hold = mdt_pin(change->mdt, change->request->session, inode);
+		struct mdt_hold *hold;
+
+		if (mdt_see(change->mdt, change->request, inode, WEFT_IDENTITY, WEFT_READ))
+			return MDT_WAIT;
+		hold = mdt_pin(change->mdt, change->request->session, inode);
 
 		mdt_offer_read(change->mdt, change->request, hold, WEFT_IDENTITY);
 		mdt_offer_read(change->mdt, change->request, hold, WEFT_CONTENT);
@@ -186,13 +199,13 @@ static int create_with(struct mdt_change *change, const struct weft_create *crea
 	struct mdt_inode *inode;
 	int error;
 
-	error = named ? mdt_entry_find(mdt, le64_to_cpu(create->dir), tail->name, &entry) :
+	error = named ? mdt_change_find(change, create->dir, tail->name, &entry) :
 			mdt_dir_get(mdt, le64_to_cpu(create->dir), &entry.dir);
 	if (error)
 		return error;
 	if (entry.inode)
 		return report_existing(change, entry.inode);
-	error = check_can_add(mdt, entry.dir, S_ISDIR(le32_to_cpu(create->mode))) ?:
+	error = check_can_add(change, entry.dir, S_ISDIR(le32_to_cpu(create->mode))) ?:
 			mdt_session_check_ino(mdt, change->request->session,
 					      le64_to_cpu(create->ino));
 	if (error)
@@ -204,6 +217,8 @@ static int create_with(struct mdt_change *change, const struct weft_create *crea
 		return error;
 
 	inode = new_inode(mdt, create, entry.dir, tail->path);
+	if (mdt_is_file(inode))
+		mdt_set_flag(inode, WEFT_ATTR_INLINE, is_born_inline(change, entry.dir, flags));
 	if (xattrs->size)
 		mdt_xattrs_replace(mdt, inode, xattrs);
 	if (named) {
@@ -225,7 +240,8 @@ int mdt_change_create(struct mdt_change *change, const void *record)
 	struct create_tail tail;
 	int error;
 
-	error = check_header(create->flags, WEFT_CREATE_PREPARE | WEFT_CREATE_UNNAMED,
+	error = check_header(create->flags,
+			     WEFT_CREATE_PREPARE | WEFT_CREATE_UNNAMED | WEFT_CREATE_INLINE,
 			     &create->time);
 	error = error ?: split_tail(create, &tail) ?: check_kind(create, tail.path);
 	if (error)
@@ -246,7 +262,8 @@ int mdt_change_link(struct mdt_change *change, const void *record)
 	int error = check_header(link->flags, 0, &link->time);
 
 	error = error ?: mdt_inode_get(mdt, le64_to_cpu(link->ino), &inode);
-	error = error ?: mdt_entry_find(mdt, le64_to_cpu(link->dir), mdt_tail(link), &entry);
+	error = error ?: mdt_change_see(change, inode, WEFT_IDENTITY);
+	error = error ?: mdt_change_find(change, link->dir, mdt_tail(link), &entry);
 	if (error)
 		return error;
 	if (entry.inode) {
@@ -261,7 +278,7 @@ int mdt_change_link(struct mdt_change *change, const void *record)
 		return -EMLINK;
 	mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
 	mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
-	error = check_can_add(mdt, entry.dir, false) ?: mdt_change_begin(change);
+	error = check_can_add(change, entry.dir, false) ?: mdt_change_begin(change);
 	if (error)
 		return error;
 
@@ -282,11 +299,15 @@ static int check_still_allowed(const struct mdt_entry *entry, __le64 checked, bo
 	return 0;
 }
 
-static int check_removable(const struct mdt_inode *inode, bool as_dir)
+static int check_removable(struct mdt_change *change, struct mdt_inode *inode, bool as_dir)
 {
 	if (mdt_is_dir(inode) != as_dir)
 		return as_dir ? -ENOTDIR : -EISDIR;
-	return inode->stored.entries ? -ENOTEMPTY : 0;
+	if (!as_dir)
+		return 0;
+	return mdt_change_see(change, inode, WEFT_CONTENT) ?:
+		       inode->stored.entries		   ? -ENOTEMPTY :
+							     0;
 }
 
 int mdt_change_unlink(struct mdt_change *change, const void *record)
@@ -297,7 +318,7 @@ int mdt_change_unlink(struct mdt_change *change, const void *record)
 	struct mdt_entry entry;
 	int error = check_header(link->flags, WEFT_UNLINK_DIR, &link->time);
 
-	error = error ?: mdt_entry_find(mdt, le64_to_cpu(link->dir), mdt_tail(link), &entry);
+	error = error ?: mdt_change_find(change, link->dir, mdt_tail(link), &entry);
 	if (error)
 		return error;
 	inode = entry.inode;
@@ -307,7 +328,7 @@ int mdt_change_unlink(struct mdt_change *change, const void *record)
 	mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
 	mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
 	error = check_still_allowed(&entry, link->ino, false);
-	error = error ?: check_removable(inode, le32_to_cpu(link->flags) & WEFT_UNLINK_DIR);
+	error = error ?: check_removable(change, inode, le32_to_cpu(link->flags) & WEFT_UNLINK_DIR);
 	error = error ?: mdt_change_begin(change);
 	if (error)
 		return error;
@@ -340,7 +361,7 @@ static int check_move(struct mdt *mdt, const struct mdt_inode *inode, const stru
 	return 0;
 }
 
-static int check_rename(struct mdt *mdt, const struct weft_rename *rename,
+static int check_rename(struct mdt_change *change, const struct weft_rename *rename,
 			const struct mdt_entry *from, const struct mdt_entry *to)
 {
 	uint32_t flags = le32_to_cpu(rename->flags);
@@ -354,16 +375,16 @@ static int check_rename(struct mdt *mdt, const struct weft_rename *rename,
 	error = check_still_allowed(from, rename->ino, moves);
 	error = error ?: check_still_allowed(to, rename->replaced_ino, moves && exchange);
 	if (!error && moves)
-		error = check_move(mdt, from->inode, to);
+		error = check_move(change->mdt, from->inode, to);
 	if (!error && moves && exchange)
-		error = check_move(mdt, to->inode, from);
+		error = check_move(change->mdt, to->inode, from);
 	if (!error && to->inode && to->inode != from->inode && !exchange)
-		error = check_removable(to->inode, mdt_is_dir(from->inode));
+		error = check_removable(change, to->inode, mdt_is_dir(from->inode));
 	return error;
 }
 
-static int find_both(struct mdt *mdt, const struct weft_rename *rename, struct mdt_entry *from,
-		     struct mdt_entry *to)
+static int find_both(struct mdt_change *change, const struct weft_rename *rename,
+		     struct mdt_entry *from, struct mdt_entry *to)
 {
 	struct mdt_bytes tail = mdt_tail(rename);
 	size_t old_size = le32_to_cpu(rename->old_name_size);
@@ -372,8 +393,8 @@ static int find_both(struct mdt *mdt, const struct weft_rename *rename, struct m
 	if (old_size > tail.size)
 		return -EINVAL;
 	new_name = (struct mdt_bytes){ (char *)tail.data + old_size, tail.size - old_size };
-	return mdt_entry_find(mdt, le64_to_cpu(rename->old_dir), old_name, from) ?:
-		       mdt_entry_find(mdt, le64_to_cpu(rename->new_dir), new_name, to);
+	return mdt_change_find(change, rename->old_dir, old_name, from) ?:
+		       mdt_change_find(change, rename->new_dir, new_name, to);
 }
 
 int mdt_change_rename(struct mdt_change *change, const void *record)
@@ -388,8 +409,8 @@ int mdt_change_rename(struct mdt_change *change, const void *record)
 
 	if (le32_to_cpu(rename->flags) == both)
 		return -EINVAL;
-	error = error ?: find_both(mdt, rename, &from, &to);
-	error = error ?: check_rename(mdt, rename, &from, &to);
+	error = error ?: find_both(change, rename, &from, &to);
+	error = error ?: check_rename(change, rename, &from, &to);
 	if (error)
 		return error;
 	moved = from.inode;

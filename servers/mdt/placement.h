@@ -17,6 +17,12 @@ struct mdt_bytes mdt_template_of(struct mdt *mdt, const struct mdt_inode *dir,
 /* Makes a checked template a directory's default, or a file's next layout, with nothing placed. */
 void mdt_template_apply(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes template);
 
+/* A layout that somebody chose is followed from the first byte. */
+static inline bool mdt_files_may_be_inline(const struct mdt *mdt, const struct mdt_inode *dir)
+{
+	return !dir->tail.size && !mdt->root->tail.size;
+}
+
 bool mdt_any_ost_has_room(const struct mdt *mdt);
 bool mdt_layout_has_objects(struct mdt_bytes layout);
 /* Places the components that [start, end) touches. There must be an OST. */

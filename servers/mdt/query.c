@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 #include "servers/mdt/commit.h"
-#include "servers/mdt/lease.h"
+#include "servers/mdt/inline.h"
 #include "servers/mdt/names.h"
 #include "servers/mdt/placement.h"
 #include "servers/mdt/xattr.h"
@@ -24,10 +24,25 @@ int mdt_serve_statfs(struct mdt *mdt, struct mdt_request *request)
 	return 0;
 }
 
+static int find_current(struct mdt *mdt, struct mdt_request *request,
+			const struct weft_lookup *lookup, struct mdt_entry *entry)
+{
+	int status;
+
+	if (le32_to_cpu(lookup->flags) & ~WEFT_LOOKUP_DATA)
+		return -EOPNOTSUPP;
+	status = mdt_entry_find(mdt, le64_to_cpu(lookup->dir), mdt_tail(lookup), entry) ?:
+			 mdt_see(mdt, request, entry->dir, WEFT_CONTENT, WEFT_READ);
+	if (status || !entry->inode)
+		return status;
+	return mdt_see(mdt, request, entry->inode, WEFT_IDENTITY, WEFT_READ);
+}
+
 int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
 {
 	const struct weft_lookup *lookup =
 		mdt_request_find(request, WEFT_REC_LOOKUP, sizeof(*lookup));
+	struct weft_writer bulk = weft_writer(request->call.bulk, request->call.bulk_room);
 	struct weft_result *result;
 	struct mdt_entry entry;
 	struct mdt_hold *hold;
@@ -35,14 +50,13 @@ int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
 
 	if (!lookup)
 		return MDT_MALFORMED;
-	error = lookup->flags ?
-			-EOPNOTSUPP :
-			mdt_entry_find(mdt, le64_to_cpu(lookup->dir), mdt_tail(lookup), &entry);
+	error = find_current(mdt, request, lookup, &entry);
+	if (error == MDT_WAIT)
+		return error;
 	result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
 	result->error = cpu_to_le32(error ? -error : entry.inode ? 0 : ENOENT);
 	if (error)
 		return 0;
-
 	hold = mdt_pin(mdt, request->session, entry.inode ?: entry.dir);
 	if (entry.inode) {
 		result->ino = cpu_to_le64(mdt_ino(entry.inode));
@@ -50,36 +64,13 @@ int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
 	}
 	mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
 	mdt_reply_state(mdt, request, hold, 0);
+	if (le32_to_cpu(lookup->flags) & WEFT_LOOKUP_DATA) {
+		/* It asks, so it has let go of any that it was sent. */
+		hold->has_data = false;
+		mdt_inline_offer(mdt, hold, &bulk);
+		request->bulk_used = bulk.used;
+	}
 	result->seq = cpu_to_le64(mdt_next_seq(mdt));
-	return 0;
-}
-
-int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
-{
-	const struct weft_listing *from =
-		mdt_request_find(request, WEFT_REC_LISTING, sizeof(*from));
-	struct weft_writer writer = weft_writer(request->call.bulk, request->call.bulk_room);
-	struct weft_listing *next;
-	struct mdt_inode *dir;
-	uint64_t cookie;
-	int end;
-
-	if (!from)
-		return MDT_MALFORMED;
-	if (from->flags)
-		return -EOPNOTSUPP;
-	cookie = le64_to_cpu(from->cookie);
-	end = mdt_dir_get(mdt, le64_to_cpu(from->dir), &dir) ?:
-		      mdt_names_list(mdt, dir, &cookie, &writer);
-	if (end < 0)
-		return end;
-	if (!end && !writer.used)
-		return -EMSGSIZE;
-	request->bulk_used = writer.used;
-	next = mdt_reply_add(request, WEFT_REC_LISTING, sizeof(*next));
-	next->dir = from->dir;
-	next->cookie = cpu_to_le64(cookie);
-	next->flags = cpu_to_le32(end ? WEFT_LISTING_END : 0);
 	return 0;
 }
 
@@ -111,7 +102,10 @@ int mdt_serve_get_xattrs(struct mdt *mdt, struct mdt_request *request)
 {
 	struct mdt_bytes xattrs = { 0 };
 	struct mdt_inode *inode;
-	int error = get_subject(mdt, request, &inode) ?: mdt_xattrs_read(mdt, inode, &xattrs);
+	int error = get_subject(mdt, request, &inode);
+
+	error = error ?: mdt_see(mdt, request, inode, WEFT_IDENTITY, WEFT_READ);
+	error = error ?: mdt_xattrs_read(mdt, inode, &xattrs);
 
 	if (!error && xattrs.size > request->call.bulk_room)
 		error = -EMSGSIZE;
@@ -145,6 +139,6 @@ int mdt_serve_get_layout(struct mdt *mdt, struct mdt_request *request)
 	layout = mdt_template_of(mdt, inode, &buffer, &origin);
 	info = weft_write(&request->reply, WEFT_REC_LAYOUT_INFO, sizeof(*info), layout.data,
 			  layout.size);
-	info->origin = cpu_to_le32(origin);
+	info->origin = cpu_to_le32(mdt_has(inode, WEFT_ATTR_INLINE) ? WEFT_LAYOUT_INLINE : origin);
 	return 0;
 }

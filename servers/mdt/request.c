@@ -50,7 +50,7 @@ static void settle_claim(struct mdt *mdt, struct mdt_claim *claim)
 
 	if (!inode)
 		return;
-	if (claim->parts_before & ~claim->parts)
+	if (claim->parts_before & ~claim->parts & ~(1 << WEFT_PARTS))
 		mdt_wake(mdt, inode);
 	if (claim->parts)
 		return;
@@ -110,6 +110,11 @@ void mdt_claim(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *i
 	claim->parts |= 1 << part;
 }
 
+void mdt_watch(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inode)
+{
+	mdt_claim(mdt, request, inode, WEFT_PARTS);
+}
+
 struct mdt_request *mdt_claimant(const struct mdt_inode *inode, enum weft_part part,
 				 const struct mdt_request *request)
 {
@@ -144,6 +149,17 @@ void mdt_wake(struct mdt *mdt, struct mdt_inode *inode)
 
 	TAILQ_FOREACH(claim, &inode->claims, link)
 	wake(mdt, claim->request);
+}
+
+void mdt_wake_impatient(struct mdt *mdt)
+{
+	struct mdt_request *request, *next;
+
+	for (request = TAILQ_FIRST(&mdt->waiting); request; request = next) {
+		next = TAILQ_NEXT(request, link);
+		if (request->patience && mdt->now >= request->patience)
+			wake(mdt, request);
+	}
 }
 
 static int by_age(const void *a, const void *b)

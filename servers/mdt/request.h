@@ -34,6 +34,8 @@ struct mdt_request {
 	struct mdt_claim claims[MDT_MAX_CLAIMS];
 	bool shares_with_writer; /* a LEASE that has met another writer, and will take DIRECT */
 
+	uint64_t patience; /* a listing that has asked for leases goes on without them after this */
+
 	/* Of one try. */
 	struct mdt_session *session;
 	struct weft_writer reply;
@@ -50,6 +52,12 @@ static inline const void *mdt_request_find(const struct mdt_request *request, un
 static inline void *mdt_reply_add(struct mdt_request *request, unsigned int type, size_t size)
 {
 	return weft_write(&request->reply, type, size, NULL, 0);
+}
+
+static inline void mdt_reply_allowance(struct mdt_request *request, struct weft_allowance allowance)
+{
+	memcpy(mdt_reply_add(request, WEFT_REC_ALLOWANCE, sizeof(allowance)), &allowance,
+	       sizeof(allowance));
 }
 
 /* Reads the records of the body, then those of the bulk. */
@@ -69,6 +77,8 @@ void mdt_request_free(struct mdt *mdt, struct mdt_request *request);
 
 void mdt_claim(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inode,
 	       enum weft_part part);
+/* Has the request tried again when the inode's leases move, but keeps no grant from others. */
+void mdt_watch(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inode);
 /* The oldest request other than @request that waits for this part, or NULL. */
 struct mdt_request *mdt_claimant(const struct mdt_inode *inode, enum weft_part part,
 				 const struct mdt_request *request);
@@ -77,5 +87,6 @@ bool mdt_is_claimed_earlier(const struct mdt_inode *inode, enum weft_part part,
 
 void mdt_wake(struct mdt *mdt, struct mdt_inode *inode);
 void mdt_wake_all(struct mdt *mdt);
+void mdt_wake_impatient(struct mdt *mdt);
 
 #endif

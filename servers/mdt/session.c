@@ -262,6 +262,7 @@ int mdt_serve_session(struct mdt *mdt, struct mdt_request *request)
 	if (verb == WEFT_SESSION_RECLAIMED && le64_to_cpu(call->first_seq) == mdt->first_seq)
 		end_reclaim(mdt, session);
 	info->flags = cpu_to_le32(session->must_reclaim ? WEFT_SESSION_MUST_RECLAIM : 0);
+	mdt_reply_allowance(request, mdt_allowance(mdt));
 	/* RENEW tells only that the session exists, so it waits for no other write. */
 	mdt->needs = session->opened;
 	return 0;

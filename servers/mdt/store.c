@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <rocksdb/c.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 
@@ -21,11 +22,24 @@ static const char tuning[] =
 	"manual_wal_flush=true;wal_recovery_mode=kPointInTimeRecovery;allow_fallocate=false;"
 	"allow_concurrent_memtable_write=false;enable_write_thread_adaptive_yield=false;"
 	"max_open_files=512;keep_log_file_num=4;max_log_file_size=4194304;"
-	"stats_dump_period_sec=0;stats_persist_period_sec=0;"
+	"stats_dump_period_sec=0;stats_persist_period_sec=0;max_total_wal_size=268435456;"
+	"create_missing_column_families=true;"
 	"write_buffer_size=33554432;max_write_buffer_number=4;"
 	"memtable_prefix_bloom_size_ratio=0.02;memtable_whole_key_filtering=true;"
 	"level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;"
 	"block_based_table_factory={filter_policy=bloomfilter:10:false;block_cache=64M}";
+
+/* In blob files, data is not rewritten by every compaction. */
+static const char data_tuning[] = "enable_blob_files=true;min_blob_size=1024;"
+				  "enable_blob_garbage_collection=true;blob_file_size=67108864;"
+				  "blob_garbage_collection_force_threshold=0.5;"
+				  "memtable_prefix_bloom_size_ratio=0";
+
+enum {
+	METADATA,
+	DATA,
+	FAMILIES
+};
 
 struct key_bytes {
 	char bytes[KEY_ROOM];
@@ -35,6 +49,7 @@ struct key_bytes {
 struct mdt_store {
 	char *path;
 	rocksdb_t *db;
+	rocksdb_column_family_handle_t *families[FAMILIES];
 	rocksdb_writebatch_t *batch;
 	rocksdb_readoptions_t *read_options;
 	rocksdb_writeoptions_t *write_options;
@@ -92,32 +107,48 @@ static int report(const char *path, const char *action, char *error)
 	return -EIO;
 }
 
+static void open_db(struct mdt_store *store, const char *path, bool create, char **error)
+{
+	static const char *const names[FAMILIES] = { "default", "data" };
+	rocksdb_options_t *base = rocksdb_options_create();
+	rocksdb_options_t *options[FAMILIES] = { rocksdb_options_create(),
+						 rocksdb_options_create() };
+
+	rocksdb_get_options_from_string(base, tuning, options[METADATA], error);
+	rocksdb_options_set_create_if_missing(options[METADATA], create);
+	rocksdb_options_set_error_if_exists(options[METADATA], create);
+	rocksdb_options_add_compact_on_deletion_collector_factory(options[METADATA], 16384, 8192);
+	rocksdb_get_options_from_string(options[METADATA], data_tuning, options[DATA], error);
+	if (!*error)
+		store->db = rocksdb_open_column_families(options[METADATA], path, FAMILIES, names,
+							 (const rocksdb_options_t *const *)options,
+							 store->families, error);
+	rocksdb_options_destroy(options[DATA]);
+	rocksdb_options_destroy(options[METADATA]);
+	rocksdb_options_destroy(base);
+}
+
 int mdt_store_open(const char *path, bool create, struct mdt_store **result)
 {
-	rocksdb_options_t *base = rocksdb_options_create(), *options = rocksdb_options_create();
-	struct mdt_store *store;
-	rocksdb_t *db = NULL;
+	struct mdt_store *store = weft_alloc(sizeof(*store));
 	char *error = NULL;
 
-	rocksdb_get_options_from_string(base, tuning, options, &error);
-	rocksdb_options_set_create_if_missing(options, create);
-	rocksdb_options_set_error_if_exists(options, create);
-	rocksdb_options_add_compact_on_deletion_collector_factory(options, 16384, 8192);
-	if (!error)
-		db = rocksdb_open(options, path, &error);
-	rocksdb_options_destroy(options);
-	rocksdb_options_destroy(base);
-	if (error)
+	open_db(store, path, create, &error);
+	if (error) {
+		free(store);
 		return report(path, create ? "create" : "open", error);
-
-	store = weft_alloc(sizeof(*store));
+	}
 	store->path = weft_memdup(path, strlen(path) + 1);
-	store->db = db;
 	store->batch = rocksdb_writebatch_create();
 	store->read_options = rocksdb_readoptions_create();
 	store->write_options = rocksdb_writeoptions_create();
 	*result = store;
 	return 0;
+}
+
+static rocksdb_column_family_handle_t *family_of(struct mdt_store *store, struct mdt_key key)
+{
+	return store->families[key.kind == MDT_KEY_BYTES ? DATA : METADATA];
 }
 
 void mdt_store_close(struct mdt_store *store)
@@ -126,6 +157,8 @@ void mdt_store_close(struct mdt_store *store)
 		rocksdb_disable_manual_compaction(store->db);
 		pthread_join(store->compactor, NULL);
 	}
+	for (int i = 0; i < FAMILIES; i++)
+		rocksdb_column_family_handle_destroy(store->families[i]);
 	rocksdb_close(store->db);
 	rocksdb_writebatch_destroy(store->batch);
 	rocksdb_readoptions_destroy(store->read_options);
@@ -138,7 +171,8 @@ void mdt_store_put(struct mdt_store *store, struct mdt_key key, const void *valu
 {
 	struct key_bytes encoded = encode(key);
 
-	rocksdb_writebatch_put(store->batch, encoded.bytes, encoded.size, size ? value : "", size);
+	rocksdb_writebatch_put_cf(store->batch, family_of(store, key), encoded.bytes, encoded.size,
+				  size ? value : "", size);
 }
 
 void mdt_store_put_record(struct mdt_store *store, struct mdt_key key, unsigned int type,
@@ -157,7 +191,8 @@ void mdt_store_delete(struct mdt_store *store, struct mdt_key key)
 {
 	struct key_bytes encoded = encode(key);
 
-	rocksdb_writebatch_delete(store->batch, encoded.bytes, encoded.size);
+	rocksdb_writebatch_delete_cf(store->batch, family_of(store, key), encoded.bytes,
+				     encoded.size);
 }
 
 size_t mdt_store_write(struct mdt_store *store)
@@ -207,6 +242,28 @@ int mdt_store_get(struct mdt_store *store, struct mdt_key key, struct mdt_bytes 
 	free(value->data);
 	*value = (struct mdt_bytes){ 0 };
 	return mdt_store_damaged(store, key);
+}
+
+int mdt_store_read(struct mdt_store *store, uint64_t ino, size_t offset, void *buffer, size_t size)
+{
+	struct key_bytes encoded = encode(MDT_KEY(BYTES, ino, 0));
+	rocksdb_pinnableslice_t *value;
+	char *error = NULL;
+	const char *bytes;
+	size_t stored;
+
+	value = rocksdb_get_pinned_cf(store->db, store->read_options, store->families[DATA],
+				      encoded.bytes, encoded.size, &error);
+	if (error)
+		return report(store->path, "read", error);
+	if (!value)
+		return mdt_store_damaged(store, MDT_KEY(BYTES, ino, 0));
+	bytes = rocksdb_pinnableslice_value(value, &stored);
+	size = offset < stored ? MIN(size, stored - offset) : 0;
+	if (size)
+		memcpy(buffer, bytes + offset, size);
+	rocksdb_pinnableslice_destroy(value);
+	return size;
 }
 
 struct mdt_scan *mdt_scan_begin(struct mdt_store *store, struct mdt_key first, struct mdt_key last)

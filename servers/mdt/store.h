@@ -38,6 +38,8 @@ void mdt_store_sync(struct mdt_store *store);
 
 /* Returns 0 and whole records, -ENOENT, or -EIO after logging the cause. */
 int mdt_store_get(struct mdt_store *store, struct mdt_key key, struct mdt_bytes *value);
+/* Copies up to @size bytes of a file's data. Returns how many, or -EIO after logging the cause. */
+int mdt_store_read(struct mdt_store *store, uint64_t ino, size_t offset, void *buffer, size_t size);
 /* Logs that this key's value makes no sense, and returns -EIO. */
 int mdt_store_damaged(struct mdt_store *store, struct mdt_key key);
 

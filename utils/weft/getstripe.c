@@ -66,6 +66,7 @@ struct layout {
 	__u64 bytes[WEFT_MAX_LAYOUT / sizeof(__u64)];
 	size_t size;
 	const char *type, *origin;
+	bool in_mdt; /* the layout is for when the file outgrows that */
 };
 
 static int stripe_count(const struct weft_component *component)
@@ -136,7 +137,8 @@ static void print_table(const struct layout *layout, const char *name)
 			scols_line_refer_data(line, field, weft_must(text));
 		}
 	}
-	printf("%s: %s, %s layout\n", name, layout->type, layout->origin);
+	printf("%s: %s, %s layout%s\n", name, layout->type, layout->origin,
+	       layout->in_mdt ? ", data in the MDT" : "");
 	weft_table_print(table);
 	putchar('\n');
 }
@@ -186,9 +188,10 @@ static void print_json(const struct layout *layout, const char *path)
 
 	while ((component = weft_next_component(&reader)))
 		json_array_append_new(components, component_json(component));
-	json_object_update_new(
-		object, weft_must(json_pack("{s:s, s:s, s:o}", "type", layout->type, "origin",
-					    layout->origin, "components", components)));
+	json_object_update_new(object,
+			       weft_must(json_pack("{s:s, s:s, s:b, s:o}", "type", layout->type,
+						   "origin", layout->origin, "in_mdt",
+						   layout->in_mdt, "components", components)));
 	weft_json_print(object);
 }
 
@@ -213,7 +216,8 @@ static int read_layout(struct layout *layout, const FTSENT *entry)
 
 	layout->size = request.size;
 	layout->type = entry->fts_info == FTS_D ? "directory" : "file";
-	if (request.origin == WEFT_LAYOUT_OWN)
+	layout->in_mdt = request.origin == WEFT_LAYOUT_INLINE;
+	if (request.origin == WEFT_LAYOUT_OWN || layout->in_mdt)
 		layout->origin = "own";
 	else
 		layout->origin = request.origin == WEFT_LAYOUT_OF_ROOT ? "root" : "built-in";
