@@ -46,8 +46,7 @@ static struct census take_census(struct weft_inode *wi, struct weft_lock *wire, 
 		return census;
 	spin_lock(&context->flc_lock);
 	for (posix = 0; posix < 2; posix++) {
-		weft_for_each_lock(lock, posix ? &context->flc_posix : &context->flc_flock)
-		{
+		weft_for_each_lock(lock, posix ? &context->flc_posix : &context->flc_flock) {
 			if (census.count < room)
 				describe(wi, lock, &wire[census.count]);
 			census.count++;

@@ -75,8 +75,7 @@ static void free_tree(struct rb_root tree)
 {
 	struct name *name, *next;
 
-	rbtree_postorder_for_each_entry_safe(name, next, &tree, node)
-	{
+	rbtree_postorder_for_each_entry_safe(name, next, &tree, node) {
 		kfree(name);
 		cond_resched();
 	}

@@ -14,13 +14,17 @@
 #include "servers/common/options.h"
 #include "servers/weftd.h"
 
+#define MIN_LEASE 2
+#define MAX_LEASE 3600
+
 static const char usage[] =
 	"Usage: weftd [OPTION]... DIR...\n"
 	"Serves the targets in each DIR, in the foreground.\n\n"
 	"  --listen ADDR     HOST[:PORT][@tcp|@rdma]; may be repeated. Default: every address\n"
 	"  --key FILE        the filesystem's key. Default: /etc/weft/NAME.key\n"
 	"  --advertise ADDR  where clients reach this weftd, if that is not where it listens\n"
-	"  --mgs ADDR        the MGS, if it has moved since the targets were formatted\n";
+	"  --mgs ADDR        the MGS, if it has moved since the targets were formatted\n"
+	"  --lease SECONDS   how long an MDT waits for a silent client. Default: 30\n";
 
 static int add_addrs(const char *option, struct wnet_addr *addrs, unsigned int *count)
 {
@@ -32,6 +36,18 @@ static int add_addrs(const char *option, struct wnet_addr *addrs, unsigned int *
 	return 0;
 }
 
+static int parse_lease(const char *text, unsigned int *seconds)
+{
+	unsigned long number = strtoul(text, NULL, 10);
+
+	if (text[strspn(text, "0123456789")] || number < MIN_LEASE || number > MAX_LEASE)
+		return weft_fail(-EINVAL,
+				 "--lease '%s': a lease is a number of seconds from %d to %d", text,
+				 MIN_LEASE, MAX_LEASE);
+	*seconds = number;
+	return 0;
+}
+
 static int parse_options(struct weftd *weftd, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -39,6 +55,7 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 		{ "key", required_argument, NULL, 'k' },
 		{ "advertise", required_argument, NULL, 'a' },
 		{ "mgs", required_argument, NULL, 'm' },
+		{ "lease", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
@@ -49,6 +66,8 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 			error = add_addrs("--listen", weftd->listen, &weftd->nr_listen);
 		else if (option == 'a')
 			error = add_addrs("--advertise", weftd->advertise, &weftd->nr_advertise);
+		else if (option == 't')
+			error = parse_lease(optarg, &weftd->lease_seconds);
 		else if (option == 'k')
 			weftd->key_path = optarg;
 		else

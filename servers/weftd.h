@@ -27,6 +27,7 @@ struct weftd {
 	struct wnet_addr listen[WNET_MAX_ADDRS], advertise[WNET_MAX_ADDRS];
 	unsigned int nr_listen, nr_advertise;
 	const char *key_path, *mgs;
+	unsigned int lease_seconds;
 
 	struct weftd_directory *directories;
 	unsigned int nr_directories;

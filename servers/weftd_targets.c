@@ -44,6 +44,7 @@ static void add_target(struct weftd *weftd, struct weftd_directory *directory,
 		.path = target->path,
 		.name = target->name,
 		.label = &directory->label,
+		.lease_seconds = weftd->lease_seconds,
 		.target = WEFT_TARGET(kind, directory->label.index),
 	};
 	weft_target_name(target->config.target, target->name);

@@ -155,8 +155,8 @@ static inline void weft_layout_merge(void *layout, size_t size, const void *othe
 			continue;
 		stripes = (struct weft_stripe *)weft_stripes(to);
 		for (i = 0; i < weft_stripes_listed(to); i++)
-			stripes[i].flags |= weft_stripes(from)[i].flags &
-					    cpu_to_le16(WEFT_STRIPE_EXISTS);
+			stripes[i].flags |=
+				weft_stripes(from)[i].flags & cpu_to_le16(WEFT_STRIPE_EXISTS);
 	}
 }
 

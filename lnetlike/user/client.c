@@ -93,8 +93,8 @@ static struct wnet_client *find_or_add(struct wnet_node *node, const uint8_t *id
 	struct wnet_client *client;
 
 	LIST_FOREACH(client, &node->clients[bucket], bucket)
-	if (!memcmp(client->identity, identity, sizeof(client->identity)))
-		return client;
+		if (!memcmp(client->identity, identity, sizeof(client->identity)))
+			return client;
 	client = calloc(1, sizeof(*client));
 	if (!client)
 		return NULL;
@@ -119,8 +119,8 @@ void wnet_client_attach(struct wnet_conn *conn)
 		return;
 	}
 	LIST_FOREACH(other, &client->conns, sibling)
-	if (other->greetings.hello.rail == hello->rail)
-		wnet_conn_fail(other, -ECONNRESET, NULL);
+		if (other->greetings.hello.rail == hello->rail)
+			wnet_conn_fail(other, -ECONNRESET, NULL);
 	LIST_INSERT_HEAD(&client->conns, conn, sibling);
 	conn->client = client;
 	wnet_handshake_welcome(conn, client->link);

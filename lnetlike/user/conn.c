@@ -339,6 +339,6 @@ void wnet_conns_attend(struct wnet_node *node)
 		return;
 	node->has_unflushed = false;
 	TAILQ_FOREACH(conn, &node->conns, link)
-	if (conn->flush_again)
-		wnet_conn_flush_soon(conn);
+		if (conn->flush_again)
+			wnet_conn_flush_soon(conn);
 }

@@ -192,8 +192,8 @@ static void begin_reply(struct wnet_conn *conn)
 	struct wnet_request *request;
 
 	TAILQ_FOREACH(request, &conn->rail->sent, link)
-	if (request->id == le64_to_cpu(frame->id))
-		break;
+		if (request->id == le64_to_cpu(frame->id))
+			break;
 	while (request && request->sending && conn->flushing)
 		wnet_node_wait(conn->node);
 	if (!request || request->sending) {
@@ -436,8 +436,7 @@ void wnet_peers_attend(struct wnet_node *node)
 	struct wnet_peer *peer, *later;
 
 	/* Only this thread takes peers off the list, so it survives the callbacks. */
-	LIST_FOREACH(peer, &node->peers, link)
-	{
+	LIST_FOREACH(peer, &node->peers, link) {
 		uint64_t due = attend(peer);
 
 		next = MIN(next, due);

@@ -186,8 +186,7 @@ void wnet_server_accepted(struct wnet_conn *conn)
 	conn->expected = WNET_HELLO;
 	if (++node->nr_strangers <= MAX_STRANGERS)
 		return;
-	TAILQ_FOREACH(oldest, &node->conns, link)
-	{
+	TAILQ_FOREACH(oldest, &node->conns, link) {
 		if (oldest->role == &server_role && oldest->expected) {
 			wnet_conn_fail(oldest, -EUSERS, "too many unfinished handshakes");
 			break;

@@ -64,8 +64,7 @@ static ssize_t send_memory(struct tcp_conn *tcp, size_t *wanted)
 	int flags = MSG_NOSIGNAL;
 
 	*wanted = 0;
-	TAILQ_FOREACH(message, &tcp->sending, link)
-	{
+	TAILQ_FOREACH(message, &tcp->sending, link) {
 		size_t head = message->head_size, head_sent = MIN(message->sent, head);
 		size_t bulk_left = unsent_size(message) - (head - head_sent);
 
@@ -112,8 +111,7 @@ static bool gather(struct tcp_conn *tcp)
 	struct wnet_message *message;
 	size_t count = 0, bytes = 0;
 
-	TAILQ_FOREACH(message, &tcp->sending, link)
-	{
+	TAILQ_FOREACH(message, &tcp->sending, link) {
 		count++;
 		bytes += unsent_size(message);
 	}
@@ -387,8 +385,9 @@ static void tcp_tick(struct wnet_node *node)
 	struct tcp_listener *listener;
 
 	LIST_FOREACH(listener, &node->tcp_listeners, link)
-	if (listener->paused)
-		listener->paused = wnet_node_watch(node, EPOLL_CTL_MOD, &listener->watch, EPOLLIN);
+		if (listener->paused)
+			listener->paused =
+				wnet_node_watch(node, EPOLL_CTL_MOD, &listener->watch, EPOLLIN);
 }
 
 static void tcp_stop_listening(struct wnet_node *node)

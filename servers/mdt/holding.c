@@ -46,8 +46,8 @@ bool mdt_holds_any_prepared(const struct mdt_session *session)
 	struct mdt_hold *hold;
 
 	LIST_FOREACH(hold, &session->holds, of_session)
-	if (hold->prepared)
-		return true;
+		if (hold->prepared)
+			return true;
 	return false;
 }
 
@@ -55,8 +55,7 @@ void mdt_holds_repeat_recalls(struct mdt *mdt, struct mdt_session *session)
 {
 	struct mdt_hold *hold;
 
-	LIST_FOREACH(hold, &session->holds, of_session)
-	{
+	LIST_FOREACH(hold, &session->holds, of_session) {
 		for (int part = 0; part < WEFT_PARTS; part++)
 			if (mdt_is_recalling(hold, part))
 				mdt_recall_send(mdt, hold, part);

@@ -320,7 +320,7 @@ void mdt_activity_note(struct mdt *mdt, struct mdt_inode *inode, uint64_t sessio
 {
 	struct mdt_activity *activity = &inode->activity;
 
-	if (activity->session != session)
+	if (activity->session != session && mdt_session_find(mdt, activity->session))
 		activity->others_until = activity->until;
 	activity->session = session;
 	activity->until = mdt->now + MDT_LATELY_MS;
@@ -330,7 +330,9 @@ bool mdt_others_were_active(struct mdt *mdt, const struct mdt_inode *inode, uint
 {
 	const struct mdt_activity *activity = &inode->activity;
 
-	return mdt->now < (activity->session == session ? activity->others_until : activity->until);
+	return mdt->now < activity->others_until ||
+	       (activity->session != session && mdt->now < activity->until &&
+		mdt_session_find(mdt, activity->session));
 }
 
 bool mdt_several_were_active(struct mdt *mdt, const struct mdt_inode *inode)

@@ -206,8 +206,7 @@ bool mdt_recall_others(struct mdt *mdt, struct mdt_inode *inode, const struct md
 	if (inode->recalling[part] - mdt_is_recalling(own, part) ==
 	    mdt_others_conflicting(inode, own, part, WEFT_WRITE))
 		return true;
-	LIST_FOREACH(hold, &inode->holds, of_inode)
-	{
+	LIST_FOREACH(hold, &inode->holds, of_inode) {
 		enum weft_mode held = mdt_held(hold, part);
 
 		if (hold != own && conflicts(held, mode))

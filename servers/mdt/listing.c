@@ -34,10 +34,10 @@ static struct mdt_hold *find_writer(const struct listing *listing, struct mdt_in
 	    !(inode->held[WEFT_IDENTITY][WEFT_WRITE] + inode->held[WEFT_CONTENT][WEFT_WRITE]))
 		return NULL;
 	LIST_FOREACH(hold, &inode->holds, of_inode)
-	if (hold->session != listing->request->session &&
-	    (mdt_held(hold, WEFT_IDENTITY) == WEFT_WRITE ||
-	     mdt_held(hold, WEFT_CONTENT) == WEFT_WRITE))
-		break;
+		if (hold->session != listing->request->session &&
+		    (mdt_held(hold, WEFT_IDENTITY) == WEFT_WRITE ||
+		     mdt_held(hold, WEFT_CONTENT) == WEFT_WRITE))
+			break;
 	return hold && !mdt_session_is_silent(listing->mdt, hold->session) ? hold : NULL;
 }
 

@@ -122,8 +122,8 @@ bool mdt_locks_offer(struct mdt *mdt, const struct mdt_request *request, struct 
 	    mdt_others_were_active(mdt, inode, mdt_session_id(hold->session)))
 		return false;
 	LIST_FOREACH(locker, &inode->lockers, of_lockers)
-	if (locker != hold)
-		return false;
+		if (locker != hold)
+			return false;
 	replace_locks(mdt, hold, NULL, 0);
 	tell_waiters(mdt, inode); /* its own, who must ask their own kernel from now on */
 	mdt_set_mode(hold, WEFT_LOCKS, WEFT_WRITE);
@@ -135,8 +135,8 @@ static bool has_silent_locker(struct mdt *mdt, const struct mdt_hold *waiter)
 	struct mdt_hold *hold;
 
 	LIST_FOREACH(hold, &waiter->inode->lockers, of_lockers)
-	if (hold != waiter && hold->nr_locks && mdt_session_is_silent(mdt, hold->session))
-		return true;
+		if (hold != waiter && hold->nr_locks && mdt_session_is_silent(mdt, hold->session))
+			return true;
 	return false;
 }
 
@@ -146,8 +146,8 @@ void mdt_locks_check_waiters(struct mdt *mdt)
 	struct mdt_hold *hold, *next;
 
 	LIST_FOREACH(session, &mdt->all_sessions, link)
-	if (mdt_session_is_silent(mdt, session))
-		break;
+		if (mdt_session_is_silent(mdt, session))
+			break;
 	for (hold = session ? LIST_FIRST(&mdt->lock_waiters) : NULL; hold; hold = next) {
 		next = LIST_NEXT(hold, of_waiters);
 		if (has_silent_locker(mdt, hold))
@@ -189,8 +189,7 @@ static const struct weft_lock *find_conflict(struct mdt *mdt, const struct mdt_h
 
 	if (wanted->type == WEFT_UNLOCK)
 		return NULL;
-	LIST_FOREACH(hold, &own->inode->lockers, of_lockers)
-	{
+	LIST_FOREACH(hold, &own->inode->lockers, of_lockers) {
 		const struct weft_lock *lock = conflict_in(hold, hold == own, wanted);
 
 		if (!lock)

@@ -47,8 +47,8 @@ static void drop_link(struct mdt_change *change, struct mdt_inode *inode,
 	if (mdt_nlink(inode))
 		return;
 	LIST_FOREACH(hold, &inode->holds, of_inode)
-	if (hold->session != change->request->session)
-		mdt_notify(change->mdt, hold, WEFT_NOTICE_UNLINKED);
+		if (hold->session != change->request->session)
+			mdt_notify(change->mdt, hold, WEFT_NOTICE_UNLINKED);
 	mdt_inode_reap(change->mdt, inode);
 }
 

@@ -108,8 +108,8 @@ bool mdt_session_is_being_fenced(struct mdt *mdt, uint64_t session)
 	struct mdt_fence *fence;
 
 	TAILQ_FOREACH(fence, &mdt->fences, link)
-	if (fence->session == session)
-		return true;
+		if (fence->session == session)
+			return true;
 	return false;
 }
 
@@ -174,8 +174,7 @@ static void gather_fences(struct mdt *mdt, struct mdt_ost *ost, struct weft_writ
 {
 	struct mdt_fence *fence;
 
-	TAILQ_FOREACH(fence, &mdt->fences, link)
-	{
+	TAILQ_FOREACH(fence, &mdt->fences, link) {
 		struct weft_fence *record;
 
 		if (fence->number <= ost->fenced)

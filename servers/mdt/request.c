@@ -121,8 +121,8 @@ struct mdt_request *mdt_claimant(const struct mdt_inode *inode, enum weft_part p
 	struct mdt_claim *claim;
 
 	TAILQ_FOREACH(claim, &inode->claims, link)
-	if (claim->request != request && claim->parts & 1 << part)
-		return claim->request;
+		if (claim->request != request && claim->parts & 1 << part)
+			return claim->request;
 	return NULL;
 }
 
@@ -148,7 +148,7 @@ void mdt_wake(struct mdt *mdt, struct mdt_inode *inode)
 	struct mdt_claim *claim;
 
 	TAILQ_FOREACH(claim, &inode->claims, link)
-	wake(mdt, claim->request);
+		wake(mdt, claim->request);
 }
 
 void mdt_wake_impatient(struct mdt *mdt)
@@ -175,13 +175,13 @@ void mdt_wake_all(struct mdt *mdt)
 	size_t count = 0;
 
 	TAILQ_FOREACH(request, &mdt->waiting, link)
-	count++;
+		count++;
 	if (!count)
 		return;
 	sorted = weft_realloc(NULL, count, sizeof(*sorted));
 	count = 0;
 	TAILQ_FOREACH(request, &mdt->waiting, link)
-	sorted[count++] = request;
+		sorted[count++] = request;
 	qsort(sorted, count, sizeof(*sorted), by_age);
 	for (size_t i = 0; i < count; i++)
 		wake(mdt, sorted[i]);

@@ -308,7 +308,7 @@ static int open_target(const struct weft_target_config *config, void **result)
 	struct mdt_config settings = {
 		.path = config->path,
 		.name = config->name,
-		.lease_ms = MDT_LEASE_MS,
+		.lease_ms = config->lease_seconds ? config->lease_seconds * 1000 : MDT_LEASE_MS,
 		.max_holds = MDT_MAX_HOLDS,
 		.cache_bytes = MDT_CACHE_BYTES,
 		.ops = &ops,

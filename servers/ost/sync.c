@@ -26,8 +26,7 @@ static void start(struct weft_sync *sync)
 	STAILQ_CONCAT(&sync->covered, &sync->waiting);
 	sync->io = (struct weft_io){ .call = sync_directory, .done = synced };
 	if (!sync->store) {
-		STAILQ_FOREACH(waiter, &sync->covered, link)
-		{
+		STAILQ_FOREACH(waiter, &sync->covered, link) {
 			sync->io.fd = waiter->fd;
 			if (sync->io.kind != WEFT_IO_SYNC)
 				sync->io.kind = waiter->kind;

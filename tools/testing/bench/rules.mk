@@ -2,3 +2,7 @@
 
 PROGRAMS += fsload
 fsload.sources := tools/testing/bench/fsload.c
+
+PROGRAMS += mdtload
+mdtload.sources := tools/testing/bench/mdtload.c
+mdtload.libraries := mdt

@@ -101,12 +101,13 @@ class Transfers(CallTest):
         self.assertEqual(os.sendfile(sender.fileno(), self.open(self.b / "3"), 0, 5), 5)
         self.assertEqual(receiver.recv(9), b"fresh")
 
-    def test_synchronous_writes_are_on_an_ost_when_they_return(self):
+    def test_synchronous_writes_are_on_their_target_when_they_return(self):
         for name, flag in ("sync", os.O_SYNC), ("dsync", os.O_DSYNC):
             fd = self.open(self.a / name, os.O_WRONLY | os.O_CREAT | flag)
-            marker = f"{self.id()} {name}"
-            os.write(fd, marker.encode())
-            run("on", "server", "sh", "-c", 'grep -rqF "$0" "$WEFT_STORE"/ost*', marker)
+            for target, offset in ("meta", 0), ("ost", 1 << 20):
+                marker = f"{name} at {offset} of {os.fstat(fd).st_ino}"
+                os.pwrite(fd, marker.encode(), offset)
+                run("on", "server", "sh", "-c", 'grep -rqF "$0" "$WEFT_STORE/$1"*', marker, target)
 
     def test_append_finds_the_other_mounts_end(self):
         fds = [self.open(top / "f", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
