@@ -241,7 +241,7 @@ static void drop_setid_bits(struct mnt_idmap *idmap, struct inode *inode, struct
 		return;
 	if (attr->ia_valid & ATTR_SIZE)
 		drop = setattr_should_drop_suidgid(idmap, inode);
-	else if (mode & S_IXGRP)
+	else if (mode & 0010)
 		drop |= ATTR_KILL_SGID;
 	attr->ia_mode = mode & ~(drop & ATTR_KILL_SUID ? S_ISUID : 0) &
 			~(drop & ATTR_KILL_SGID ? S_ISGID : 0);

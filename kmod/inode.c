@@ -398,12 +398,13 @@ struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *
 		set_up(inode, &state->attr);
 		apply_in_table(mount, state, weft_i(inode));
 		unlock_new_inode(inode);
-	} else if (inode_wrong_type(inode, le32_to_cpu(state->attr.mode))) {
+		return inode;
+	}
+	if (inode_wrong_type(inode, le32_to_cpu(state->attr.mode))) {
 		iput(inode);
 		return ERR_PTR(-EIO);
-	} else {
-		weft_state_apply(mount, state);
 	}
+	weft_state_apply(mount, state);
 	return inode;
 }
 

@@ -30,28 +30,27 @@ static inline void wnet_credits_init(struct wnet_credits *credits,
 	credits->window = credits->max_window;
 }
 
-static inline bool wnet_credits_allow(const struct wnet_credits *credits, enum wnet_class class,
+static inline bool wnet_credits_allow(const struct wnet_credits *credits, enum wnet_class kind,
 				      __u32 bulk_size)
 {
-	if (credits->used[class] >= credits->limit[class])
+	if (credits->used[kind] >= credits->limit[kind])
 		return false;
-	return class != WNET_CLASS_BULK ||
-	       (__u64)credits->bulk_bytes + bulk_size <= credits->window;
+	return kind != WNET_CLASS_BULK || (__u64)credits->bulk_bytes + bulk_size <= credits->window;
 }
 
-static inline void wnet_credits_take(struct wnet_credits *credits, enum wnet_class class,
+static inline void wnet_credits_take(struct wnet_credits *credits, enum wnet_class kind,
 				     __u32 bulk_size)
 {
-	credits->used[class]++;
-	if (class == WNET_CLASS_BULK)
+	credits->used[kind]++;
+	if (kind == WNET_CLASS_BULK)
 		credits->bulk_bytes += bulk_size;
 }
 
-static inline void wnet_credits_give(struct wnet_credits *credits, enum wnet_class class,
+static inline void wnet_credits_give(struct wnet_credits *credits, enum wnet_class kind,
 				     __u32 bulk_size)
 {
-	credits->used[class]--;
-	if (class == WNET_CLASS_BULK)
+	credits->used[kind]--;
+	if (kind == WNET_CLASS_BULK)
 		credits->bulk_bytes -= bulk_size;
 }
 

@@ -30,7 +30,8 @@
 #endif
 
 #ifndef HAVE_FILLATTR_MASK
-#define generic_fillattr(idmap, mask, inode, stat) generic_fillattr(idmap, inode, stat)
+#define generic_fillattr(idmap, mask, inode, stat) \
+	((void)(mask), generic_fillattr(idmap, inode, stat))
 #endif
 
 #ifdef HAVE_INODE_ACL
@@ -65,8 +66,14 @@
 #endif
 
 #ifndef HAVE_FOLIO_ORDER_RANGE
-#define mapping_set_folio_order_range(mapping, min, max) ((void)0)
-#define fgf_set_order(size) 0
+static inline void mapping_set_folio_order_range(struct address_space *mapping, int min, int max)
+{
+}
+
+static inline int fgf_set_order(size_t size)
+{
+	return 0;
+}
 #endif
 
 /* The folio to write at @pos, locked, or NULL for want of memory. */

@@ -13,12 +13,12 @@ static const struct wnet_challenge offer = {
 	.window = cpu_to_le32(3 * WNET_MAX_BULK),
 };
 
-static unsigned int take_all(struct wnet_credits *credits, enum wnet_class class, u32 size)
+static unsigned int take_all(struct wnet_credits *credits, enum wnet_class kind, u32 size)
 {
 	unsigned int count;
 
-	for (count = 0; count < 100 && wnet_credits_allow(credits, class, size); count++)
-		wnet_credits_take(credits, class, size);
+	for (count = 0; count < 100 && wnet_credits_allow(credits, kind, size); count++)
+		wnet_credits_take(credits, kind, size);
 	return count;
 }
 

@@ -7,7 +7,7 @@
 #include <linux/delay.h>
 #include <linux/kthread.h>
 #include <linux/module.h>
-#include <linux/semaphore.h>
+#include <linux/completion.h>
 #include <net/net_namespace.h>
 #include <weft/frame.h>
 
@@ -47,7 +47,7 @@ static struct {
 	struct wnet_addr addrs[2];
 	struct wnet_peer *peer;
 	struct list_head calls;
-	struct semaphore ended, failed, noticed;
+	struct completion ended, failed, noticed;
 	atomic_t finished;
 	unsigned int connections, notices;
 	int error;
@@ -61,14 +61,14 @@ static void on_connected(void *context)
 static void on_failed(void *context, int error)
 {
 	t.error = error;
-	up(&t.failed);
+	complete(&t.failed);
 }
 
 static int on_notice(void *context, u16 opcode, const void *body, size_t size)
 {
 	if (opcode == SCRIPT_NOTIFY && size == 4 && le32_to_cpup(body) == t.notices)
 		t.notices++;
-	up(&t.noticed);
+	complete(&t.noticed);
 	return 0;
 }
 
@@ -81,7 +81,7 @@ static void use_peer(struct wnet_peer_config config)
 		wnet_peer_destroy(t.peer);
 	t.peer = NULL;
 	t.connections = 0;
-	sema_init(&t.failed, 0);
+	init_completion(&t.failed);
 	config.net = &init_net;
 	config.realm = config.realm ?: SCRIPT_REALM;
 	config.key = config.key ?: (const u8 *)SCRIPT_KEY;
@@ -122,7 +122,7 @@ static void lay_out(struct call *call)
 static void on_done(struct wnet_request *request)
 {
 	container_of(request, struct call, request)->finish = atomic_inc_return(&t.finished);
-	up(&t.ended);
+	complete(&t.ended);
 }
 
 static struct call *prepare(u16 opcode, u32 seed, u32 body_size, u16 flags, u32 bulk_size,
@@ -178,10 +178,10 @@ static void forget(struct call *call)
 	kfree(call);
 }
 
-static void await(struct semaphore *event, unsigned int count)
+static void await(struct completion *event, unsigned int count)
 {
 	while (count--)
-		KUNIT_ASSERT_EQ(t.test, down_timeout(event, PATIENCE), 0);
+		KUNIT_ASSERT_TRUE(t.test, wait_for_completion_timeout(event, PATIENCE));
 }
 
 /* Also makes sure that no byte outside the vectors has changed, and frees the call. */
@@ -258,8 +258,8 @@ static int set_up(struct kunit *test)
 	memset(&t, 0, sizeof(t));
 	t.test = test;
 	INIT_LIST_HEAD(&t.calls);
-	sema_init(&t.ended, 0);
-	sema_init(&t.noticed, 0);
+	init_completion(&t.ended);
+	init_completion(&t.noticed);
 	for (int i = 0; i < ARRAY_SIZE(servers); i++)
 		if (!servers[i] || wnet_addr_parse(servers[i], strlen(servers[i]), &t.addrs[i]))
 			return -EINVAL;
@@ -461,7 +461,7 @@ static void pages_that_keep_changing_still_go_through(struct kunit *test)
 
 		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, task);
 		wnet_submit(t.peer, &call->request);
-		late = down_timeout(&t.ended, PATIENCE);
+		late = !wait_for_completion_timeout(&t.ended, PATIENCE);
 		kthread_stop(task);
 		KUNIT_ASSERT_EQ(test, late, 0);
 		KUNIT_EXPECT_EQ(test, call->request.status, 0);
@@ -505,7 +505,7 @@ static void rails_share_bulk_and_stand_in(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, command(SCRIPT_CUT, 100 + round)->request.status, 0);
 		while (count) {
 			command(SCRIPT_RELEASE, 0);
-			while (count && !down_timeout(&t.ended, HZ / 10))
+			while (count && wait_for_completion_timeout(&t.ended, HZ / 10))
 				count--;
 		}
 		check_all();

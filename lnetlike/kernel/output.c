@@ -114,8 +114,8 @@ static struct wnet_request *take_request(struct wnet_rail *rail)
 {
 	struct wnet_request *request = NULL;
 
-	for (int class = 0; class < WNET_NR_CLASSES && !request; class ++)
-		request = list_first_entry_or_null(&rail->ready[class], struct wnet_request, link);
+	for (int kind = 0; kind < WNET_NR_CLASSES && !request; kind++)
+		request = list_first_entry_or_null(&rail->ready[kind], struct wnet_request, link);
 	if (!request ||
 	    rail->output.size + sizeof(struct wnet_frame) + request->body_size > WNET_OUTPUT_SIZE)
 		return NULL;

@@ -54,9 +54,10 @@ static struct wnet_rail *pick_rail(struct wnet_peer *peer, const struct wnet_req
 
 	if (wnet_request_class(request) != WNET_CLASS_BULK)
 		return best;
-	wnet_for_each_rail(rail, peer) if (has_room(rail, request) &&
-					   (!best || rail->credits.bulk_bytes <
-							     best->credits.bulk_bytes)) best = rail;
+	wnet_for_each_rail(rail, peer)
+		if (has_room(rail, request) &&
+		    (!best || rail->credits.bulk_bytes < best->credits.bulk_bytes))
+			best = rail;
 	return best;
 }
 
@@ -65,16 +66,16 @@ void wnet_peer_dispatch(struct wnet_peer *peer, struct wnet_rail *sender)
 	struct wnet_request *request, *next;
 
 	lockdep_assert_held(&peer->lock);
-	for (int class = 0; class < WNET_NR_CLASSES; class ++) {
-		list_for_each_entry_safe(request, next, &peer->waiting[class], link) {
+	for (int kind = 0; kind < WNET_NR_CLASSES; kind++) {
+		list_for_each_entry_safe(request, next, &peer->waiting[kind], link) {
 			struct wnet_rail *rail = pick_rail(peer, request);
 
 			if (!rail)
 				break;
-			wnet_credits_take(&rail->credits, class, request->bulk_size);
+			wnet_credits_take(&rail->credits, kind, request->bulk_size);
 			request->rail = rail;
 			request->state = WNET_REQUEST_READY;
-			list_move_tail(&request->link, &rail->ready[class]);
+			list_move_tail(&request->link, &rail->ready[kind]);
 			if (rail != sender)
 				wnet_rail_send_soon(rail);
 		}
@@ -99,8 +100,7 @@ static void requeue(struct wnet_peer *peer, struct list_head *requests)
 {
 	struct wnet_request *request, *earlier;
 
-	list_for_each_entry_safe_reverse(request, earlier, requests, link)
-	{
+	list_for_each_entry_safe_reverse(request, earlier, requests, link) {
 		wnet_peer_release(request);
 		request->exposure = NULL;
 		request->sending = false;
@@ -115,8 +115,8 @@ static void requeue(struct wnet_peer *peer, struct list_head *requests)
 
 void wnet_peer_take_back(struct wnet_rail *rail)
 {
-	for (int class = 0; class < WNET_NR_CLASSES; class ++)
-		requeue(rail->peer, &rail->ready[class]);
+	for (int kind = 0; kind < WNET_NR_CLASSES; kind++)
+		requeue(rail->peer, &rail->ready[kind]);
 	requeue(rail->peer, &rail->sent);
 	wnet_peer_dispatch(rail->peer, NULL);
 }
@@ -156,7 +156,8 @@ static struct wnet_rail *enqueue(struct wnet_peer *peer, struct wnet_request *re
 		wnet_peer_dispatch(peer, sender);
 		if (!peer->wanted) {
 			peer->wanted = true;
-			wnet_for_each_rail(rail, peer) wnet_rail_wake(rail);
+			wnet_for_each_rail(rail, peer)
+				wnet_rail_wake(rail);
 			queue_delayed_work(wnet_workqueue, &peer->tick,
 					   msecs_to_jiffies(WNET_TICK_MS));
 		}
@@ -215,7 +216,8 @@ static void tick(struct work_struct *work)
 	struct wnet_rail *rail;
 
 	spin_lock(&peer->lock);
-	wnet_for_each_rail(rail, peer) wnet_rail_tick(rail);
+	wnet_for_each_rail(rail, peer)
+		wnet_rail_tick(rail);
 	if (!peer->shut)
 		queue_delayed_work(wnet_workqueue, &peer->tick, msecs_to_jiffies(WNET_TICK_MS));
 	spin_unlock(&peer->lock);
@@ -225,7 +227,8 @@ static void free_peer(struct wnet_peer *peer)
 {
 	struct wnet_rail *rail;
 
-	wnet_for_each_rail(rail, peer) wnet_rail_free(rail);
+	wnet_for_each_rail(rail, peer)
+		wnet_rail_free(rail);
 	if (!IS_ERR_OR_NULL(peer->hmac))
 		crypto_free_shash(peer->hmac);
 	put_net(peer->config.net);
@@ -254,9 +257,11 @@ static int init_peer(struct wnet_peer *peer, const struct wnet_peer_config *conf
 	INIT_DELAYED_WORK(&peer->tick, tick);
 	spin_lock_init(&peer->lock);
 	INIT_LIST_HEAD(&peer->ended);
-	for (int class = 0; class < WNET_NR_CLASSES; class ++)
-		INIT_LIST_HEAD(&peer->waiting[class]);
-	wnet_for_each_rail(rail, peer) if (wnet_rail_init(rail, peer)) return -ENOMEM;
+	for (int kind = 0; kind < WNET_NR_CLASSES; kind++)
+		INIT_LIST_HEAD(&peer->waiting[kind]);
+	wnet_for_each_rail(rail, peer)
+		if (wnet_rail_init(rail, peer))
+			return -ENOMEM;
 
 	peer->hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
 	if (IS_ERR(peer->hmac))
@@ -297,10 +302,11 @@ void wnet_peer_shutdown(struct wnet_peer *peer)
 
 	spin_lock(&peer->lock);
 	peer->shut = true;
-	for (int class = 0; class < WNET_NR_CLASSES; class ++)
-		list_for_each_entry_safe(request, next, &peer->waiting[class], link)
+	for (int kind = 0; kind < WNET_NR_CLASSES; kind++)
+		list_for_each_entry_safe(request, next, &peer->waiting[kind], link)
 			end_soon(peer, request, -ESHUTDOWN);
-	wnet_for_each_rail(rail, peer) wnet_rail_fail_locked(rail, -ESHUTDOWN);
+	wnet_for_each_rail(rail, peer)
+		wnet_rail_fail_locked(rail, -ESHUTDOWN);
 	spin_unlock(&peer->lock);
 }
 EXPORT_SYMBOL_GPL(wnet_peer_shutdown);
@@ -315,7 +321,8 @@ void wnet_peer_destroy(struct wnet_peer *peer)
 
 	wnet_peer_shutdown(peer);
 	cancel_delayed_work_sync(&peer->tick);
-	wnet_for_each_rail(rail, peer) wnet_rail_quiesce(rail);
+	wnet_for_each_rail(rail, peer)
+		wnet_rail_quiesce(rail);
 	/* A done() may submit again. */
 	while (flush_work(&peer->ending))
 		continue;

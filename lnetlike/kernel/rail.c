@@ -153,9 +153,9 @@ int wnet_rail_welcomed(struct wnet_rail *rail, u64 link_id)
 		return -ENOTUNIQ;
 	}
 	wnet_credits_init(&rail->credits, &rail->challenge);
-	for (int class = 0; class < WNET_NR_CLASSES; class ++)
-		rail->credits.limit[class] =
-			min_not_zero(rail->credits.limit[class], rail->driver->max_credits[class]);
+	for (int kind = 0; kind < WNET_NR_CLASSES; kind++)
+		rail->credits.limit[kind] =
+			min_not_zero(rail->credits.limit[kind], rail->driver->max_credits[kind]);
 	rail->pinged = 0;
 	was_lost = rail->last_error && !is_first;
 	set_state(rail, WNET_RAIL_UP);
@@ -179,7 +179,9 @@ static struct wnet_rail *any_up(struct wnet_peer *peer)
 {
 	struct wnet_rail *rail;
 
-	wnet_for_each_rail(rail, peer) if (rail->state == WNET_RAIL_UP) return rail;
+	wnet_for_each_rail(rail, peer)
+		if (rail->state == WNET_RAIL_UP)
+			return rail;
 	return NULL;
 }
 
@@ -197,9 +199,9 @@ static bool note_failure(struct wnet_rail *rail, int error)
 	if (peer->nr_up)
 		return false;
 	__set_bit(rail - peer->rails, &peer->failed_rails);
-	wnet_for_each_rail(
-		other, peer) if (!other->disabled &&
-				 !test_bit(other - peer->rails, &peer->failed_rails)) return false;
+	wnet_for_each_rail(other, peer)
+		if (!other->disabled && !test_bit(other - peer->rails, &peer->failed_rails))
+			return false;
 	return true;
 }
 
@@ -298,8 +300,8 @@ int wnet_rail_init(struct wnet_rail *rail, struct wnet_peer *peer)
 	INIT_WORK(&rail->work, rail_work);
 	INIT_WORK(&rail->send_work, send_work);
 	INIT_DELAYED_WORK(&rail->retry, retry_work);
-	for (int class = 0; class < WNET_NR_CLASSES; class ++)
-		INIT_LIST_HEAD(&rail->ready[class]);
+	for (int kind = 0; kind < WNET_NR_CLASSES; kind++)
+		INIT_LIST_HEAD(&rail->ready[kind]);
 	INIT_LIST_HEAD(&rail->sent);
 	hash_init(rail->by_id);
 	mutex_init(&rail->send_mutex);

@@ -7,6 +7,7 @@
 
 struct wnet_client {
 	struct wnet_node *node;
+
 	LIST_ENTRY(wnet_client) bucket;
 	unsigned int refs;
 	uint8_t identity[16];
@@ -15,6 +16,7 @@ struct wnet_client {
 	/* Carries the notices, so that they follow the replies. NULL once the client is gone. */
 	struct wnet_conn *home;
 	struct wnet_addr remote, local;
+
 	TAILQ_HEAD(, wnet_notice) unsent, unacked;
 };
 

@@ -65,6 +65,7 @@ struct wnet_conn {
 	const struct wnet_driver *driver;
 	const struct wnet_role *role;
 	struct wnet_pool *pool;
+
 	TAILQ_ENTRY(wnet_conn) link; /* in the node's conns, then in failed */
 	unsigned int refs;
 	struct wnet_addr remote, local;
@@ -95,6 +96,7 @@ struct wnet_conn {
 
 	/* At a server. */
 	struct wnet_client *client;
+
 	LIST_ENTRY(wnet_conn) sibling;
 	uint64_t notices_sent, notices_acked;
 

@@ -153,12 +153,12 @@ static void take_hello(struct wnet_conn *conn, uint32_t size)
 
 bool wnet_handshake_answer(struct wnet_conn *conn)
 {
+	if (conn->expected == WNET_PROOF && is_proved(conn, WNET_CLIENT_LABEL))
+		return true;
 	if (conn->expected == WNET_HELLO)
 		take_hello(conn, le32_to_cpu(conn->rx.frame.body_size));
 	else if (conn->expected != WNET_PROOF)
 		wnet_conn_fail(conn, -EPROTO, NULL);
-	else if (is_proved(conn, WNET_CLIENT_LABEL))
-		return true;
 	else
 		refuse(conn, EKEYREJECTED, "it has another key");
 	return false;

@@ -27,6 +27,7 @@ struct wnet_rail {
 
 struct wnet_peer {
 	struct wnet_node *node;
+
 	LIST_ENTRY(wnet_peer) link;
 	struct wnet_peer_config config;
 	struct wnet_addr addrs[WNET_MAX_ADDRS];

@@ -115,17 +115,17 @@ static void server_begin(struct wnet_conn *conn)
 {
 	const struct wnet_frame *frame = &conn->rx.frame;
 	uint32_t bulk_size = le32_to_cpu(frame->bulk_size);
-	enum wnet_class class = wnet_class_of(frame->flags, bulk_size);
+	enum wnet_class kind = wnet_class_of(frame->flags, bulk_size);
 
 	if (frame->type == WNET_PING || frame->type == WNET_ACK)
 		return;
 	if (frame->type != WNET_REQUEST) {
 		wnet_conn_fail(conn, -EPROTO, "a frame that no client sends");
-	} else if (!wnet_credits_allow(&conn->credits, class, bulk_size)) {
+	} else if (!wnet_credits_allow(&conn->credits, kind, bulk_size)) {
 		wnet_conn_fail(conn, -EPROTO, "a request without a credit");
 	} else {
-		wnet_credits_take(&conn->credits, class, bulk_size);
-		if (class != WNET_CLASS_BULK)
+		wnet_credits_take(&conn->credits, kind, bulk_size);
+		if (kind != WNET_CLASS_BULK)
 			wnet_client_move_home(conn);
 		wnet_arrival_begin(conn);
 	}

@@ -10,6 +10,7 @@ struct wnet_arrival {
 	struct wnet_incoming incoming;
 	struct wnet_conn *conn;
 	struct wnet_buffer *buffer;
+
 	STAILQ_ENTRY(wnet_arrival) link; /* the driver's, while it fetches the bulk */
 	struct wnet_frame frame;
 	uint64_t body[];

@@ -22,6 +22,7 @@
 struct tcp_listener {
 	struct wnet_watch watch;
 	struct wnet_node *node;
+
 	LIST_ENTRY(tcp_listener) link;
 	bool paused;
 };
@@ -250,7 +251,8 @@ static int add_conn(struct wnet_node *node, int fd, bool connecting, struct wnet
 	int error = -ENOMEM;
 
 	if (tcp) {
-		tcp->watch = (struct wnet_watch){ fd, conn_ready };
+		tcp->watch.fd = fd;
+		tcp->watch.ready = conn_ready;
 		error = wnet_node_watch(node, EPOLL_CTL_ADD, &tcp->watch,
 					connecting ? EPOLLOUT : EPOLLIN);
 	}

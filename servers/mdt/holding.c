@@ -84,7 +84,7 @@ typedef void (*holding_fn)(struct mdt *mdt, struct mdt_session *session,
 			   const struct weft_holding *holding);
 
 /* Nothing is applied unless all are sound. */
-static int for_each_holding(struct mdt *mdt, struct mdt_request *request, holding_fn apply)
+static int apply_holdings(struct mdt *mdt, struct mdt_request *request, holding_fn apply)
 {
 	for (int applying = 0; applying < 2; applying++) {
 		struct mdt_records records = mdt_request_records(request);
@@ -161,7 +161,7 @@ int mdt_serve_return(struct mdt *mdt, struct mdt_request *request)
 {
 	if (request->session->must_reclaim)
 		return MDT_WAIT;
-	return for_each_holding(mdt, request, apply_return);
+	return apply_holdings(mdt, request, apply_return);
 }
 
 static void reclaim_part(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part,
@@ -183,6 +183,7 @@ static void apply_reclaim(struct mdt *mdt, struct mdt_session *session,
 			  const struct weft_holding *holding)
 {
 	uint64_t seq = le64_to_cpu(holding->seq);
+	struct mdt_bytes locks = { 0 };
 	struct mdt_inode *inode;
 	struct mdt_hold *hold;
 
@@ -197,8 +198,9 @@ static void apply_reclaim(struct mdt *mdt, struct mdt_session *session,
 	mdt_hold_stamp(mdt, hold, seq);
 	mdt_set_prepared(hold, mdt_held(hold, WEFT_CONTENT) >= WEFT_WRITE &&
 				       mdt_has(inode, WEFT_ATTR_UNSETTLED));
-	mdt_locks_adopt(mdt, hold,
-			mdt_held(hold, WEFT_LOCKS) ? (struct mdt_bytes){ 0 } : mdt_tail(holding));
+	if (!mdt_held(hold, WEFT_LOCKS))
+		locks = mdt_tail(holding);
+	mdt_locks_adopt(mdt, hold, locks);
 	keep_atime(mdt, hold, holding);
 	if (!mdt_nlink(inode))
 		mdt_notify(mdt, hold, WEFT_NOTICE_UNLINKED);
@@ -212,5 +214,5 @@ int mdt_serve_reclaim(struct mdt *mdt, struct mdt_request *request)
 	if (!session->must_reclaim)
 		return 0;
 	session->reclaim_deadline = mdt->now + le32_to_cpu(session->stored.lease_ms);
-	return for_each_holding(mdt, request, apply_reclaim);
+	return apply_holdings(mdt, request, apply_reclaim);
 }

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <time.h>
 #include "servers/mdt/osts.h"
+#include "servers/mdt/session.h"
 
 static void put_inode(struct mdt_store *store, const struct mdt_stored_inode *stored,
 		      struct mdt_bytes tail)

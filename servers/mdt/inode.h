@@ -26,10 +26,12 @@ struct mdt_inode {
 	bool dirty, xattrs_dirty, data_dirty, owns_data;
 	bool listed_orphan; /* it has an ORPHAN key */
 	bool gone; /* destroyed: kept only until that is durable */
+
 	SLIST_ENTRY(mdt_inode) dirty_link;
 
 	unsigned int users; /* holds and claims */
 	unsigned int idle_bytes; /* not zero while it is on the idle list */
+
 	TAILQ_ENTRY(mdt_inode) idle_link;
 
 	LIST_HEAD(, mdt_hold) holds;
@@ -37,6 +39,7 @@ struct mdt_inode {
 	unsigned int recalling[WEFT_PARTS];
 	unsigned int nr_prepared;
 	LIST_HEAD(, mdt_hold) lockers; /* the holds that have locks here, or wait for one */
+
 	TAILQ_HEAD(mdt_claims, mdt_claim) claims; /* the oldest request first */
 	struct mdt_activity activity;
 	uint64_t shared_until; /* others have wanted it lately: nobody is to log changes of it */

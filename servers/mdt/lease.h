@@ -24,6 +24,7 @@ struct mdt_hold {
 	struct weft_hash_node node;
 	struct mdt_session *session;
 	struct mdt_inode *inode;
+
 	LIST_ENTRY(mdt_hold) of_session, of_inode;
 	TAILQ_ENTRY(mdt_hold) by_age;
 	uint64_t state_seq;
@@ -35,6 +36,7 @@ struct mdt_hold {
 	enum mdt_lock_wait lock_wait;
 	unsigned int nr_locks;
 	struct weft_lock *locks;
+
 	LIST_ENTRY(mdt_hold) of_lockers, of_waiters;
 };
 

@@ -39,17 +39,21 @@ struct mdt {
 	/* inode.c */
 	struct mdt_inode *root;
 	struct weft_hash inodes;
+
 	TAILQ_HEAD(, mdt_inode) idle_inodes; /* the coldest first */
 	size_t idle_bytes;
+
 	SLIST_HEAD(, mdt_inode) dirty_inodes;
 
 	/* names.c */
 	struct weft_hash buckets;
+
 	TAILQ_HEAD(, mdt_bucket) cached_buckets; /* the coldest first */
 	size_t bucket_bytes;
 
 	/* lease.c */
 	struct weft_hash holds;
+
 	TAILQ_HEAD(, mdt_hold) all_holds; /* the coldest first */
 	uint64_t next_cold_notices;
 
@@ -74,6 +78,7 @@ struct mdt {
 	/* osts.c */
 	struct mdt_ost *osts; /* in the order of their indices */
 	unsigned int nr_osts;
+
 	TAILQ_HEAD(mdt_fences, mdt_fence) fences; /* the oldest first */
 
 	/* placement.c */

@@ -7,6 +7,7 @@
 
 struct mdt_bucket {
 	struct weft_hash_node node;
+
 	TAILQ_ENTRY(mdt_bucket) link;
 	uint64_t dir;
 	uint64_t cookie;

@@ -30,6 +30,7 @@ struct mdt_request {
 	const struct weft_caller *caller;
 	uint64_t ticket;
 	bool waiting;
+
 	TAILQ_ENTRY(mdt_request) link;
 	struct mdt_claim claims[MDT_MAX_CLAIMS];
 	bool shares_with_writer; /* a LEASE that has met another writer, and will take DIRECT */

@@ -17,6 +17,7 @@ struct mdt_slot {
 
 struct mdt_session {
 	struct weft_hash_node node; /* its key is the session's number */
+
 	LIST_ENTRY(mdt_session) link;
 	struct mdt_stored_session stored;
 	struct mdt_bytes host;
@@ -35,6 +36,7 @@ struct mdt_session {
 	void *client; /* the link for recalls, or NULL */
 	size_t nr_queued;
 	struct weft_writer recalls; /* those to send at the end of this event */
+
 	LIST_ENTRY(mdt_session) recall_link;
 };
 

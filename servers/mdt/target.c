@@ -27,6 +27,7 @@ struct ost_call {
 /* What has happened since the machine last ran. */
 struct mail {
 	struct wnet_incoming *first, *last;
+
 	SLIST_HEAD(, ost_call) answers;
 	struct weft_cluster_view *view;
 	uint64_t synced;
@@ -249,10 +250,10 @@ static void *work(void *context)
 			run_sync(target);
 		else if (!target->running && (has_mail(target) || tick_is_due(target)))
 			run_machine(target);
-		else if (target->stopping)
-			break;
-		else
+		else if (!target->stopping)
 			wait_for_news(target);
+		else
+			break;
 	}
 	pthread_mutex_unlock(&target->lock);
 	return NULL;

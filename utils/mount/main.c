@@ -20,6 +20,7 @@ static const char usage[] =
 	"An ADDRESS is HOST[:PORT][@tcp|@rdma], with an IPv6 address in brackets.\n"
 	"\n"
 	"  -o OPTIONS    keyfile=PATH (default " KEY_DIRECTORY "/FILESYSTEM.key), nochecksum,\n"
+	"                noprefetch,\n"
 	"                and the generic options of mount(8)\n"
 	"  -r, -w        the same as -o ro and -o rw\n"
 	"  -f            check the source, the key and the directory, and do not mount\n"

@@ -57,7 +57,7 @@ static void release(void)
 static void cut(struct wnet_conn *conn, struct wnet_incoming *incoming)
 {
 	if (!incoming->bulk_room) {
-		wnet_reject(incoming, NULL);
+		wnet_reject(incoming, "it has no room for bulk");
 		return;
 	}
 	echo(incoming, incoming->bulk_room);

@@ -100,6 +100,7 @@ int main(int argc, char **argv)
 	signal(SIGCHLD, SIG_IGN);
 	dprintf(STDOUT_FILENO, "rig: ready\n");
 	for (;;) {
+		// cppcheck-suppress nullPointer
 		int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
 		if (fd < 0)

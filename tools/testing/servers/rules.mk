@@ -10,3 +10,6 @@ ost_test.sources := $(SOCKETLESS) $(wildcard tools/testing/servers/ost_*.c)
 ost_test.libraries := ost
 ost_test.ldflags := $(foreach name,fsync fdatasync syncfs weft_io_advance weft_sync_join, \
 	-Xlinker --wrap=$(name))
+
+mdt_test.sources := tools/testing/servers/mdt_client.c
+mdt_test.libraries := mdt

@@ -211,7 +211,7 @@ static int simple_call(struct wnet_peer *peer, uint16_t opcode, uint32_t argumen
 
 static struct script_counts counts(void)
 {
-	struct script_counts counts;
+	struct script_counts counts = { 0 };
 	struct wnet_request request = {
 		.opcode = SCRIPT_COUNT,
 		.flags = WNET_URGENT,
@@ -564,6 +564,7 @@ static void rails_share_bulk_and_stand_in(void **state)
 
 static void the_test_service_sends_only_zeros(void **state)
 {
+	static const char zeros[5000];
 	struct call *call;
 
 	(void)state;
@@ -573,7 +574,7 @@ static void the_test_service_sends_only_zeros(void **state)
 		call = start(SCRIPT_ECHO, WNET_SERVICE_TEST, 0, WNET_BULK_IN, 5000);
 		await(1);
 		assert_int_equal(call->request.bulk_received, 5000);
-		assert_memory_equal(call->request.bulk, (char[5000]){ 0 }, 5000);
+		assert_memory_equal(call->request.bulk, zeros, 5000);
 	}
 }
 

@@ -22,9 +22,9 @@ static const struct wnet_node_config node_config = {
 };
 
 static const struct wnet_hello good_hello = {
-	.magic = __constant_cpu_to_le32(WNET_MAGIC),
-	.min_version = __constant_cpu_to_le16(WNET_VERSION),
-	.max_version = __constant_cpu_to_le16(WNET_VERSION),
+	.magic = cpu_to_le32(WNET_MAGIC),
+	.min_version = cpu_to_le16(WNET_VERSION),
+	.max_version = cpu_to_le16(WNET_VERSION),
 	.realm = SCRIPT_REALM,
 };
 

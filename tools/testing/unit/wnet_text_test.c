@@ -100,7 +100,7 @@ static void keys_are_read_as_saved(void **state)
 		LOW HIGH,
 		LOW HIGH "\n",
 		"\xef\xbb\xbf" LOW HIGH "\r\n",
-		"\n\n  " LOW "\r\n\t" HIGH " \n\n",
+		"\n\n  " LOW "\r\n\t" HIGH "\x20\n\n",
 		"000102030405060708090A0B0C0D0E0F" HIGH,
 	};
 	const char *text = LOW HIGH "\r\n";
