@@ -95,6 +95,8 @@ static int weft_fsync(struct file *file, loff_t first, loff_t last, int data_onl
 	struct weft_inode *wi = weft_i(file_inode(file));
 	int error = weft_writeback_flush(wi, first, last);
 
+	/* What went to objects counts only once the file has left the MDT. */
+	error = error ?: min(weft_inline_store(wi), 0);
 	/* The size that writes gave an unsettled file is durable with them. */
 	if (!error &&
 	    (!data_only || READ_ONCE(wi->unsent) & WEFT_COMMIT_SIZE || READ_ONCE(wi->committing)))

@@ -135,7 +135,7 @@ static int lock_run(struct address_space *mapping, struct run *run)
 	return error;
 }
 
-static int store(struct weft_inode *wi)
+int weft_inline_store_locked(struct weft_inode *wi)
 {
 	struct address_space *mapping = wi->vfs.i_mapping;
 	struct run run = {};
@@ -158,11 +158,11 @@ int weft_inline_store(struct weft_inode *wi)
 {
 	int result;
 
-	if (READ_ONCE(wi->home) != WEFT_IN_MDT)
+	if (!weft_is_inline(wi))
 		return 1;
 	if (mutex_lock_killable(&wi->size_mutex))
 		return -EINTR;
-	result = wi->home == WEFT_IN_MDT ? store(wi) : 1;
+	result = wi->home == WEFT_IN_MDT ? weft_inline_store_locked(wi) : 1;
 	mutex_unlock(&wi->size_mutex);
 	return result;
 }

@@ -7,9 +7,11 @@
 
 /*
  * Logs the dirty folios, the size and the unsent times, which leaves the folios clean.
- * Returns 0, -EINTR, or 1 if the file's data goes to objects.
+ * Returns 0, -EINTR, or 1 if the file's data goes to objects. Waits for a move to end.
  */
 int weft_inline_store(struct weft_inode *wi);
+/* The same under size_mutex, for a file in the MDT. */
+int weft_inline_store_locked(struct weft_inode *wi);
 /* Logs that the objects have the data now. Needs size_mutex and a use that writes. */
 int weft_inline_log_leaving(struct weft_inode *wi);
 /* Needs i_rwsem and a use that writes. @size is at most WEFT_INLINE_MAX. */

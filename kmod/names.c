@@ -271,7 +271,8 @@ out:
 void weft_names_start_empty(struct weft_inode *dir, u64 seq)
 {
 	spin_lock(&dir->lock);
-	if (!dir->names.end) {
+	/* Any other task that has used it since has had news of it. */
+	if (!dir->names.end && dir->seq <= seq) {
 		dir->names.seq = seq;
 		dir->names.end = WEFT_END_COOKIE;
 	}

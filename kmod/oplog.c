@@ -317,7 +317,10 @@ void weft_oplog_end(struct weft_mount *mount, bool loose)
 {
 	struct weft_oplog *log = &mount->oplog;
 
-	log->open->nr_changes++;
+	/* A batch whose changes were all cancelled can outlast its session. */
+	if (!log->open->nr_changes++)
+		weft_call_caller(&log->open->call)->session =
+			cpu_to_le64(READ_ONCE(mount->session.id));
 	if (!loose)
 		WRITE_ONCE(log->barrier, log->last);
 	if (log->open->records.used >= WORTH_SENDING)

@@ -74,6 +74,9 @@ int weft_outgrow(struct weft_inode *wi, const struct weft_use *use)
 	if (!weft_is_inline(wi))
 		goto unlock;
 	error = clear_objects(wi, use);
+	/* A sync meanwhile finds clean folios, so the log must have what they hold. */
+	if (!error && wi->mdt_has_data)
+		error = weft_inline_store_locked(wi);
 	if (!error && wi->mdt_has_data)
 		error = read_all(wi, &data) ?: copy_to_objects(wi, &data);
 	error = error ?: weft_inline_log_leaving(wi);

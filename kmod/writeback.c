@@ -144,7 +144,8 @@ static int write_range(struct address_space *mapping, struct writeback_control *
 static int weft_writepages(struct address_space *mapping, struct writeback_control *wbc)
 {
 	pgoff_t index = wbc->range_start >> PAGE_SHIFT;
-	int error = weft_inline_store(weft_i(mapping->host));
+	struct weft_inode *wi = weft_i(mapping->host);
+	int error = READ_ONCE(wi->home) == WEFT_IN_MDT ? weft_inline_store(wi) : 1;
 
 	if (error <= 0)
 		return error;

@@ -273,7 +273,9 @@ static int open_socket(const union wnet_sockaddr *addr)
 {
 	int fd = socket(addr->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	return fd < 0 ? -errno : fd;
+	if (fd < 0)
+		return -errno;
+	return fd;
 }
 
 static int tcp_connect(struct wnet_node *node, const struct wnet_addr *addr,

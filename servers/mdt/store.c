@@ -16,6 +16,7 @@
 
 /*
  * manual_wal_flush: a write stays in memory, and the sync makes one system call for a group.
+ * memtable_insert_with_hint: a key is mostly near the last one of its kind.
  * allow_fallocate: on tmpfs, preallocating each log would take its full size in memory.
  */
 static const char tuning[] =
@@ -26,6 +27,7 @@ static const char tuning[] =
 	"create_missing_column_families=true;"
 	"write_buffer_size=33554432;max_write_buffer_number=4;"
 	"memtable_prefix_bloom_size_ratio=0.02;memtable_whole_key_filtering=true;"
+	"memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1;"
 	"level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;"
 	"block_based_table_factory={filter_policy=bloomfilter:10:false;block_cache=64M}";
 
