@@ -44,6 +44,7 @@ struct mdt_inode {
 	struct mdt_activity activity;
 	uint64_t shared_until; /* others have wanted it lately: nobody is to log changes of it */
 	uint64_t lowest_cookie; /* a directory has no name below it */
+	uint64_t empty_at_use; /* all its names are cached until a bucket used since is dropped */
 };
 
 static inline uint64_t mdt_ino(const struct mdt_inode *inode)

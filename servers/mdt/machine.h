@@ -50,6 +50,7 @@ struct mdt {
 
 	TAILQ_HEAD(, mdt_bucket) cached_buckets; /* the coldest first */
 	size_t bucket_bytes;
+	uint64_t bucket_uses, last_dropped_use; /* a clock for them */
 
 	/* lease.c */
 	struct weft_hash holds;

@@ -12,6 +12,7 @@ struct mdt_bucket {
 	uint64_t dir;
 	uint64_t cookie;
 	struct mdt_bytes dirents; /* none: the store is known not to have this key */
+	uint64_t last_use;
 };
 
 static int check_name(struct mdt_bytes name)
@@ -39,8 +40,10 @@ static int load_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
 	struct mdt_bytes dirents = { 0 };
 	struct mdt_bucket *bucket;
 
+	if (!dir->stored.entries)
+		dir->empty_at_use = mdt->bucket_uses + 1;
 	/* A bucket that the write in hand alters is cached, so the store is right about others. */
-	if (dir->stored.entries) {
+	if (dir->empty_at_use <= mdt->last_dropped_use) {
 		int error =
 			mdt_store_get(mdt->store, MDT_KEY(NAME, mdt_ino(dir), cookie), &dirents);
 
@@ -51,6 +54,7 @@ static int load_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
 	bucket->dir = mdt_ino(dir);
 	bucket->cookie = cookie;
 	bucket->dirents = dirents;
+	bucket->last_use = ++mdt->bucket_uses;
 	weft_hash_add(&mdt->buckets, &bucket->node, bucket->dir ^ cookie);
 	TAILQ_INSERT_TAIL(&mdt->cached_buckets, bucket, link);
 	mdt->bucket_bytes += sizeof(*bucket) + dirents.size;
@@ -69,6 +73,7 @@ static int get_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
 		if (bucket->dir == mdt_ino(dir)) {
 			TAILQ_REMOVE(&mdt->cached_buckets, bucket, link);
 			TAILQ_INSERT_TAIL(&mdt->cached_buckets, bucket, link);
+			bucket->last_use = ++mdt->bucket_uses;
 			*result = bucket;
 			return 0;
 		}
@@ -209,6 +214,7 @@ void mdt_names_trim(struct mdt *mdt, size_t budget)
 	while (mdt->bucket_bytes > budget) {
 		struct mdt_bucket *bucket = TAILQ_FIRST(&mdt->cached_buckets);
 
+		mdt->last_dropped_use = bucket->last_use;
 		TAILQ_REMOVE(&mdt->cached_buckets, bucket, link);
 		weft_hash_remove(&mdt->buckets, &bucket->node);
 		mdt->bucket_bytes -= sizeof(*bucket) + bucket->dirents.size;
