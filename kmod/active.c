@@ -112,19 +112,37 @@ static void start_writing(struct weft_inode *wi)
 		weft_inline_store(wi);
 }
 
-static int sweep(struct weft_mount *mount, bool sync)
+/* Takes the list, which others go on adding to, until give_back(). Returns 0 or -EINTR. */
+static int borrow(struct weft_active *active, struct list_head *inodes)
+{
+	if (mutex_lock_killable(&active->sweep_mutex))
+		return -EINTR;
+	spin_lock(&active->lock);
+	list_splice_init(&active->inodes, inodes);
+	spin_unlock(&active->lock);
+	return 0;
+}
+
+static void give_back(struct weft_mount *mount, struct list_head *inodes)
 {
 	struct weft_active *active = &mount->active;
+
+	spin_lock(&active->lock);
+	list_splice(inodes, &active->inodes);
+	if (!list_empty(&active->inodes) && !active->stopped)
+		queue_delayed_work(mount->lease_wq, &active->work, PERIOD);
+	spin_unlock(&active->lock);
+	mutex_unlock(&active->sweep_mutex);
+}
+
+static int sweep(struct weft_mount *mount, bool sync)
+{
 	struct weft_inode *wi, *next;
 	LIST_HEAD(inodes);
 	int error = 0;
 
-	if (mutex_lock_killable(&active->sweep_mutex))
+	if (borrow(&mount->active, &inodes))
 		return -EINTR;
-	spin_lock(&active->lock);
-	list_splice_init(&active->inodes, &inodes);
-	spin_unlock(&active->lock);
-
 	list_for_each_entry(wi, &inodes, active_link) {
 		end_direct_if_quiet(wi);
 		if (sync || is_resting(wi))
@@ -138,12 +156,7 @@ static int sweep(struct weft_mount *mount, bool sync)
 	list_for_each_entry_safe(wi, next, &inodes, active_link)
 		deactivate_if_done(wi);
 
-	spin_lock(&active->lock);
-	list_splice(&inodes, &active->inodes);
-	if (!list_empty(&active->inodes) && !active->stopped)
-		queue_delayed_work(mount->lease_wq, &active->work, PERIOD);
-	spin_unlock(&active->lock);
-	mutex_unlock(&active->sweep_mutex);
+	give_back(mount, &inodes);
 	return error;
 }
 
@@ -181,26 +194,20 @@ static bool is_below(struct weft_inode *wi, struct dentry *dir)
 
 int weft_active_flush_below(struct dentry *dir)
 {
-	struct weft_active *active = &weft_sb(dir->d_sb)->active;
+	struct weft_mount *mount = weft_sb(dir->d_sb);
 	struct weft_inode *wi;
 	LIST_HEAD(inodes);
 	int error = 0;
 
-	if (mutex_lock_killable(&active->sweep_mutex))
+	if (borrow(&mount->active, &inodes))
 		return -EINTR;
-	spin_lock(&active->lock);
-	list_splice_init(&active->inodes, &inodes);
-	spin_unlock(&active->lock);
 	list_for_each_entry(wi, &inodes, active_link)
 		if (!is_clean(wi) && is_below(wi, dir))
 			start_writing(wi);
 	list_for_each_entry(wi, &inodes, active_link)
 		if (!error && !is_clean(wi) && is_below(wi, dir))
 			error = weft_writeback_flush(wi, 0, LLONG_MAX);
-	spin_lock(&active->lock);
-	list_splice(&inodes, &active->inodes);
-	spin_unlock(&active->lock);
-	mutex_unlock(&active->sweep_mutex);
+	give_back(mount, &inodes);
 	return error;
 }
 

@@ -182,6 +182,10 @@ int weft_inline_truncate(struct weft_inode *wi, loff_t size)
 
 	if (mutex_lock_killable(&wi->size_mutex))
 		return -EINTR;
+	if (!weft_is_inline(wi)) {
+		mutex_unlock(&wi->size_mutex);
+		return 1;
+	}
 	filemap_invalidate_lock(inode->i_mapping);
 	record = weft_oplog_begin(mount, WEFT_REC_STORE, sizeof(*record), 0);
 	error = PTR_ERR_OR_ZERO(record);

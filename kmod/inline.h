@@ -14,7 +14,7 @@ int weft_inline_store(struct weft_inode *wi);
 int weft_inline_store_locked(struct weft_inode *wi);
 /* Logs that the objects have the data now. Needs size_mutex and a use that writes. */
 int weft_inline_log_leaving(struct weft_inode *wi);
-/* Needs i_rwsem and a use that writes. @size is at most WEFT_INLINE_MAX. */
+/* Needs i_rwsem and a use that writes. @size is at most WEFT_INLINE_MAX. Returns as above. */
 int weft_inline_truncate(struct weft_inode *wi, loff_t size);
 /* Caches the DATA that came with a STATE, if that is still current. */
 void weft_inline_install(struct weft_inode *wi, const struct weft_state *state,

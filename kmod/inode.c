@@ -222,7 +222,7 @@ static void take_attributes(struct weft_inode *wi, const struct weft_state *stat
 		take_identity(wi, &state->attr);
 	if (!own_content)
 		take_content(wi, &state->attr);
-	if (!own_identity && !(own_content && S_ISDIR(inode->i_mode)))
+	if (S_ISDIR(inode->i_mode) ? !own_content : !own_identity)
 		set_nlink(inode, le32_to_cpu(state->attr.nlink));
 	if (own_identity || own_content)
 		ctime = weft_later(ctime, inode_get_ctime(inode));

@@ -77,12 +77,16 @@ static int stop_writing(struct weft_inode *wi)
 static void layout_answered(struct weft_op *op)
 {
 	struct weft_inode *wi = op->held->wi;
+	const struct weft_state *state = op->error ? NULL : weft_op_state(op, wi->vfs.i_ino);
 
 	spin_lock(&wi->lock);
-	if (!op->error && wi->layout)
+	if (state && state->mode[WEFT_CONTENT] != WEFT_NONE && wi->layout)
 		WRITE_ONCE(wi->home, WEFT_IN_OBJECTS);
-	if (!op->error && S_ISREG(wi->vfs.i_mode) && !wi->layout)
+	/* The reply had no layout. Nothing may be written until a new lease brings it. */
+	if (!op->error && weft_is_inline(wi) && wi->lease[WEFT_CONTENT].mode != WEFT_NONE) {
+		wi->draining = true;
 		weft_recall_content(wi);
+	}
 	spin_unlock(&wi->lock);
 }
 

@@ -93,12 +93,12 @@ static bool may_stay_inline(struct weft_inode *wi, struct weft_use *use)
 		READ_ONCE(weft_mount_of(wi)->oplog.allows_inline));
 }
 
-/* A PREPARE must not pass a request that settles the file or replaces its layout. */
+/* A PREPARE must not pass a request that settles the file, nor a write one that replaces its layout. */
 static bool must_wait(const struct weft_inode *wi, const struct weft_use *use)
 {
 	return READ_ONCE(wi->draining) || READ_ONCE(wi->abandoned) ||
-	       (use->flags & WEFT_USE_OBJECTS &&
-		(READ_ONCE(wi->settling) || READ_ONCE(wi->lease[WEFT_CONTENT].changing)));
+	       (use->flags & WEFT_USE_OBJECTS && READ_ONCE(wi->settling)) ||
+	       (use->flags & WEFT_USE_WRITE && READ_ONCE(wi->lease[WEFT_CONTENT].changing));
 }
 
 static bool admit(struct weft_inode *wi, struct weft_use *use)

@@ -24,6 +24,12 @@ static void write_link(struct weft_link *link, struct inode *dir, const struct d
 	       dentry->d_name.len);
 }
 
+/* Nothing may be logged in a directory that is on its way out, even if the caller is killed. */
+static u32 parts_to_unname(const struct inode *inode)
+{
+	return WEFT_CHANGES_IDENTITY | (inode && S_ISDIR(inode->i_mode) ? WEFT_CHANGES_CONTENT : 0);
+}
+
 /* Returns the answered request, or an error pointer. */
 static struct weft_op *run_link(u16 type, struct inode *dir, const struct dentry *dentry,
 				struct inode *inode, u32 flags)
@@ -36,7 +42,7 @@ static struct weft_op *run_link(u16 type, struct inode *dir, const struct dentry
 		return ERR_PTR(error);
 	write_link(change.fixed, dir, dentry, inode, flags);
 	weft_op_hold(change.op, dir, WEFT_CHANGES_CONTENT);
-	weft_op_hold(change.op, inode, WEFT_CHANGES_IDENTITY);
+	weft_op_hold(change.op, inode, parts_to_unname(inode));
 	error = weft_op_run(change.op);
 	if (!error)
 		return change.op;
@@ -254,7 +260,7 @@ static int run_rename(struct inode *old_dir, struct dentry *old, struct inode *n
 	weft_op_hold(change.op, old_dir, WEFT_CHANGES_CONTENT);
 	weft_op_hold(change.op, new_dir, WEFT_CHANGES_CONTENT);
 	weft_op_hold(change.op, d_inode(old), WEFT_CHANGES_IDENTITY);
-	weft_op_hold(change.op, d_inode(new), WEFT_CHANGES_IDENTITY);
+	weft_op_hold(change.op, d_inode(new), parts_to_unname(d_inode(new)));
 	error = weft_op_run(change.op);
 	/* The VFS moves the dentries next. A name that stood for another inode has been recalled. */
 	if (!error && le64_to_cpu(change.op->result->ino) == d_inode(old)->i_ino)

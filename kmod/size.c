@@ -182,8 +182,9 @@ int weft_size_truncate(struct weft_inode *wi, const struct weft_use *use, loff_t
 		return -EINTR;
 	if (size > i_size_read(inode))
 		weft_size_clear_tail(wi);
-	if (weft_is_inline(wi))
-		return weft_inline_truncate(wi, size);
+	error = weft_is_inline(wi) ? weft_inline_truncate(wi, size) : 1;
+	if (error <= 0)
+		return error;
 	if (size > i_size_read(inode)) {
 		weft_size_extend(wi, size);
 		return 0;

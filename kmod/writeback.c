@@ -85,7 +85,9 @@ static int claim(struct address_space *mapping, struct folio *folio, struct weft
 		if (folio_lock_killable(folio))
 			return -EINTR;
 	}
-	if (folio->mapping != mapping || !folio_test_dirty(folio))
+	/* The move that this pass was for may have failed since. */
+	if (folio->mapping != mapping || !folio_test_dirty(folio) ||
+	    READ_ONCE(weft_i(mapping->host)->home) == WEFT_IN_MDT)
 		goto unlock;
 	if (folio_test_writeback(folio)) {
 		if (!sync)

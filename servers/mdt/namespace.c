@@ -299,15 +299,21 @@ static int check_still_allowed(const struct mdt_entry *entry, __le64 checked, bo
 	return 0;
 }
 
-static int check_removable(struct mdt_change *change, struct mdt_inode *inode, bool as_dir)
+static int check_removable(struct mdt_change *change, struct mdt_inode *inode, bool as_dir,
+			   __le64 checked)
 {
+	struct mdt_hold *own = mdt_hold_find(change->mdt, change->request->session, mdt_ino(inode));
+
 	if (mdt_is_dir(inode) != as_dir)
 		return as_dir ? -ENOTDIR : -EISDIR;
 	if (!as_dir)
 		return 0;
-	return mdt_change_see(change, inode, WEFT_CONTENT) ?:
-		       inode->stored.entries		   ? -ENOTEMPTY :
-							     0;
+	/* The client did not expect this directory, so it may be logging changes in it. */
+	if (mdt_ino(inode) != le64_to_cpu(checked) && mdt_held(own, WEFT_CONTENT) == WEFT_WRITE)
+		return -ESTALE;
+	if (mdt_change_see(change, inode, WEFT_CONTENT))
+		return change->alone ? MDT_WAIT : -EWOULDBLOCK;
+	return inode->stored.entries ? -ENOTEMPTY : 0;
 }
 
 int mdt_change_unlink(struct mdt_change *change, const void *record)
@@ -328,7 +334,9 @@ int mdt_change_unlink(struct mdt_change *change, const void *record)
 	mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
 	mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
 	error = check_still_allowed(&entry, link->ino, false);
-	error = error ?: check_removable(change, inode, le32_to_cpu(link->flags) & WEFT_UNLINK_DIR);
+	error = error ?:
+			check_removable(change, inode, le32_to_cpu(link->flags) & WEFT_UNLINK_DIR,
+					link->ino);
 	error = error ?: mdt_change_begin(change);
 	if (error)
 		return error;
@@ -379,7 +387,8 @@ static int check_rename(struct mdt_change *change, const struct weft_rename *ren
 	if (!error && moves && exchange)
 		error = check_move(change->mdt, to->inode, from);
 	if (!error && to->inode && to->inode != from->inode && !exchange)
-		error = check_removable(change, to->inode, mdt_is_dir(from->inode));
+		error = check_removable(change, to->inode, mdt_is_dir(from->inode),
+					rename->replaced_ino);
 	return error;
 }
 

@@ -7,6 +7,7 @@
 
 import fcntl
 import os
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -50,6 +51,22 @@ class Restart(TwoMountTest):
         self.verify(self.b)
         drop_caches()
         self.verify(self.a)
+
+    def test_a_killed_rmdir_does_not_cost_the_log(self):
+        for name in "doomed", "kept":
+            (self.a / name).mkdir()
+        os.listdir(self.b)  # the rmdir can then not be logged
+        doomed = os.open(self.a / "doomed", os.O_RDONLY)
+        self.addCleanup(os.close, doomed)
+        rig("stop")
+        subprocess.run(["timeout", "-s", "KILL", "2", "rmdir", self.a / "doomed"])
+        with ThreadPoolExecutor() as pool:
+            late = pool.submit(os.mkdir, "late", dir_fd=doomed)
+            time.sleep(0.5)
+            rig("start")
+        (self.a / "kept/f").write_bytes(b"data")
+        self.assert_holds(self.b / "kept/f", b"data")
+        self.assertEqual((self.b / "doomed/late").exists(), late.exception() is None)
 
     def test_dirty_pages_survive(self):
         data = noise(1, 10 * MIB)

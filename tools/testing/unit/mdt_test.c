@@ -32,12 +32,14 @@ static struct weft_store *add_store(struct message *message, uint64_t ino, size_
 	return store;
 }
 
-static void add_unlink(struct message *message, uint64_t dir, const char *name, uint64_t ino)
+static struct weft_link *add_unlink(struct message *message, uint64_t dir, const char *name,
+				    uint64_t ino)
 {
 	struct weft_link *link = message_add(message, WEFT_REC_UNLINK, sizeof(*link), name);
 
 	link->dir = cpu_to_le64(dir);
 	link->ino = cpu_to_le64(ino);
+	return link;
 }
 
 static uint64_t make(struct client *client, uint64_t dir, const char *name, mode_t type)
@@ -177,6 +179,19 @@ TEST(a_log_without_its_leases_ends_the_session)
 	assert_status(message_run(log), -WEFT_EEVICTED);
 	assert_status(message_run(lookup(B, dir, "f")), -WEFT_EEVICTED);
 	assert_status(message_run(lookup(A, dir, "f")), -ENOENT);
+}
+
+TEST(a_directory_under_a_log_is_not_removed_by_surprise)
+{
+	uint64_t dir = make(A, WEFT_ROOT_INO, "d", S_IFDIR);
+
+	for (int expected = 0; expected < 2; expected++) {
+		struct message *rmdir = message_new(A, WEFT_OP_BATCH);
+
+		add_unlink(rmdir, WEFT_ROOT_INO, "d", dir + !expected)->flags =
+			cpu_to_le32(WEFT_UNLINK_DIR);
+		assert_status(message_run(rmdir), expected ? 0 : -ESTALE);
+	}
 }
 
 TEST(a_silent_client_is_evicted_only_when_it_is_in_the_way)
@@ -351,6 +366,7 @@ int main(void)
 		CASE(a_resent_change_takes_effect_once_across_a_restart),
 		CASE(a_first_look_recalls_the_directory_and_sees_the_log),
 		CASE(a_log_without_its_leases_ends_the_session),
+		CASE(a_directory_under_a_log_is_not_removed_by_surprise),
 		CASE(a_silent_client_is_evicted_only_when_it_is_in_the_way),
 		CASE(a_directory_that_two_change_is_leased_to_neither),
 		CASE(inline_data_is_edited_in_order_and_kept),
