@@ -129,7 +129,7 @@ modules:
 	$(Q)mkdir -p $(MODULE_TREE) && find $(MODULE_TREE) -xtype l -delete
 	$(Q)cp -rsn $(MODULE_SOURCES) $(MODULE_TREE)
 	$(Q)$(MAKE) -C $(KDIR) M=$(abspath $(MODULE_TREE)) KCFLAGS="$(WERROR) $(KCFLAGS)" \
-		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+		$(OFED:%=KBUILD_EXTRA_SYMBOLS=%/Module.symvers) CONFIG_DEBUG_INFO_BTF_MODULES= modules
 
 ## Building and installing it all
 

@@ -65,6 +65,7 @@ static int describe_bulk(struct wnet_rail *rail, struct wnet_request *request,
 		rail->output.lender = request;
 		wnet_bulk_iter(request, &rail->output.bulk, request->bulk_size);
 	}
+	rail->counters.copies += !!request->bounce;
 	if (rail->bulk_crc && (request->flags & WNET_BULK_OUT)) {
 		struct bvec_iter at = {};
 

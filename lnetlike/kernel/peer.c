@@ -251,6 +251,7 @@ static int init_peer(struct wnet_peer *peer, const struct wnet_peer_config *conf
 	};
 	if (strscpy(peer->realm, config->realm, sizeof(peer->realm)) < 0)
 		return -EINVAL;
+	strscpy(peer->role, config->role ?: "", sizeof(peer->role));
 	memcpy(peer->addrs, config->addrs, config->nr_addrs * sizeof(*config->addrs));
 	get_random_bytes(peer->identity, sizeof(peer->identity));
 	INIT_WORK(&peer->ending, end_requests);

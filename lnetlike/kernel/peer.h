@@ -66,6 +66,7 @@ struct wnet_output {
 /* Each has one writer at a time. */
 struct wnet_counters {
 	u64 requests, resends, errors;
+	u64 copies; /* requests that were sent with private pages */
 	u64 bytes_sent, bytes_received; /* frames and bulk */
 	u64 rdma_read_bytes, rdma_write_bytes; /* what the server read and wrote */
 };
@@ -81,6 +82,7 @@ struct wnet_rail {
 	bool disabled;
 	int error; /* ends the connection */
 	int last_error;
+	char device[32];
 	struct wnet_credits credits;
 	struct list_head ready[WNET_NR_CLASSES];
 	struct list_head sent;
@@ -116,8 +118,9 @@ struct wnet_rail {
 struct wnet_peer {
 	struct list_head link; /* wnet_peers_mutex */
 	unsigned int number;
-	struct wnet_peer_config config; /* but for its realm, key and addresses */
+	struct wnet_peer_config config; /* but for its names, key and addresses */
 	char realm[WNET_REALM_MAX + 1];
+	char role[16];
 	struct wnet_addr addrs[WNET_MAX_ADDRS];
 	struct crypto_shash *hmac;
 	u8 identity[16];

@@ -16,6 +16,8 @@ struct wnet_timeouts wnet_timeouts = { .connect = 10000, .rail = 2000, .link = 1
 
 static const struct wnet_driver *driver_of(const struct wnet_addr *addr)
 {
+	if (IS_ENABLED(WNET_RDMA_DRIVER) && addr->net == WNET_RDMA)
+		return &wnet_rdma_driver;
 	return addr->net == WNET_TCP ? &wnet_tcp_driver : NULL;
 }
 
@@ -49,6 +51,17 @@ static void fail(struct wnet_rail *rail, int error)
 {
 	spin_lock(&rail->peer->lock);
 	wnet_rail_fail_locked(rail, error);
+	spin_unlock(&rail->peer->lock);
+}
+
+void wnet_rail_set_disabled(struct wnet_rail *rail, bool disabled)
+{
+	spin_lock(&rail->peer->lock);
+	rail->disabled = disabled;
+	if (disabled)
+		wnet_rail_fail_locked(rail, -ECANCELED);
+	else
+		wnet_rail_wake(rail);
 	spin_unlock(&rail->peer->lock);
 }
 
@@ -263,7 +276,10 @@ static bool start(struct wnet_rail *rail)
 	if (!is_due)
 		return false;
 	rail->driver = driver_of(addr);
-	error = rail->driver ? rail->driver->connect(rail, addr) : -ENODEV;
+	if (rail->driver)
+		error = rail->driver->connect(rail, addr);
+	else
+		error = wnet_rail_blame(rail, -ENODEV, "this module was built without RDMA");
 	if (error)
 		fail(rail, error);
 	return true;

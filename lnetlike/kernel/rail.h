@@ -28,7 +28,7 @@ struct wnet_driver {
 	unsigned int max_credits[WNET_NR_CLASSES];
 };
 
-extern const struct wnet_driver wnet_tcp_driver;
+extern const struct wnet_driver wnet_tcp_driver, wnet_rdma_driver;
 
 /* In milliseconds. */
 struct wnet_timeouts {
@@ -43,6 +43,8 @@ int wnet_rail_init(struct wnet_rail *rail, struct wnet_peer *peer);
 /* After the peer's shutdown. */
 void wnet_rail_quiesce(struct wnet_rail *rail);
 void wnet_rail_free(struct wnet_rail *rail);
+/* The requests of a disabled rail move to the others. */
+void wnet_rail_set_disabled(struct wnet_rail *rail, bool disabled);
 
 /* These two may be called from any context. */
 static inline void wnet_rail_wake(struct wnet_rail *rail)
@@ -67,7 +69,7 @@ void wnet_rail_tick(struct wnet_rail *rail);
 void wnet_rail_established(struct wnet_rail *rail);
 /* The server is authenticated, and knows this peer as @link_id. */
 int wnet_rail_welcomed(struct wnet_rail *rail, u64 link_id);
-/* Logs that the server broke the protocol, and returns @error. */
+/* Logs why the connection cannot go on, and returns @error. */
 int wnet_rail_blame(struct wnet_rail *rail, int error, const char *why);
 
 #endif

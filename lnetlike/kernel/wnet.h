@@ -28,7 +28,8 @@ struct wnet_peer_ops {
 	 * An attempt to connect failed, or the link was lost; the peer tries on.
 	 * Beside the network's own errors: -EKEYREJECTED for another key,
 	 * -ENOENT for another realm, -EPROTONOSUPPORT for no common version,
-	 * -EPROTO for bytes that are not this protocol, -ENODEV for no RDMA device.
+	 * -EPROTO for bytes that are not this protocol, -ENODEV for no RDMA device,
+	 * -EMEDIUMTYPE for one that is unfit.
 	 * Of several rails it speaks only when all are down and each has failed.
 	 */
 	void (*failed)(void *context, int error);
@@ -40,6 +41,7 @@ struct wnet_peer_ops {
 struct wnet_peer_config {
 	struct net *net;
 	const char *realm;
+	const char *role; /* a word for `weftctl net show`, or NULL */
 	const u8 *key;
 	const struct wnet_addr *addrs;
 	unsigned int nr_addrs;

@@ -48,10 +48,8 @@ void wnet_message_free(struct wnet_node *node, struct wnet_message *message)
 {
 	if (message->request)
 		message->request->sending = false;
-	if (message->buffer) {
-		node->bulk_bytes -= message->buffer->size;
-		wnet_pool_put(message->buffer);
-	}
+	if (message->buffer)
+		wnet_node_put_bulk(node, message->buffer);
 	if (message->file >= 0)
 		close(message->file);
 	free(message);

@@ -26,6 +26,8 @@ const char *wnet_strerror(int error)
 		return "no RDMA device has that address or a route to it; see `rdma link`, or use @tcp";
 	case WNET_EMEMLOCK:
 		return "RDMA needs to lock more memory; raise the limit with `ulimit -l unlimited` or LimitMEMLOCK=infinity";
+	case WNET_EUNFIT:
+		return "the RDMA device lacks shared receive queues, RDMA READ or fast registration; use @tcp";
 	default:
 		return strerror(error);
 	}

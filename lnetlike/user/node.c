@@ -17,6 +17,7 @@
 
 static const struct wnet_driver *const drivers[] = {
 	[WNET_TCP] = &wnet_tcp_driver,
+	[WNET_RDMA] = &wnet_rdma_driver,
 };
 
 #define NR_NETS (sizeof(drivers) / sizeof(drivers[0]))
@@ -26,12 +27,17 @@ const struct wnet_driver *wnet_driver_of(const struct wnet_addr *addr)
 	return addr->net < NR_NETS ? drivers[addr->net] : NULL;
 }
 
-uint64_t wnet_now_ms(void)
+uint64_t wnet_now_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+uint64_t wnet_now_ms(void)
+{
+	return wnet_now_ns() / 1000000;
 }
 
 int wnet_node_watch(struct wnet_node *node, int operation, struct wnet_watch *watch,

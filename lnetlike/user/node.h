@@ -45,7 +45,7 @@ struct wnet_driver {
 	void (*fetch)(struct wnet_conn *conn, struct wnet_arrival *arrival);
 };
 
-extern const struct wnet_driver wnet_tcp_driver;
+extern const struct wnet_driver wnet_tcp_driver, wnet_rdma_driver;
 
 struct wnet_watch {
 	int fd;
@@ -103,6 +103,12 @@ static inline void wnet_node_wait(struct wnet_node *node)
 	pthread_cond_wait(&node->changed, &node->lock);
 }
 
+static inline void wnet_node_put_bulk(struct wnet_node *node, struct wnet_buffer *buffer)
+{
+	node->bulk_bytes -= buffer->size;
+	wnet_pool_put(buffer);
+}
+
 const struct wnet_driver *wnet_driver_of(const struct wnet_addr *addr);
 int wnet_node_watch(struct wnet_node *node, int operation, struct wnet_watch *watch,
 		    uint32_t events);
@@ -113,6 +119,7 @@ void wnet_node_wake_at(struct wnet_node *node, uint64_t time_ms);
 /* On the node's thread. Drops the lock. */
 void wnet_node_log(struct wnet_node *node, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+uint64_t wnet_now_ns(void);
 uint64_t wnet_now_ms(void);
 
 #endif

@@ -506,6 +506,16 @@ void wnet_peer_destroy(struct wnet_peer *peer)
 	free(peer);
 }
 
+unsigned int wnet_peer_rails_up(struct wnet_peer *peer)
+{
+	unsigned int count;
+
+	wnet_node_lock(peer->node);
+	count = peer->nr_up;
+	wnet_node_unlock(peer->node);
+	return count;
+}
+
 void wnet_submit(struct wnet_peer *peer, struct wnet_request *request)
 {
 	bool is_valid =

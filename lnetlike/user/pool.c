@@ -61,6 +61,7 @@ struct wnet_buffer *wnet_pool_get(struct wnet_pool *pool, uint32_t size)
 
 	if (buffer) {
 		TAILQ_REMOVE(&pool->idle[index], buffer, link);
+		pool->nr_lent++;
 		return buffer;
 	}
 	buffer = calloc(1, sizeof(*buffer));
@@ -69,8 +70,10 @@ struct wnet_buffer *wnet_pool_get(struct wnet_pool *pool, uint32_t size)
 	buffer->pool = pool;
 	buffer->size = SMALLEST << 2 * index;
 	if (!posix_memalign(&buffer->data, sysconf(_SC_PAGESIZE), buffer->size)) {
-		if (!pool->enrol || pool->enrol(buffer))
+		if (!pool->enrol || pool->enrol(buffer)) {
+			pool->nr_lent++;
 			return buffer;
+		}
 		free(buffer->data);
 	}
 	free(buffer);
@@ -81,6 +84,7 @@ void wnet_pool_put(struct wnet_buffer *buffer)
 {
 	struct wnet_buffer_list *idle = &buffer->pool->idle[size_index(buffer->size)];
 
+	buffer->pool->nr_lent--;
 	buffer->idle_since = buffer->pool->ticks;
 	TAILQ_INSERT_HEAD(idle, buffer, link);
 }

@@ -21,7 +21,7 @@ struct wnet_buffer {
 
 struct wnet_pool {
 	TAILQ_HEAD(wnet_buffer_list, wnet_buffer) idle[WNET_POOL_SIZES]; /* the warmest first */
-	unsigned int ticks;
+	unsigned int ticks, nr_lent;
 	/* For memory that a device must know. Both may be NULL. */
 	bool (*enrol)(struct wnet_buffer *buffer);
 	void (*withdraw)(struct wnet_buffer *buffer);

@@ -2,4 +2,4 @@
 
 LIBRARIES += wnet
 wnet.sources := $(wildcard lnetlike/user/*.c)
-wnet.packages := nettle libisal
+wnet.packages := nettle libisal libibverbs librdmacm

@@ -15,10 +15,8 @@
 
 void wnet_arrival_free(struct wnet_arrival *arrival)
 {
-	if (arrival->buffer) {
-		arrival->conn->node->bulk_bytes -= arrival->buffer->size;
-		wnet_pool_put(arrival->buffer);
-	}
+	if (arrival->buffer)
+		wnet_node_put_bulk(arrival->conn->node, arrival->buffer);
 	if (arrival->incoming.client)
 		wnet_client_put(arrival->incoming.client);
 	wnet_conn_put(arrival->conn);

@@ -14,9 +14,12 @@
 #include <weft/net.h>
 
 #define WNET_EMEMLOCK EMLINK /* RDMA needs to lock more memory than the process may */
+#define WNET_EUNFIT EMEDIUMTYPE /* the RDMA device lacks something that Weft needs */
 
 struct wnet_conn;
+struct wnet_load;
 struct wnet_node;
+struct wnet_tally;
 struct wnet_client; /* a peer that has connected to this node, over one rail or several */
 struct wnet_peer; /* this node's link to a server: it reconnects, and sends again */
 
@@ -52,7 +55,7 @@ int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **n
 int wnet_node_listen(struct wnet_node *node, struct wnet_addr *addr);
 /*
  * Listens on RDMA at the address and port of @addr, whatever its net, on every device that has
- * that address now or later. Returns -ENODEV if there is none; see wnet_strerror() for the rest.
+ * that address. Returns -ENODEV if there is none; see wnet_strerror() for the rest.
  */
 int wnet_node_listen_rdma(struct wnet_node *node, const struct wnet_addr *addr);
 /*
@@ -143,11 +146,15 @@ int wnet_peer_create(struct wnet_node *node, const struct wnet_peer_config *conf
 		     struct wnet_peer **peer);
 /* Ends its requests with -ESHUTDOWN and waits for that, so not from a callback. */
 void wnet_peer_destroy(struct wnet_peer *peer);
+unsigned int wnet_peer_rails_up(struct wnet_peer *peer);
 void wnet_submit(struct wnet_peer *peer, struct wnet_request *request);
 /* Makes done() run soon, with -ECANCELED unless the reply wins. It may cost a reconnection. */
 void wnet_cancel(struct wnet_peer *peer, struct wnet_request *request);
 /* Submits and waits. Returns the status, or -ETIMEDOUT once the request is taken back. */
 int wnet_call(struct wnet_peer *peer, struct wnet_request *request, unsigned int timeout_ms);
+/* Runs @load over a new peer, and waits for it. <weft/selftest.h> has the two structures. */
+int wnet_selftest(struct wnet_node *node, const struct wnet_addr *addrs, unsigned int nr_addrs,
+		  const struct wnet_load *load, struct wnet_tally *tally);
 
 /*
  * Parses HOST[:PORT][@NET], or several with commas between them, and resolves names.

@@ -5,6 +5,7 @@
 
 int weftctl_keygen(int argc, char **argv);
 int weftctl_format(int argc, char **argv);
+int weftctl_net(int argc, char **argv);
 int weftctl_status(int argc, char **argv);
 
 #endif

@@ -17,6 +17,7 @@ static const struct command {
 	{ "keygen", weftctl_keygen, "make a filesystem's key" },
 	{ "format", weftctl_format, "make a directory a target" },
 	{ "status", weftctl_status, "list the targets, and whether they answer" },
+	{ "net", weftctl_net, "inspect, test and tune the network" },
 };
 
 static void print_usage(FILE *stream)

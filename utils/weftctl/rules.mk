@@ -2,6 +2,6 @@
 
 PROGRAMS += weftctl
 weftctl.sources := $(wildcard utils/weftctl/*.c)
-weftctl.libraries := targets
-weftctl.packages := jansson uuid
+weftctl.libraries := targets text
+weftctl.packages := jansson libnl-genl-3.0 smartcols uuid
 weftctl.install := $(SBINDIR)

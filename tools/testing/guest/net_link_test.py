@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # vm: --fs none --kernel debug
+# vm: --fs none --kernel debug --net rxe --timeout 900
+# vm: --fs none --kernel debug --net siw --timeout 900
 """One set of transport tests for each half, over whichever driver the cluster has."""
 
 import os
@@ -12,6 +14,10 @@ BUILD = Path(os.environ["WEFT_BIN"]).parent
 
 
 class LinkTest(unittest.TestCase):
+    def test_user_half(self):
+        subprocess.run([BUILD / "unit/wnet_link_test"], check=True,
+                       env=os.environ | {"WNET_TEST_ADDRESS": f"192.0.2.2:0@{NET}"})
+
     def test_kernel_half(self):
         address = f"192.0.2.1:0@{NET}"
         with subprocess.Popen(["on", "server", "wnet_script", f"{address},{address}"], text=True,
