@@ -2,6 +2,7 @@
 /* The administrator's view of the transport. include/weft/netlink.h describes the messages. */
 #include <linux/module.h>
 #include <net/genetlink.h>
+#include <net/sock.h>
 
 #include "netlink.h"
 #include "rail.h"

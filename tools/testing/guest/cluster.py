@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What tests in a guest share: the rig's commands, and a directory seen through both mounts."""
 
+import json
 import os
 import random
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
@@ -57,3 +59,26 @@ class TwoMountTest(DataTest):
         self.a, self.b = Path("/mnt/a", self.id()), Path("/mnt/b", self.id())
         self.a.mkdir()
         self.addCleanup(run, "rm", "-r", self.a)
+
+
+def rails():
+    """Of every peer of every mount."""
+    shown = json.loads(run("weftctl", "net", "show", "--json"))
+    return [rail for peer in shown["peers"] for rail in peer["rails"]]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(condition)
+        time.sleep(0.1)
+
+
+def start_fio(directory, mebibytes):
+    """Writes, then reads and verifies, with many requests in flight."""
+    return subprocess.Popen(
+        ["fio", "--name=load", f"--directory={directory}", f"--size={mebibytes}m", "--bs=1m",
+         "--rw=write", "--ioengine=libaio", "--iodepth=8", "--direct=1", "--verify=crc32c",
+         "--verify_fatal=1", "--verify_state_save=0", "--fallocate=none"],
+        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
