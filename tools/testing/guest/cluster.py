@@ -80,5 +80,5 @@ def start_fio(directory, mebibytes):
     return subprocess.Popen(
         ["fio", "--name=load", f"--directory={directory}", f"--size={mebibytes}m", "--bs=1m",
          "--rw=write", "--ioengine=libaio", "--iodepth=8", "--direct=1", "--verify=crc32c",
-         "--verify_fatal=1", "--verify_state_save=0", "--fallocate=none"],
-        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+         "--verify_fatal=1", "--verify_state_save=0", "--fallocate=none", "--output-format=json"],
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)

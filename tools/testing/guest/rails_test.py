@@ -6,8 +6,6 @@
 import json
 import os
 import subprocess
-import time
-
 from cluster import FULL, MIB, TwoMountTest, noise, rails, rig, run, start_fio, wait_until
 from cluster import write_synced
 
@@ -37,13 +35,11 @@ class Rails(TwoMountTest):
             with start_fio(self.a / str(n), 64) as fio:
                 wait_until(lambda: moved() > start + 8 * MIB)
                 rig("rail", n, "down")
-                cut_at, start = time.monotonic(), moved([HOSTS[1 - n]])
-                # More than the survivor had in flight.
-                wait_until(lambda: moved([HOSTS[1 - n]]) > start + 9 * MIB)
-                stall = time.monotonic() - cut_at
+                job = json.loads(fio.communicate()[0])["jobs"][0]
             rig("rail", n, "up")
             self.assertEqual(fio.returncode, 0)
-            print(f"# 9 MiB had moved {stall:.1f} s after rail {n} went down")
+            stall = max(job[way]["lat_ns"]["max"] for way in ("read", "write")) / 1e9
+            print(f"# with rail {n} cut, the slowest request took {stall:.1f} s")
             if FULL and os.environ["WEFT_KERNEL"] != "debug":
                 self.assertLess(stall, 5)
         self.assert_both_are_used()
@@ -63,4 +59,5 @@ class Rails(TwoMountTest):
         self.assertEqual(refused.returncode, 1)
         self.assertIn("CAP_NET_ADMIN", refused.stderr)
         run(*command, "20")
-        self.assertEqual(json.loads(run("weftctl", "net", "show", "--json"))["timeouts"]["link"], 20)
+        shown = json.loads(run("weftctl", "net", "show", "--json"))
+        self.assertEqual(shown["timeouts"]["link"], 20)

@@ -44,11 +44,13 @@ class Rdma(TwoMountTest):
             run("rdma", "link", "delete", "r0")
             self.assertIsNone(fio.poll())
             run("rdma", "link", "add", "r0", "type", os.environ["WEFT_RDMA"], "netdev", "eth0")
+            fio.communicate()
         self.assertEqual(fio.returncode, 0)
 
     def test_the_modules_unload_after_a_killed_writer(self):
         sent = total("rdma_read_bytes")
-        with subprocess.Popen(["dd", "if=/dev/zero", f"of={self.a}/f", "bs=8M", "oflag=direct"]) as dd:
+        command = ["dd", "if=/dev/zero", f"of={self.a}/f", "bs=8M", "oflag=direct"]
+        with subprocess.Popen(command) as dd:
             wait_until(lambda: total("rdma_read_bytes") > sent + 2 * MIB)
             dd.kill()
         rig("umount")
