@@ -15,7 +15,7 @@ BUILD = Path(os.environ["WEFT_BIN"]).parent
 
 class LinkTest(unittest.TestCase):
     def test_user_half(self):
-        subprocess.run([BUILD / "unit/wnet_link_test"], check=True,
+        subprocess.run([BUILD / "san/unit/wnet_link_test"], check=True,
                        env=os.environ | {"WNET_TEST_ADDRESS": f"192.0.2.2:0@{NET}"})
 
     def test_kernel_half(self):
