@@ -117,14 +117,14 @@ static bool put_credits(struct sk_buff *message, const struct wnet_credits *cred
 
 static bool put_counters(struct sk_buff *message, const struct wnet_counters *counters)
 {
-	return !put_u64(message, WNET_A_REQUESTS, data_race(counters->requests)) &&
-	       !put_u64(message, WNET_A_RESENDS, data_race(counters->resends)) &&
+	return !put_u64(message, WNET_A_REQUESTS, READ_ONCE(counters->requests)) &&
+	       !put_u64(message, WNET_A_RESENDS, READ_ONCE(counters->resends)) &&
 	       !put_u64(message, WNET_A_ERRORS, counters->errors) &&
-	       !put_u64(message, WNET_A_COPIES, data_race(counters->copies)) &&
-	       !put_u64(message, WNET_A_BYTES_SENT, data_race(counters->bytes_sent)) &&
-	       !put_u64(message, WNET_A_BYTES_RECEIVED, data_race(counters->bytes_received)) &&
-	       !put_u64(message, WNET_A_RDMA_READ_BYTES, data_race(counters->rdma_read_bytes)) &&
-	       !put_u64(message, WNET_A_RDMA_WRITE_BYTES, data_race(counters->rdma_write_bytes));
+	       !put_u64(message, WNET_A_COPIES, READ_ONCE(counters->copies)) &&
+	       !put_u64(message, WNET_A_BYTES_SENT, READ_ONCE(counters->bytes_sent)) &&
+	       !put_u64(message, WNET_A_BYTES_RECEIVED, READ_ONCE(counters->bytes_received)) &&
+	       !put_u64(message, WNET_A_RDMA_READ_BYTES, READ_ONCE(counters->rdma_read_bytes)) &&
+	       !put_u64(message, WNET_A_RDMA_WRITE_BYTES, READ_ONCE(counters->rdma_write_bytes));
 }
 
 static bool put_rail(struct sk_buff *message, struct netlink_callback *dump,

@@ -16,7 +16,7 @@ struct wnet_timeouts wnet_timeouts = { .connect = 10000, .rail = 2000, .link = 1
 
 static const struct wnet_driver *driver_of(const struct wnet_addr *addr)
 {
-	if (IS_ENABLED(WNET_RDMA_DRIVER) && addr->net == WNET_RDMA)
+	if (IS_ENABLED(CONFIG_WNET_RDMA) && addr->net == WNET_RDMA)
 		return &wnet_rdma_driver;
 	return addr->net == WNET_TCP ? &wnet_tcp_driver : NULL;
 }

@@ -77,7 +77,7 @@ static int apply(struct run *run, struct wnet_load load)
 	spin_unlock(&run->lock);
 
 	while ((left = wait_for_completion_killable_timeout(&run->idle, patience)) <= 0) {
-		u64 answers = data_race(run->tally.requests);
+		u64 answers = READ_ONCE(run->tally.requests);
 
 		if (left || answers == seen) {
 			abandon(run, left ? -EINTR : -ETIMEDOUT);
@@ -135,7 +135,7 @@ int wnet_selftest(struct wnet_peer_config config, const struct wnet_load *load,
 	}
 	if (!error) {
 		error = apply(run, wnet_load_warm_up(*load)) ?: apply(run, *load);
-		run->tally.rails = data_race(run->peer->nr_up);
+		run->tally.rails = READ_ONCE(run->peer->nr_up);
 		wnet_peer_destroy(run->peer);
 		*tally = run->tally;
 	}

@@ -33,6 +33,7 @@ struct wnet_rdma_slot {
 /* As many connections on one device as one receive queue can serve, and what they share. */
 struct wnet_rdma_group {
 	struct wnet_node *node;
+
 	LIST_ENTRY(wnet_rdma_group) link;
 	struct ibv_context *verbs;
 	struct ibv_context **held; /* keeps librdmacm from closing the device */
@@ -63,6 +64,7 @@ struct wnet_rdma_work {
 
 struct wnet_rdma_conn {
 	struct wnet_conn conn;
+
 	LIST_ENTRY(wnet_rdma_conn) link, bucket;
 	struct rdma_cm_id *id;
 	struct wnet_rdma_group *group;

@@ -173,7 +173,7 @@ static double mean_us(const struct wnet_tally *tally)
 
 static json_t *json_times(const struct wnet_tally *tally)
 {
-	return json_pack("{sI sf sf sf}", "requests", (json_int_t)tally->requests, "min_us",
+	return json_pack("{s:I, s:f, s:f, s:f}", "requests", (json_int_t)tally->requests, "min_us",
 			 tally->fastest_ns / 1e3, "mean_us", mean_us(tally), "max_us",
 			 tally->slowest_ns / 1e3);
 }
@@ -241,9 +241,9 @@ static void report_test(const char *name, const struct probe *probe, const struc
 {
 	double seconds = tally->elapsed_ns / 1e9;
 	double rate = (double)tally->requests * probe->load.size / seconds;
-	json_t *result =
-		json_pack("{si si si sf sf}", "size", probe->load.size, "depth", probe->load.depth,
-			  "rails", tally->rails, "seconds", seconds, "bytes_per_second", rate);
+	json_t *result = json_pack("{s:i, s:i, s:i, s:f, s:f}", "size", probe->load.size, "depth",
+				   probe->load.depth, "rails", tally->rails, "seconds", seconds,
+				   "bytes_per_second", rate);
 
 	json_object_update_new(result, json_times(tally));
 	if (!probe->json && !json_object_size(top))
