@@ -12,13 +12,17 @@ static struct script {
 	uint64_t last_fault;
 } script;
 
-void script_garble(struct wnet_conn *conn, uint32_t seed, bool forged)
+bool script_garble(struct wnet_conn *conn, uint32_t seed, bool forged)
 {
 	uint32_t bit = script_random(seed, 1) % 8, at = script_random(seed, 2);
 	struct wnet_message *message;
 
 	wnet_node_lock(conn->node);
 	message = TAILQ_LAST(&conn->queue, wnet_message_list);
+	if (!message) {
+		wnet_node_unlock(conn->node);
+		return false;
+	}
 	if (forged) {
 		WNET_FRAME_CHECKED(&message->frame)[at % WNET_FRAME_CHECKED_SIZE] ^= 1 << bit;
 		wnet_frame_seal(&message->frame);
@@ -28,6 +32,7 @@ void script_garble(struct wnet_conn *conn, uint32_t seed, bool forged)
 		((char *)&message->frame)[at % message->head_size] ^= 1 << bit;
 	}
 	wnet_node_unlock(conn->node);
+	return true;
 }
 
 static void echo(struct wnet_incoming *incoming, uint32_t size)

@@ -13,6 +13,6 @@ void script_stop(void);
  * Inside a batch: changes one bit of what was last queued on @conn, and if @forged
  * one of the header, whose checksum it then makes right.
  */
-void script_garble(struct wnet_conn *conn, uint32_t seed, bool forged);
+bool script_garble(struct wnet_conn *conn, uint32_t seed, bool forged); /* false: it has left */
 
 #endif

@@ -413,14 +413,22 @@ static void a_malformed_client_harms_no_other(void **state)
 
 	(void)state;
 	for (uint32_t seed = 1; seed <= nr_seeds(); seed++) {
-		bool forged = seed % 3;
+		bool forged = seed % 3, garbled;
 		struct call *call;
 
 		start_afresh();
 		wnet_batch_begin();
 		call = start(SCRIPT_ECHO, seed, 40, seed % 2 ? WNET_BULK_IN : WNET_BULK_OUT, 3000);
-		script_garble(call->request.conn, seed, forged);
+		garbled = script_garble(call->request.conn, seed, forged);
 		wnet_batch_end();
+		/* The node's thread, woken by something else, has sent it whole. */
+		if (!garbled) {
+			await(1);
+			check_echo(call);
+			forget_calls();
+			seed--;
+			continue;
+		}
 		/* A forged size may leave the server waiting for more. */
 		if (!wait_for(&t.ended, forged ? 200 : PATIENCE_MS)) {
 			wnet_cancel(t.peer, &call->request);
