@@ -98,12 +98,6 @@ static int commit_all(struct weft_mount *mount, struct list_head *inodes, bool s
 	return error;
 }
 
-static bool is_clean(const struct weft_inode *wi)
-{
-	return !mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_DIRTY) &&
-	       !mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_WRITEBACK);
-}
-
 static void start_writing(struct weft_inode *wi)
 {
 	if (mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_DIRTY))
@@ -150,7 +144,7 @@ static int sweep(struct weft_mount *mount, bool sync)
 		cond_resched();
 	}
 	list_for_each_entry(wi, &inodes, active_link)
-		if (sync && !error && !is_clean(wi))
+		if (sync && !error && !weft_is_clean(wi))
 			error = weft_writeback_flush(wi, 0, LLONG_MAX);
 	error = error ?: commit_all(mount, &inodes, sync);
 	list_for_each_entry_safe(wi, next, &inodes, active_link)
@@ -202,10 +196,10 @@ int weft_active_flush_below(struct dentry *dir)
 	if (borrow(&mount->active, &inodes))
 		return -EINTR;
 	list_for_each_entry(wi, &inodes, active_link)
-		if (!is_clean(wi) && is_below(wi, dir))
+		if (!weft_is_clean(wi) && is_below(wi, dir))
 			start_writing(wi);
 	list_for_each_entry(wi, &inodes, active_link)
-		if (!error && !is_clean(wi) && is_below(wi, dir))
+		if (!error && !weft_is_clean(wi) && is_below(wi, dir))
 			error = weft_writeback_flush(wi, 0, LLONG_MAX);
 	give_back(mount, &inodes);
 	return error;

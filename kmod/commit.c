@@ -11,9 +11,7 @@ static bool can_settle(const struct weft_inode *wi)
 {
 	struct address_space *mapping = wi->vfs.i_mapping;
 
-	if (!wi->unsettled || wi->size_unknown || wi->cut_from ||
-	    mapping_tagged(mapping, PAGECACHE_TAG_DIRTY) ||
-	    mapping_tagged(mapping, PAGECACHE_TAG_WRITEBACK))
+	if (!wi->unsettled || wi->size_unknown || wi->cut_from || !weft_is_clean(wi))
 		return false;
 	/* A PREPARE that meets a recall is void, and waits for it. */
 	return wi->draining ? !wi->users :

@@ -7,11 +7,10 @@
 #include "oplog.h"
 
 #define TIMES (WEFT_COMMIT_MTIME | WEFT_COMMIT_CTIME | WEFT_COMMIT_ATIME)
-#define MAX_FOLIOS DIV_ROUND_UP(WEFT_INLINE_MAX, PAGE_SIZE)
 
 /* Dirty folios that follow each other. All are locked. */
 struct run {
-	struct folio *folios[MAX_FOLIOS];
+	struct folio *folios[WEFT_INLINE_FOLIOS];
 	unsigned int count;
 	loff_t start, end;
 };
@@ -106,14 +105,14 @@ static int lock_run(struct address_space *mapping, struct run *run)
 
 	run->count = 0;
 	folio_batch_init(&batch);
-	while (!error && index < MAX_FOLIOS &&
-	       filemap_get_folios_tag(mapping, &index, MAX_FOLIOS - 1, PAGECACHE_TAG_DIRTY,
+	while (!error && index < WEFT_INLINE_FOLIOS &&
+	       filemap_get_folios_tag(mapping, &index, WEFT_INLINE_FOLIOS - 1, PAGECACHE_TAG_DIRTY,
 				      &batch)) {
 		for (i = 0; !error && i < folio_batch_count(&batch); i++) {
 			struct folio *folio = batch.folios[i];
 
 			if (run->count && folio_pos(folio) != run->end) {
-				index = MAX_FOLIOS;
+				index = WEFT_INLINE_FOLIOS;
 				break;
 			}
 			error = folio_lock_killable(folio);

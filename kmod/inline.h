@@ -5,6 +5,8 @@
 
 #include "op.h"
 
+#define WEFT_INLINE_FOLIOS DIV_ROUND_UP(WEFT_INLINE_MAX, PAGE_SIZE)
+
 /*
  * Logs the dirty folios, the size and the unsent times, which leaves the folios clean.
  * Returns 0, -EINTR, or 1 if the file's data goes to objects. Waits for a move to end.

@@ -137,6 +137,13 @@ static inline bool weft_is_inline(const struct weft_inode *wi)
 	return READ_ONCE(wi->home) != WEFT_IN_OBJECTS;
 }
 
+/* No folio is dirty or in flight. */
+static inline bool weft_is_clean(const struct weft_inode *wi)
+{
+	return !mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_DIRTY) &&
+	       !mapping_tagged(wi->vfs.i_mapping, PAGECACHE_TAG_WRITEBACK);
+}
+
 static inline blkcnt_t weft_blocks_for(u64 size)
 {
 	return DIV_ROUND_UP(size, PAGE_SIZE) * (PAGE_SIZE / 512);

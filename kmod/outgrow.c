@@ -5,11 +5,9 @@
 #include "outgrow.h"
 #include "writeback.h"
 
-#define MAX_FOLIOS DIV_ROUND_UP(WEFT_INLINE_MAX, PAGE_SIZE)
-
 /* The references keep a folio that is written to its object from being read from the MDT again. */
 struct data {
-	struct folio *folios[MAX_FOLIOS];
+	struct folio *folios[WEFT_INLINE_FOLIOS];
 	unsigned int count;
 };
 

@@ -172,8 +172,7 @@ static bool is_at_rest(const struct weft_inode *wi, u8 keep)
 
 	return !wi->users && !wi->draining && !wi->unsent && !wi->unsettled && !wi->committing &&
 	       !wi->prepared && !wi->lingers_left && time_after_eq(jiffies, wi->hold_until) &&
-	       !mapping_writably_mapped(mapping) && !mapping_tagged(mapping, PAGECACHE_TAG_DIRTY) &&
-	       !mapping_tagged(mapping, PAGECACHE_TAG_WRITEBACK) &&
+	       !mapping_writably_mapped(mapping) && weft_is_clean(wi) &&
 	       (keep == WEFT_READ || !READ_ONCE(mapping->nrpages));
 }
 
