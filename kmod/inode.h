@@ -32,6 +32,7 @@ struct weft_names {
 struct weft_interest {
 	u64 next[WEFT_INTENTS]; /* the cookie to go on from */
 	unsigned long refused_at; /* in jiffies: the directory could not be leased */
+	unsigned long write_refused_at; /* or not under WRITE */
 	u8 misses[WEFT_INTENTS];
 	u8 missing_names;
 };

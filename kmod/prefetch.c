@@ -43,14 +43,18 @@ void weft_prefetch_hit(struct weft_inode *wi, enum weft_intent intent)
 	earn(mount, 2 * (ENTRY_SIZE + (intent == WEFT_TO_READ ? i_size_read(&wi->vfs) : 0)));
 }
 
+static bool is_recent(unsigned long moment, unsigned long time)
+{
+	return moment && time_in_range(jiffies, moment, moment + time);
+}
+
 /* What comes with a listing is found through the names, which need the directory's lease. */
 static bool may_guess(struct weft_inode *dir)
 {
 	struct weft_mount *mount = weft_mount_of(dir);
-	unsigned long refused_at = dir->interest.refused_at;
 
 	return !READ_ONCE(mount->options.no_prefetch) && READ_ONCE(mount->prefetch.credit) > 0 &&
-	       !(refused_at && time_in_range(jiffies, refused_at, refused_at + REFUSAL_TIME));
+	       !is_recent(dir->interest.refused_at, REFUSAL_TIME);
 }
 
 static int fetch(struct weft_inode *dir, struct weft_window *window, bool asked_for)
@@ -62,6 +66,11 @@ static int fetch(struct weft_inode *dir, struct weft_window *window, bool asked_
 		interest->refused_at = jiffies;
 	if (error)
 		return error;
+	if (window->intents & BIT(WEFT_TO_CHANGE) &&
+	    READ_ONCE(dir->lease[WEFT_CONTENT].mode) != WEFT_WRITE) {
+		interest->write_refused_at = jiffies;
+		window->intents &= ~BIT(WEFT_TO_CHANGE);
+	}
 	if (window->intents || !asked_for)
 		earn(weft_mount_of(dir), -(long)window->size);
 	for (intent = 0; intent < WEFT_INTENTS; intent++) {
@@ -115,7 +124,8 @@ bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent, size_
 	if (interest->misses[intent] < U8_MAX)
 		interest->misses[intent]++;
 	if (interest->misses[intent] < (again ? MISSES_TO_RESTART : misses_to_start[intent]) ||
-	    !may_guess(dir))
+	    !may_guess(dir) ||
+	    (intent == WEFT_TO_CHANGE && is_recent(interest->write_refused_at, HABIT_TIME)))
 		return false;
 	from = again ? WEFT_FIRST_COOKIE : min(from, weft_names_end(dir));
 	interest->next[intent] = from;

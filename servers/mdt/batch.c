@@ -95,9 +95,9 @@ static void note_states(const struct mdt_change *change, struct mdt_stored_slot 
 		outcome->states[count++] = cpu_to_le64(mdt_ino(inode));
 		/* Who has made one change is likely to make more. */
 		if (mdt_is_dir(inode) && change->parts[i] & MDT_CONTENT_BIT)
-			mdt_offer_write(change->mdt, hold, WEFT_CONTENT);
+			mdt_offer_write(change->mdt, change->request, hold, WEFT_CONTENT);
 		if (change->parts[i] & MDT_IDENTITY_BIT)
-			mdt_offer_write(change->mdt, hold, WEFT_IDENTITY);
+			mdt_offer_write(change->mdt, change->request, hold, WEFT_IDENTITY);
 	}
 	if (change->prepared)
 		outcome->flags |= cpu_to_le32(MDT_SLOT_PREPARED);
@@ -229,7 +229,7 @@ int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 	outcome.result.seq = result->seq;
 	slot->last = outcome;
 	/* What wrote nothing can be done again after a restart, and a lock even has to be. */
-	if (!SLIST_EMPTY(&mdt->dirty_inodes))
+	if (!STAILQ_EMPTY(&mdt->dirty_inodes))
 		mdt_session_store_slot(mdt, session, slot);
 	mdt_commit(mdt);
 	slot->needs = mdt->needs;

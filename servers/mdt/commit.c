@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include "servers/common/log.h"
-#include "servers/mdt/inode.h"
+#include "servers/mdt/names.h"
 
 /* Numbers are reserved this far ahead, and again when half are used. */
 #define SEQ_RESERVATION (1ULL << 32)
@@ -98,6 +98,7 @@ bool mdt_commit(struct mdt *mdt)
 		mdt->super_dirty = false;
 	}
 	mdt_inodes_store(mdt, mdt->next_seq);
+	mdt_names_store(mdt);
 	size = mdt_store_write(mdt->store);
 	if (!size)
 		return false;

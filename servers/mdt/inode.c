@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <time.h>
+#include "servers/mdt/filter.h"
 #include "servers/mdt/osts.h"
 #include "servers/mdt/session.h"
 
@@ -63,7 +64,7 @@ void mdt_inode_unuse(struct mdt *mdt, struct mdt_inode *inode)
 	requeue_if_idle(mdt, inode);
 }
 
-static struct mdt_inode *find_cached(struct mdt *mdt, uint64_t ino)
+struct mdt_inode *mdt_inode_cached(struct mdt *mdt, uint64_t ino)
 {
 	struct weft_hash_node *node = weft_hash_find(&mdt->inodes, ino);
 
@@ -114,7 +115,7 @@ static int load(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
 
 int mdt_inode_peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **result)
 {
-	struct mdt_inode *inode = find_cached(mdt, ino);
+	struct mdt_inode *inode = mdt_inode_cached(mdt, ino);
 	int error = inode ? 0 : load(mdt, ino, &inode);
 
 	if (error)
@@ -147,7 +148,7 @@ int mdt_dir_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **dir)
 int mdt_ino_check_unused(struct mdt *mdt, uint64_t ino)
 {
 	struct mdt_inode *inode;
-	int error = find_cached(mdt, ino) ? 0 : mdt_inode_peek(mdt, ino, &inode);
+	int error = mdt_inode_cached(mdt, ino) ? 0 : mdt_inode_peek(mdt, ino, &inode);
 
 	return error == -ESTALE ? 0 : error ?: -EINVAL;
 }
@@ -166,7 +167,7 @@ struct mdt_inode *mdt_inode_create(struct mdt *mdt, uint64_t ino)
 void mdt_inode_dirty(struct mdt *mdt, struct mdt_inode *inode)
 {
 	if (!inode->dirty)
-		SLIST_INSERT_HEAD(&mdt->dirty_inodes, inode, dirty_link);
+		STAILQ_INSERT_TAIL(&mdt->dirty_inodes, inode, dirty_link);
 	inode->dirty = true;
 }
 
@@ -261,8 +262,8 @@ void mdt_inodes_store(struct mdt *mdt, uint64_t write)
 {
 	struct mdt_inode *inode;
 
-	while ((inode = SLIST_FIRST(&mdt->dirty_inodes))) {
-		SLIST_REMOVE_HEAD(&mdt->dirty_inodes, dirty_link);
+	while ((inode = STAILQ_FIRST(&mdt->dirty_inodes))) {
+		STAILQ_REMOVE_HEAD(&mdt->dirty_inodes, dirty_link);
 		store_inode(mdt->store, inode);
 		free(inode->xattrs.data);
 		inode->xattrs = (struct mdt_bytes){ 0 };
@@ -277,7 +278,9 @@ void mdt_inodes_store(struct mdt *mdt, uint64_t write)
 static void free_inode(struct weft_hash_node *node)
 {
 	struct mdt_inode *inode = container_of(node, struct mdt_inode, node);
+	size_t unused = 0;
 
+	mdt_filter_clear(&inode->dropped_names, &unused);
 	free(inode->tail.data);
 	free(inode);
 }
@@ -291,6 +294,7 @@ void mdt_inodes_trim(struct mdt *mdt)
 	       (inode->gone || mdt->idle_bytes > mdt->config.cache_bytes / 2)) {
 		leave_idle_list(mdt, inode);
 		weft_hash_remove(&mdt->inodes, &inode->node);
+		mdt_filter_clear(&inode->dropped_names, &mdt->filter_budget);
 		free_inode(&inode->node);
 	}
 }

@@ -27,7 +27,7 @@ struct mdt_inode {
 	bool listed_orphan; /* it has an ORPHAN key */
 	bool gone; /* destroyed: kept only until that is durable */
 
-	SLIST_ENTRY(mdt_inode) dirty_link;
+	STAILQ_ENTRY(mdt_inode) dirty_link;
 
 	unsigned int users; /* holds and claims */
 	unsigned int idle_bytes; /* not zero while it is on the idle list */
@@ -44,7 +44,8 @@ struct mdt_inode {
 	struct mdt_activity activity;
 	uint64_t shared_until; /* others have wanted it lately: nobody is to log changes of it */
 	uint64_t lowest_cookie; /* a directory has no name below it */
-	uint64_t empty_at_use; /* all its names are cached until a bucket used since is dropped */
+	bool names_known; /* each is in a cached bucket, or else in dropped_names */
+	struct mdt_filter *dropped_names;
 };
 
 static inline uint64_t mdt_ino(const struct mdt_inode *inode)
@@ -91,6 +92,7 @@ static inline bool mdt_has_inline_data(const struct mdt_inode *inode)
 
 void mdt_root_format(struct mdt_store *store);
 
+struct mdt_inode *mdt_inode_cached(struct mdt *mdt, uint64_t ino);
 /* Returns 0, -ESTALE or -EIO. The reply will wait until the inode is durable as it is now. */
 int mdt_inode_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode);
 /* The same, for a caller whose answer does not depend on the inode's last changes. */

@@ -132,11 +132,12 @@ void mdt_offer_read(struct mdt *mdt, const struct mdt_request *request, struct m
 	mdt_set_mode(hold, part, WEFT_READ);
 }
 
-void mdt_offer_write(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part)
+void mdt_offer_write(struct mdt *mdt, const struct mdt_request *request, struct mdt_hold *hold,
+		     enum weft_part part)
 {
 	struct mdt_inode *inode = hold->inode;
 
-	if (mdt_is_recalling(hold, part) || !TAILQ_EMPTY(&inode->claims) || !mdt_nlink(inode) ||
+	if (mdt_is_recalling(hold, part) || mdt_is_awaited(inode, request) || !mdt_nlink(inode) ||
 	    mdt->now < inode->shared_until || mdt_others_conflicting(inode, hold, part, WEFT_WRITE))
 		return;
 	if (part == WEFT_IDENTITY ||

@@ -69,7 +69,8 @@ void mdt_set_prepared(struct mdt_hold *hold, bool prepared);
 void mdt_offer_read(struct mdt *mdt, const struct mdt_request *request, struct mdt_hold *hold,
 		    enum weft_part part);
 /* Grants WRITE on identity or a directory's content, if no other session has an interest. */
-void mdt_offer_write(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part);
+void mdt_offer_write(struct mdt *mdt, const struct mdt_request *request, struct mdt_hold *hold,
+		     enum weft_part part);
 /* Whether no evicted session can still be writing or cutting its objects. */
 bool mdt_content_is_fenced(struct mdt *mdt, const struct mdt_inode *inode);
 

@@ -16,6 +16,7 @@ struct listing {
 	struct mdt *mdt;
 	struct mdt_request *request;
 	uint32_t flags;
+	bool takes_over; /* the names are about to be changed, and by nobody else */
 	uint64_t cookie; /* where to go on */
 	struct weft_writer out;
 };
@@ -42,35 +43,73 @@ static struct mdt_hold *find_writer(const struct listing *listing, struct mdt_in
 }
 
 /* Asks once, and all together, for what others have made and let go of. Returns whether to wait. */
-static bool wait_for_writers(struct listing *listing, struct weft_reader names)
+static bool ask_writer(const struct listing *listing, struct mdt_inode *inode, enum weft_part part)
+{
+	struct mdt_hold *hold = find_writer(listing, inode);
+
+	if (!listing->request->patience && mdt_held(hold, part) == WEFT_WRITE)
+		mdt_recall_if_idle(listing->mdt, hold, part);
+	return mdt_is_recalling(hold, part);
+}
+
+/* A guess is not worth disturbing a crowd. Returns whether the part is on its way back. */
+static bool ask_sole_holder(const struct listing *listing, struct mdt_inode *inode,
+			    enum weft_part part)
+{
+	struct mdt *mdt = listing->mdt;
+	struct mdt_hold *own = mdt_hold_find(mdt, listing->request->session, mdt_ino(inode)), *hold;
+
+	if (!listing->takes_over || mdt_others_conflicting(inode, own, part, WEFT_WRITE) != 1)
+		return false;
+	LIST_FOREACH(hold, &inode->holds, of_inode)
+		if (hold != own && mdt_held(hold, part))
+			break;
+	if (mdt_session_is_silent(mdt, hold->session))
+		return false;
+	if (!listing->request->patience)
+		mdt_recall(mdt, hold, part, WEFT_NONE);
+	return mdt_is_recalling(hold, part);
+}
+
+static bool ask_for_entry(const struct listing *listing, struct mdt_inode *inode)
+{
+	bool identity = ask_sole_holder(listing, inode, WEFT_IDENTITY) ||
+			ask_writer(listing, inode, WEFT_IDENTITY);
+
+	return (!mdt_is_dir(inode) && ask_writer(listing, inode, WEFT_CONTENT)) || identity;
+}
+
+/* Asks once, and all together, for what others have made and let go of. Returns whether to wait. */
+static bool wait_for_holders(struct listing *listing, struct mdt_inode *dir,
+			     struct weft_reader names)
 {
 	struct mdt_request *request = listing->request;
-	struct mdt_inode *inode, *last = NULL;
 	const struct weft_dirent *dirent;
 	struct mdt *mdt = listing->mdt;
+	struct mdt_inode *inode, *last;
 
 	if (request->patience && mdt->now >= request->patience)
 		return false;
-	while ((dirent = next_dirent(&names))) {
-		struct mdt_hold *hold;
-
-		if (mdt_inode_peek(mdt, le64_to_cpu(dirent->ino), &inode))
-			continue;
-		hold = find_writer(listing, inode);
-		for (int part = 0;
-		     hold && part <= (mdt_is_dir(inode) ? WEFT_IDENTITY : WEFT_CONTENT); part++) {
-			if (!request->patience && mdt_held(hold, part) == WEFT_WRITE)
-				mdt_recall_if_idle(mdt, hold, part);
-			if (mdt_is_recalling(hold, part))
-				last = inode;
-		}
-	}
+	last = ask_sole_holder(listing, dir, WEFT_CONTENT) ? dir : NULL;
+	while ((dirent = next_dirent(&names)))
+		if (!mdt_inode_peek(mdt, le64_to_cpu(dirent->ino), &inode) &&
+		    ask_for_entry(listing, inode))
+			last = inode;
 	if (!last)
 		return false;
 	if (!request->patience)
 		request->patience = mdt->now + PATIENCE_MS;
 	mdt_watch(mdt, request, last);
 	return true;
+}
+
+static void offer_write(const struct listing *listing, struct mdt_hold *hold, enum weft_part part)
+{
+	/* Its own recalls are no sign of another's interest. */
+	if (listing->takes_over)
+		hold->inode->shared_until = 0;
+	if (listing->flags & WEFT_LISTING_WRITE)
+		mdt_offer_write(listing->mdt, listing->request, hold, part);
 }
 
 static void add_news(struct listing *listing, struct mdt_inode *inode)
@@ -81,8 +120,7 @@ static void add_news(struct listing *listing, struct mdt_inode *inode)
 		       content = mdt_held(hold, WEFT_CONTENT);
 	bool data;
 
-	if (listing->flags & WEFT_LISTING_WRITE)
-		mdt_offer_write(mdt, hold, WEFT_IDENTITY);
+	offer_write(listing, hold, WEFT_IDENTITY);
 	mdt_offer_read(mdt, listing->request, hold, WEFT_IDENTITY);
 	if (!(listing->flags & WEFT_LISTING_WRITE) || mdt_is_dir(inode) ||
 	    listing->flags & WEFT_LISTING_STATES)
@@ -159,7 +197,7 @@ static int list(struct listing *listing, struct mdt_inode *dir, bool *end)
 		listing->out = names;
 		return status;
 	}
-	if (!status && wait_for_writers(listing, weft_reader(names.buffer, names.used)))
+	if (!status && wait_for_holders(listing, dir, weft_reader(names.buffer, names.used)))
 		status = MDT_WAIT;
 	if (!status && !add_entries(listing, weft_reader(names.buffer, names.used)))
 		*end = false;
@@ -191,7 +229,11 @@ int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 		return -EOPNOTSUPP;
 	status = mdt_dir_get(mdt, le64_to_cpu(from->dir), &dir);
 	status = status ?: mdt_see(mdt, request, dir, WEFT_CONTENT, WEFT_READ);
-	status = status ?: list(&listing, dir, &end);
+	if (status)
+		return status;
+	listing.takes_over = listing.flags & WEFT_LISTING_WRITE &&
+			     !mdt_others_were_active(mdt, dir, mdt_session_id(request->session));
+	status = list(&listing, dir, &end);
 	if (status)
 		return status;
 	if (!end && !listing.out.used)
@@ -200,11 +242,10 @@ int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 	request->bulk_used = listing.out.used;
 	result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
 	hold = mdt_pin(mdt, request->session, dir);
-	if (listing.flags & WEFT_LISTING_WRITE)
-		mdt_offer_write(mdt, hold, WEFT_CONTENT);
+	offer_write(&listing, hold, WEFT_CONTENT);
 	/* It may be removed next. */
-	if (listing.flags & WEFT_LISTING_WRITE && dir != mdt->root)
-		mdt_offer_write(mdt, hold, WEFT_IDENTITY);
+	if (dir != mdt->root)
+		offer_write(&listing, hold, WEFT_IDENTITY);
 	mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
 	mdt_reply_state(mdt, request, hold, 0);
 	result->seq = cpu_to_le64(mdt_next_seq(mdt));

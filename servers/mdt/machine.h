@@ -43,14 +43,17 @@ struct mdt {
 	TAILQ_HEAD(, mdt_inode) idle_inodes; /* the coldest first */
 	size_t idle_bytes;
 
-	SLIST_HEAD(, mdt_inode) dirty_inodes;
+	STAILQ_HEAD(, mdt_inode)
+	dirty_inodes; /* new ones are then stored in the order of their keys */
 
 	/* names.c */
 	struct weft_hash buckets;
 
 	TAILQ_HEAD(, mdt_bucket) cached_buckets; /* the coldest first */
 	size_t bucket_bytes;
-	uint64_t bucket_uses, last_dropped_use; /* a clock for them */
+	struct mdt_bucket **dirty_buckets;
+	size_t nr_dirty_buckets, dirty_room;
+	size_t filter_budget; /* what is left */
 
 	/* lease.c */
 	struct weft_hash holds;

@@ -100,7 +100,7 @@ static void end_event(struct mdt *mdt)
 		try_request(mdt, request);
 	mdt_outbox_flush(mdt);
 	mdt_inodes_trim(mdt);
-	mdt_names_trim(mdt, mdt->config.cache_bytes / 2);
+	mdt_names_trim(mdt, mdt->config.cache_bytes / 4);
 }
 
 void mdt_submit(struct mdt *mdt, const struct mdt_call *call)
@@ -218,7 +218,9 @@ int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *vi
 	mdt = weft_alloc(sizeof(*mdt));
 	mdt->config = *config;
 	mdt->store = store;
+	mdt->filter_budget = config->cache_bytes / 4;
 	TAILQ_INIT(&mdt->idle_inodes);
+	STAILQ_INIT(&mdt->dirty_inodes);
 	TAILQ_INIT(&mdt->cached_buckets);
 	TAILQ_INIT(&mdt->all_holds);
 	TAILQ_INIT(&mdt->waiting);
@@ -256,6 +258,7 @@ void mdt_close(struct mdt *mdt)
 	mdt_holds_free(mdt);
 	mdt_names_trim(mdt, 0);
 	weft_hash_clear(&mdt->buckets, NULL);
+	free(mdt->dirty_buckets);
 	mdt_inodes_free(mdt);
 	mdt_osts_free(mdt);
 	mdt_store_close(mdt->store);

@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "servers/mdt/filter.h"
+
+#define WORTH_A_FILTER 16384 /* names in a directory */
+
 struct mdt_bucket {
 	struct weft_hash_node node;
 
@@ -12,7 +16,7 @@ struct mdt_bucket {
 	uint64_t dir;
 	uint64_t cookie;
 	struct mdt_bytes dirents; /* none: the store is known not to have this key */
-	uint64_t last_use;
+	bool dirty;
 };
 
 static int check_name(struct mdt_bytes name)
@@ -40,10 +44,12 @@ static int load_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
 	struct mdt_bytes dirents = { 0 };
 	struct mdt_bucket *bucket;
 
-	if (!dir->stored.entries)
-		dir->empty_at_use = mdt->bucket_uses + 1;
+	if (!dir->stored.entries) {
+		dir->names_known = true;
+		mdt_filter_clear(&dir->dropped_names, &mdt->filter_budget);
+	}
 	/* A bucket that the write in hand alters is cached, so the store is right about others. */
-	if (dir->empty_at_use <= mdt->last_dropped_use) {
+	if (!dir->names_known || mdt_filter_may_have(dir->dropped_names, cookie)) {
 		int error =
 			mdt_store_get(mdt->store, MDT_KEY(NAME, mdt_ino(dir), cookie), &dirents);
 
@@ -54,7 +60,6 @@ static int load_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
 	bucket->dir = mdt_ino(dir);
 	bucket->cookie = cookie;
 	bucket->dirents = dirents;
-	bucket->last_use = ++mdt->bucket_uses;
 	weft_hash_add(&mdt->buckets, &bucket->node, bucket->dir ^ cookie);
 	TAILQ_INSERT_TAIL(&mdt->cached_buckets, bucket, link);
 	mdt->bucket_bytes += sizeof(*bucket) + dirents.size;
@@ -73,7 +78,6 @@ static int get_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
 		if (bucket->dir == mdt_ino(dir)) {
 			TAILQ_REMOVE(&mdt->cached_buckets, bucket, link);
 			TAILQ_INSERT_TAIL(&mdt->cached_buckets, bucket, link);
-			bucket->last_use = ++mdt->bucket_uses;
 			*result = bucket;
 			return 0;
 		}
@@ -150,11 +154,51 @@ static void add_dirent(struct mdt_bucket *bucket, struct mdt_bytes name,
 	dirent->mode = cpu_to_le32(mdt_mode(inode) & S_IFMT);
 }
 
+static void dirty_bucket(struct mdt *mdt, struct mdt_bucket *bucket)
+{
+	if (bucket->dirty)
+		return;
+	if (mdt->nr_dirty_buckets == mdt->dirty_room) {
+		mdt->dirty_room = 2 * mdt->dirty_room + 8;
+		mdt->dirty_buckets =
+			weft_realloc(mdt->dirty_buckets, mdt->dirty_room, sizeof(bucket));
+	}
+	bucket->dirty = true;
+	mdt->dirty_buckets[mdt->nr_dirty_buckets++] = bucket;
+}
+
+static int by_key(const void *a, const void *b)
+{
+	const struct mdt_bucket *left = *(void *const *)a, *right = *(void *const *)b;
+
+	if (left->dir != right->dir)
+		return left->dir < right->dir ? -1 : 1;
+	return left->cookie < right->cookie ? -1 : 1;
+}
+
+/* RocksDB finds each key's place from that of the one before. */
+void mdt_names_store(struct mdt *mdt)
+{
+	if (mdt->nr_dirty_buckets > 1)
+		qsort(mdt->dirty_buckets, mdt->nr_dirty_buckets, sizeof(struct mdt_bucket *),
+		      by_key);
+	for (size_t i = 0; i < mdt->nr_dirty_buckets; i++) {
+		struct mdt_bucket *bucket = mdt->dirty_buckets[i];
+		struct mdt_key key = MDT_KEY(NAME, bucket->dir, bucket->cookie);
+
+		bucket->dirty = false;
+		if (bucket->dirents.size)
+			mdt_store_put(mdt->store, key, bucket->dirents.data, bucket->dirents.size);
+		else
+			mdt_store_delete(mdt->store, key);
+	}
+	mdt->nr_dirty_buckets = 0;
+}
+
 void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *inode)
 {
 	const struct weft_dirent *old = find_dirent(entry);
 	struct mdt_bucket *bucket = entry->bucket;
-	struct mdt_key key = MDT_KEY(NAME, bucket->dir, bucket->cookie);
 	struct mdt_inode *dir = entry->dir;
 
 	mdt->bucket_bytes -= bucket->dirents.size;
@@ -167,10 +211,8 @@ void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *i
 	}
 	mdt->bucket_bytes += bucket->dirents.size;
 
-	if (bucket->dirents.size) {
-		mdt_store_put(mdt->store, key, bucket->dirents.data, bucket->dirents.size);
-	} else {
-		mdt_store_delete(mdt->store, key);
+	dirty_bucket(mdt, bucket);
+	if (!bucket->dirents.size) {
 		free(bucket->dirents.data);
 		bucket->dirents.data = NULL;
 	}
@@ -209,12 +251,25 @@ int mdt_names_list(struct mdt *mdt, struct mdt_inode *dir, uint64_t *cookie,
 	return mdt_scan_end(scan) ?: end;
 }
 
+/* The filter spares a huge directory one read for each new name. */
+static void note_dropped(struct mdt *mdt, const struct mdt_bucket *bucket)
+{
+	struct mdt_inode *dir = bucket->dirents.size ? mdt_inode_cached(mdt, bucket->dir) : NULL;
+
+	if (!dir || !dir->names_known)
+		return;
+	if (dir->dropped_names || le64_to_cpu(dir->stored.entries) >= WORTH_A_FILTER)
+		mdt_filter_add(&dir->dropped_names, bucket->cookie, &mdt->filter_budget);
+	else
+		dir->names_known = false;
+}
+
 void mdt_names_trim(struct mdt *mdt, size_t budget)
 {
 	while (mdt->bucket_bytes > budget) {
 		struct mdt_bucket *bucket = TAILQ_FIRST(&mdt->cached_buckets);
 
-		mdt->last_dropped_use = bucket->last_use;
+		note_dropped(mdt, bucket);
 		TAILQ_REMOVE(&mdt->cached_buckets, bucket, link);
 		weft_hash_remove(&mdt->buckets, &bucket->node);
 		mdt->bucket_bytes -= sizeof(*bucket) + bucket->dirents.size;

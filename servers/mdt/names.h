@@ -25,6 +25,8 @@ void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *i
 int mdt_names_list(struct mdt *mdt, struct mdt_inode *dir, uint64_t *cookie,
 		   struct weft_writer *writer);
 
+/* Puts the changed buckets into the write in hand. */
+void mdt_names_store(struct mdt *mdt);
 /* Only when nothing is dirty. */
 void mdt_names_trim(struct mdt *mdt, size_t budget);
 

@@ -82,7 +82,7 @@ static void gather_recall(struct mdt *mdt, struct mdt_session *session,
 void mdt_outbox_recall(struct mdt *mdt, struct mdt_session *session,
 		       const struct weft_recall *recall)
 {
-	bool writing = !SLIST_EMPTY(&mdt->dirty_inodes);
+	bool writing = !STAILQ_EMPTY(&mdt->dirty_inodes);
 	uint64_t needs = 0;
 
 	if (recall->kind == WEFT_NOTICE_UNLINKED)

@@ -126,6 +126,13 @@ struct mdt_request *mdt_claimant(const struct mdt_inode *inode, enum weft_part p
 	return NULL;
 }
 
+bool mdt_is_awaited(const struct mdt_inode *inode, const struct mdt_request *request)
+{
+	const struct mdt_claim *first = TAILQ_FIRST(&inode->claims);
+
+	return first && (first->request != request || TAILQ_NEXT(first, link));
+}
+
 bool mdt_is_claimed_earlier(const struct mdt_inode *inode, enum weft_part part,
 			    const struct mdt_request *request)
 {

@@ -83,6 +83,8 @@ void mdt_watch(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *i
 /* The oldest request other than @request that waits for this part, or NULL. */
 struct mdt_request *mdt_claimant(const struct mdt_inode *inode, enum weft_part part,
 				 const struct mdt_request *request);
+/* Whether a request other than @request claims or watches it. */
+bool mdt_is_awaited(const struct mdt_inode *inode, const struct mdt_request *request);
 bool mdt_is_claimed_earlier(const struct mdt_inode *inode, enum weft_part part,
 			    const struct mdt_request *request);
 

@@ -4,3 +4,6 @@ LIBRARIES += mdt
 mdt.sources := $(wildcard servers/mdt/*.c)
 mdt.libraries := common
 mdt.packages := rocksdb libsodium
+
+# glibc's allocator costs an MDT a tenth of its time. The sanitizers bring their own.
+mdt.ldflags = $(if $(VARIANT),,-ljemalloc)

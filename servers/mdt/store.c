@@ -17,6 +17,8 @@
 /*
  * manual_wal_flush: a write stays in memory, and the sync makes one system call for a group.
  * memtable_insert_with_hint: a key is mostly near the last one of its kind.
+ * max_bytes_for_level_base: near the size of level 0, since each compaction of that rewrites it.
+ * sst_partitioner_factory: tables of inodes, which are made in order, then move down uncopied.
  * allow_fallocate: on tmpfs, preallocating each log would take its full size in memory.
  */
 static const char tuning[] =
@@ -28,6 +30,8 @@ static const char tuning[] =
 	"write_buffer_size=33554432;max_write_buffer_number=4;"
 	"memtable_prefix_bloom_size_ratio=0.02;memtable_whole_key_filtering=true;"
 	"memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1;"
+	"max_bytes_for_level_base=33554432;target_file_size_base=16777216;"
+	"sst_partitioner_factory={id=SstPartitionerFixedPrefixFactory;length=1};"
 	"level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;"
 	"block_based_table_factory={filter_policy=bloomfilter:10:false;block_cache=64M}";
 

@@ -95,6 +95,14 @@ class Requests(TwoMountTest):
             os.sync()
         self.assertEqual(os.listdir(self.b), [])
 
+    def test_a_tree_that_another_client_made_is_removed_in_batches(self):
+        self.make_tree()
+        time.sleep(2.5)  # until then its directories count as being changed by both
+        with self.assert_at_most(10 * DIRS + 8, "/mnt/b"):
+            run("rm", "-r", *self.b.iterdir())
+            os.sync()
+        self.assertEqual(os.listdir(self.a), [])
+
     def test_a_create_in_a_shared_directory_is_one_request(self):
         (self.b / "first").touch()
         with self.assert_at_most(110, "/mnt/a"), self.assert_at_most(110, "/mnt/b"):

@@ -163,23 +163,30 @@ void world_pass_time(uint64_t ms, struct client *alive)
 	world_sync();
 }
 
+void message_reuse(struct message *message)
+{
+	struct client *client = message->client;
+	struct weft_caller *caller;
+
+	message->body = weft_writer(message->body_room, sizeof(message->body_room));
+	caller = message_add(message, WEFT_REC_CALLER, sizeof(*caller), "");
+	caller->session = cpu_to_le64(client->session);
+	if (message->opcode == WEFT_OP_BATCH || message->opcode == WEFT_OP_LOG) {
+		caller->seq = cpu_to_le64(++client->last_seq);
+		caller->slot = cpu_to_le16(client->last_seq % WEFT_MAX_SLOTS);
+	}
+}
+
 struct message *message_new(struct client *client, enum weft_opcode opcode)
 {
 	struct message *message = calloc(1, sizeof(*message));
-	struct weft_caller *caller;
 
 	assert_non_null(message);
 	message->client = client;
 	message->opcode = opcode;
-	message->body = weft_writer(message->body_room, sizeof(message->body_room));
 	message->older = world.messages;
 	world.messages = message;
-	caller = message_add(message, WEFT_REC_CALLER, sizeof(*caller), "");
-	caller->session = cpu_to_le64(client->session);
-	if (opcode == WEFT_OP_BATCH || opcode == WEFT_OP_LOG) {
-		caller->seq = cpu_to_le64(++client->last_seq);
-		caller->slot = cpu_to_le16(client->last_seq % WEFT_MAX_SLOTS);
-	}
+	message_reuse(message);
 	return message;
 }
 

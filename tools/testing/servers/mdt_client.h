@@ -53,6 +53,8 @@ void world_pass_time(uint64_t ms, struct client *alive);
 
 /* It lasts until the test ends. */
 struct message *message_new(struct client *client, enum weft_opcode opcode);
+/* Makes an answered one the next of its kind, with no record but CALLER. */
+void message_reuse(struct message *message);
 void *message_add(struct message *message, unsigned int type, size_t size, const char *tail);
 /* Neither syncs nor waits. It may be sent again. */
 struct message *message_send(struct message *message);

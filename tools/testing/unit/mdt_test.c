@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "servers/mdt/filter.h"
 #include "tools/testing/servers/mdt_client.h"
 
 #define A (&world.a)
@@ -329,6 +330,61 @@ static struct message *any_request(struct client *client, uint64_t dir, uint64_t
 	return message;
 }
 
+TEST(a_huge_directory_keeps_the_names_that_left_the_cache)
+{
+	enum {
+		FILES = 20000,
+		BATCH = 40
+	};
+	uint64_t dir = make(A, WEFT_ROOT_INO, "d", S_IFDIR), first = A->next_ino;
+	struct message *message;
+	char name[16];
+
+	/* One message, filled again and again, names one file many times. */
+	make(A, dir, "f", S_IFREG);
+	message = message_new(A, WEFT_OP_LOG);
+	for (int n = 0; n < FILES; n++) {
+		struct weft_link *link;
+
+		snprintf(name, sizeof(name), "%d", n);
+		link = message_add(message, WEFT_REC_LINK, sizeof(*link), name);
+		link->dir = cpu_to_le64(dir);
+		link->ino = cpu_to_le64(first);
+		if (n % BATCH < BATCH - 1)
+			continue;
+		message_send(message);
+		world_sync();
+		assert_status(message_error(message), 0);
+		message_reuse(message);
+	}
+	for (int n = 0; n < FILES + 200; n += 97) {
+		snprintf(name, sizeof(name), "%d", n);
+		assert_status(message_run(lookup(A, dir, name)), n < FILES ? 0 : -ENOENT);
+	}
+}
+
+TEST(a_filter_forgets_nothing_and_seldom_errs)
+{
+	size_t budget = 1 << 20, wrong = 0;
+	struct mdt_filter *filter = NULL;
+
+	for (int pass = 0; pass < 2; pass++) {
+		srandom(1);
+		for (int n = 0; n < 200000; n++) {
+			uint64_t cookie = (uint64_t)random() << 31 | random();
+
+			if (!pass)
+				mdt_filter_add(&filter, cookie, &budget);
+			assert_true(mdt_filter_may_have(filter, cookie));
+		}
+	}
+	for (int n = 0; n < 10000; n++)
+		wrong += mdt_filter_may_have(filter, (uint64_t)random() << 31 | random());
+	assert_in_range(wrong, 1, 500);
+	mdt_filter_clear(&filter, &budget);
+	assert_int_equal(budget, 1 << 20);
+}
+
 TEST(damaged_requests_are_refused_or_harmless)
 {
 	const size_t spared = WEFT_RECORD_SIZE(sizeof(struct weft_caller), 0);
@@ -373,6 +429,8 @@ int main(void)
 		CASE(data_leaves_only_a_prepared_file),
 		CASE(a_listing_brings_data_once),
 		CASE(a_filling_disk_refuses_data_then_names_but_never_removals),
+		CASE(a_huge_directory_keeps_the_names_that_left_the_cache),
+		cmocka_unit_test(a_filter_forgets_nothing_and_seldom_errs),
 		CASE(damaged_requests_are_refused_or_harmless),
 	};
 
