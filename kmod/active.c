@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "active.h"
 #include "commit.h"
+#include "direct.h"
 #include "inline.h"
 #include "oplog.h"
 #include "recall.h"
@@ -106,6 +107,16 @@ static void start_writing(struct weft_inode *wi)
 		weft_inline_store(wi);
 }
 
+static bool is_durable(const struct weft_inode *wi)
+{
+	return weft_is_clean(wi) && list_empty(&wi->early_writes);
+}
+
+static int flush(struct weft_inode *wi)
+{
+	return weft_writeback_flush(wi, 0, LLONG_MAX) ?: weft_direct_sync(wi);
+}
+
 /* Takes the list, which others go on adding to, until give_back(). Returns 0 or -EINTR. */
 static int borrow(struct weft_active *active, struct list_head *inodes)
 {
@@ -144,8 +155,8 @@ static int sweep(struct weft_mount *mount, bool sync)
 		cond_resched();
 	}
 	list_for_each_entry(wi, &inodes, active_link)
-		if (sync && !error && !weft_is_clean(wi))
-			error = weft_writeback_flush(wi, 0, LLONG_MAX);
+		if (sync && !error && !is_durable(wi))
+			error = flush(wi);
 	error = error ?: commit_all(mount, &inodes, sync);
 	list_for_each_entry_safe(wi, next, &inodes, active_link)
 		deactivate_if_done(wi);
@@ -199,8 +210,8 @@ int weft_active_flush_below(struct dentry *dir)
 		if (!weft_is_clean(wi) && is_below(wi, dir))
 			start_writing(wi);
 	list_for_each_entry(wi, &inodes, active_link)
-		if (!error && !weft_is_clean(wi) && is_below(wi, dir))
-			error = weft_writeback_flush(wi, 0, LLONG_MAX);
+		if (!error && !is_durable(wi) && is_below(wi, dir))
+			error = flush(wi);
 	give_back(mount, &inodes);
 	return error;
 }

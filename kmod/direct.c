@@ -4,6 +4,7 @@
 #include <linux/uio.h>
 
 #include "direct.h"
+#include "early.h"
 #include "io.h"
 #include "size.h"
 #include "writeback.h"
@@ -19,13 +20,18 @@ struct round {
 	bool writing;
 	bool bounced; /* the pages are its own */
 	bool dirties_pages;
+	bool early; /* its program goes on once it is visible */
+	struct list_head
+		early_link; /* the inode's lock; on the list once the program has gone on */
+	u64 early_number;
 	loff_t pos;
 	size_t size;
 	struct completion done;
 	struct work_struct work;
 
-	spinlock_t lock; /* the four below */
+	spinlock_t lock; /* the five below */
 	unsigned int pending;
+	unsigned int unseen; /* those of them that are not visible yet */
 	bool orphan;
 	int error;
 	size_t good; /* the bytes before the first error */
@@ -142,6 +148,8 @@ static ssize_t finish(struct round *round)
 		wi->cut_from = max_t(u64, wi->cut_from, round->pos + round->size);
 		wi->unsent |= WEFT_COMMIT_SIZE;
 	}
+	if (round->early_number)
+		list_del(&round->early_link);
 	wi->direct_ios--;
 	spin_unlock(&wi->lock);
 	wake_up_all(&wi->wait);
@@ -154,9 +162,21 @@ static void finish_later(struct work_struct *work)
 	struct round *round = container_of(work, struct round, work);
 	struct weft_inode *wi = round->wi;
 	struct kiocb *iocb = round->iocb;
-	ssize_t result = finish(round);
+	bool has_returned = round->early_number;
+	ssize_t result;
 
+	if (has_returned && round->error) {
+		mapping_set_error(wi->vfs.i_mapping, round->error);
+		weft_log(err, weft_mount_of(wi),
+			 "inode %lu: the data written at %lld is lost (%pe)", wi->vfs.i_ino,
+			 round->pos + round->good, ERR_PTR(round->error));
+	}
+	result = finish(round);
 	free_round(round);
+	if (has_returned) {
+		weft_inode_put_background(wi);
+		return;
+	}
 	if (!iocb) {
 		weft_use_abandoned_end(wi);
 		return;
@@ -166,7 +186,7 @@ static void finish_later(struct work_struct *work)
 	iocb->ki_complete(iocb, result);
 }
 
-static void end_piece(struct round *round, loff_t pos, int error)
+static void end_piece(struct round *round, loff_t pos, int error, bool was_visible)
 {
 	bool finish_now = false;
 
@@ -175,13 +195,24 @@ static void end_piece(struct round *round, loff_t pos, int error)
 		round->error = error;
 		round->good = pos - round->pos;
 	}
-	if (!--round->pending) {
+	round->unseen -= !was_visible;
+	if (!--round->pending)
 		finish_now = round->orphan || round->iocb;
+	if (!round->pending || (!round->unseen && !round->error))
 		complete(&round->done);
-	}
 	spin_unlock(&round->lock);
 	if (finish_now)
 		queue_work(weft_finish_wq, &round->work);
+}
+
+static void piece_visible(struct weft_call *call)
+{
+	struct round *round = weft_io_of(call)->owner;
+
+	spin_lock(&round->lock);
+	if (!--round->unseen && !round->error)
+		complete(&round->done);
+	spin_unlock(&round->lock);
 }
 
 static void piece_done(struct weft_call *call)
@@ -189,6 +220,7 @@ static void piece_done(struct weft_call *call)
 	struct weft_io *io = weft_io_of(call);
 	struct round *round = io->owner;
 	int error = weft_call_error(call);
+	bool was_visible = call->told;
 	loff_t pos = io->pos;
 
 	if (!error && round->writing)
@@ -196,7 +228,7 @@ static void piece_done(struct weft_call *call)
 	else if (!error)
 		weft_io_zero_rest(io);
 	weft_io_free(io);
-	end_piece(round, pos, error);
+	end_piece(round, pos, error, was_visible);
 }
 
 /* Sends what lies in one object, or zeros a hole. Returns 0 or -ENOMEM. */
@@ -223,8 +255,11 @@ static int send_piece(struct round *round, struct iov_iter *pages, loff_t pos)
 		pos += size;
 	}
 	io->owner = round;
+	if (round->early)
+		io->call.visible = piece_visible;
 	spin_lock(&round->lock);
 	round->pending++;
+	round->unseen++;
 	spin_unlock(&round->lock);
 	weft_io_submit(io, piece_done);
 	return 0;
@@ -240,6 +275,7 @@ static void send_all(struct round *round)
 	init_completion(&round->done);
 	INIT_WORK(&round->work, finish_later);
 	round->pending = 1;
+	round->unseen = 1;
 	round->good = round->size;
 	spin_lock(&round->wi->lock);
 	round->wi->direct_ios++;
@@ -250,7 +286,7 @@ static void send_all(struct round *round)
 		error = send_piece(round, &pages, pos);
 		pos = end - iov_iter_count(&pages);
 	}
-	end_piece(round, pos, error);
+	end_piece(round, pos, error, false);
 }
 
 /* Under the use: settles the round's place and size, and makes the cache agree. */
@@ -315,6 +351,50 @@ static void abandon(struct round *round)
 		queue_work(weft_finish_wq, &round->work);
 }
 
+/* Returns whether the round is still in flight, and will now end by itself. */
+static bool leave_behind(struct round *round)
+{
+	struct weft_inode *wi = round->wi;
+	bool in_flight;
+
+	spin_lock(&wi->lock);
+	/* This also lets the last callback end. */
+	spin_lock(&round->lock);
+	in_flight = round->pending;
+	round->orphan = in_flight;
+	if (in_flight) {
+		weft_background_begin(weft_mount_of(wi));
+		ihold(&wi->vfs);
+		round->early_number = ++wi->nr_early_writes;
+		list_add_tail(&round->early_link, &wi->early_writes);
+	}
+	spin_unlock(&round->lock);
+	spin_unlock(&wi->lock);
+	return in_flight;
+}
+
+static bool is_durable_up_to(struct weft_inode *wi, u64 number)
+{
+	const struct round *oldest;
+	bool durable;
+
+	spin_lock(&wi->lock);
+	oldest = list_first_entry_or_null(&wi->early_writes, struct round, early_link);
+	durable = !oldest || oldest->early_number > number;
+	spin_unlock(&wi->lock);
+	return durable;
+}
+
+int weft_direct_sync(struct weft_inode *wi)
+{
+	u64 last = READ_ONCE(wi->nr_early_writes);
+
+	if (is_durable_up_to(wi, last))
+		return 0;
+	weft_early_hurry(weft_mount_of(wi));
+	return wait_event_killable(wi->wait, is_durable_up_to(wi, last)) ? -EINTR : 0;
+}
+
 static ssize_t copy_out(const struct round *round, struct iov_iter *iter, size_t size)
 {
 	const struct bio_vec *vec = round->vecs;
@@ -350,15 +430,19 @@ static ssize_t run_round(struct kiocb *iocb, struct iov_iter *iter, bool may_que
 			send_all(round);
 			return -EIOCBQUEUED;
 		}
+		round->early = round->writing && round->use.mode == WEFT_DIRECT &&
+			       !(iocb->ki_flags & (IOCB_DIRECT | IOCB_DSYNC));
 		send_all(round);
 		if (wait_for_completion_killable(&round->done)) {
 			abandon(round);
 			iov_iter_revert(iter, before - iov_iter_count(iter));
 			return -EINTR;
 		}
-		/* Lets the last callback end. */
-		spin_lock(&round->lock);
-		spin_unlock(&round->lock);
+		/* A read here would find the size too small, and ask the OSTs. */
+		if (leave_behind(round)) {
+			iocb->ki_pos += taken;
+			return taken;
+		}
 		result = finish(round);
 	}
 	if (round->bounced && !round->writing && result > 0)

@@ -10,5 +10,7 @@
  * A read of an inline file gives -ENOTBLK, and is for the page cache.
  */
 ssize_t weft_direct_io(struct kiocb *iocb, struct iov_iter *iter);
+/* Waits until the writes that have returned are durable. Returns 0 or -EINTR. */
+int weft_direct_sync(struct weft_inode *wi);
 
 #endif

@@ -18,6 +18,13 @@
 #include "write.h"
 #include "writeback.h"
 
+/* An administrator who has turned readahead off is obeyed. */
+static void widen_readahead(struct file *file, unsigned int pages)
+{
+	if (file->f_ra.ra_pages && file->f_ra.ra_pages < pages)
+		file->f_ra.ra_pages = pages;
+}
+
 /* The buffer may be a mapping that needs another lease, so it is faulted in between uses. */
 static ssize_t read_buffered(struct kiocb *iocb, struct iov_iter *to, bool *went_direct)
 {
@@ -34,6 +41,7 @@ static ssize_t read_buffered(struct kiocb *iocb, struct iov_iter *to, bool *went
 			return done ?: result;
 		*went_direct = use.mode == WEFT_DIRECT;
 		if (!*went_direct) {
+			widen_readahead(iocb->ki_filp, READ_ONCE(wi->readahead_pages));
 			pagefault_disable();
 			result = filemap_read(iocb, to, 0);
 			pagefault_enable();
@@ -93,7 +101,7 @@ static ssize_t weft_splice_read(struct file *file, loff_t *pos, struct pipe_inod
 static int weft_fsync(struct file *file, loff_t first, loff_t last, int data_only)
 {
 	struct weft_inode *wi = weft_i(file_inode(file));
-	int error = weft_writeback_flush(wi, first, last);
+	int error = weft_writeback_flush(wi, first, last) ?: weft_direct_sync(wi);
 
 	/* What went to objects counts only once the file has left the MDT. */
 	error = error ?: min(weft_inline_store(wi), 0);

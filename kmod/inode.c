@@ -8,6 +8,8 @@
 #include "returns.h"
 #include "xattr.h"
 
+#define MAX_READAHEAD SZ_128M
+
 static_assert(sizeof(unsigned long) == sizeof(u64), "inode numbers and d_time need 64 bits");
 
 static struct kmem_cache *inode_cache;
@@ -40,6 +42,7 @@ struct inode *weft_inode_alloc(struct super_block *sb)
 	RB_CLEAR_NODE(&wi->node);
 	INIT_LIST_HEAD(&wi->active_link);
 	INIT_LIST_HEAD(&wi->names.link);
+	INIT_LIST_HEAD(&wi->early_writes);
 	weft_recall_init_inode(wi);
 	init_waitqueue_head(&wi->wait);
 	spin_lock_init(&wi->lock);
@@ -47,6 +50,7 @@ struct inode *weft_inode_alloc(struct super_block *sb)
 	mutex_init(&wi->lock_mutex);
 	mutex_init(&wi->local_locks_mutex);
 	wi->hold_until = jiffies;
+	wi->turn_until = jiffies;
 	wi->written_at = jiffies - 60 * HZ;
 	return &wi->vfs;
 }
@@ -249,6 +253,18 @@ static void begin_holding(struct weft_inode *wi, const struct weft_state *state)
 			   wi->lease[WEFT_CONTENT].mode != WEFT_DIRECT;
 }
 
+static unsigned int readahead_for(const void *layout, size_t size)
+{
+	struct weft_reader reader = weft_reader(layout, size);
+	const struct weft_component *component;
+	u64 row = 0;
+
+	while ((component = weft_next_component(&reader)))
+		row = max_t(u64, row,
+			    weft_stripes_listed(component) * le32_to_cpu(component->stripe_size));
+	return min_t(u64, 2 * row, MAX_READAHEAD) >> PAGE_SHIFT;
+}
+
 /* Swaps *@layout for the one that is no longer needed. */
 static void grant_file_content(struct weft_inode *wi, const struct weft_state *state, void **layout)
 {
@@ -270,6 +286,7 @@ static void grant_file_content(struct weft_inode *wi, const struct weft_state *s
 		return;
 	swap(wi->layout, *layout);
 	wi->layout_size = layout_size(state);
+	WRITE_ONCE(wi->readahead_pages, readahead_for(wi->layout, wi->layout_size));
 	if (le32_to_cpu(state->flags) & WEFT_STATE_PREPARED && lease->mode != WEFT_READ) {
 		wi->prepared = true;
 		wi->unsettled = lease->mode == WEFT_WRITE && !weft_is_inline(wi);

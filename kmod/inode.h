@@ -78,8 +78,11 @@ struct weft_inode {
 	unsigned int lingers_left;
 	unsigned int preparing; /* requests in flight that will mark it unsettled */
 	unsigned int direct_ios;
+	struct list_head early_writes; /* visible but not yet durable, the oldest first */
+	u64 nr_early_writes; /* ever */
+	unsigned int readahead_pages; /* enough to keep its widest component busy */
 	unsigned int abandoned; /* changes of objects in flight, whose callers were killed */
-	unsigned long hold_until, granted_at, written_at; /* in jiffies */
+	unsigned long hold_until, turn_until, granted_at, written_at; /* in jiffies */
 	bool draining; /* no new uses */
 	bool prepared; /* the objects may be written */
 	bool unsettled; /* on the MDT, and this client is to settle it */

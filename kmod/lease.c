@@ -8,6 +8,8 @@
 /* One store can take a fault, its retry and page_mkwrite, and all of that twice. */
 #define USES_PER_TURN 6
 #define MIN_HOLD msecs_to_jiffies(10) /* after each */
+#define TURN_PER_WAIT 4
+#define MAX_TURN (HZ / 4)
 
 static struct weft_op *lease_op(struct weft_mount *mount, u64 ino, u8 content, u32 flags)
 {
@@ -202,6 +204,8 @@ static int ask_for_use(struct weft_inode *wi, struct weft_use *use)
 
 static int acquire(struct weft_inode *wi, struct weft_use *use)
 {
+	unsigned long start = jiffies;
+	bool asked = false;
 	int error = 0;
 
 	use->mode = WEFT_NONE;
@@ -222,8 +226,13 @@ static int acquire(struct weft_inode *wi, struct weft_use *use)
 				wi->preparing++;
 			spin_unlock(&wi->lock);
 			error = ask_for_use(wi, use);
+			asked = true;
 		}
 	}
+	/* A reader that follows a log must not have its writer spend its time on handing over. */
+	if (asked && use->flags & WEFT_USE_APPEND)
+		WRITE_ONCE(wi->turn_until,
+			   jiffies + min_t(long, TURN_PER_WAIT *(jiffies - start), MAX_TURN));
 	return error;
 }
 

@@ -42,7 +42,9 @@ struct weft_cluster {
 	bool mounting;
 	int mount_error;
 	char mount_error_addr[WNET_ADDR_TEXT_SIZE];
-	struct delayed_work retry_work;
+	struct delayed_work retry_work, early_work;
+	atomic_t nr_early; /* the OSTs that may count on hearing from this client after a crash */
+	int hurry; /* somebody waits for early writes */
 
 	/* The map's watcher alone writes these. */
 	u64 version;

@@ -8,6 +8,7 @@
 #include "change.h"
 #include "create.h"
 #include "dentry.h"
+#include "direct.h"
 #include "prefetch.h"
 #include "writeback.h"
 
@@ -94,7 +95,10 @@ static int flush_before_naming(struct dentry *dentry)
 {
 	if (d_is_dir(dentry))
 		return weft_active_flush_below(dentry);
-	return d_is_reg(dentry) ? weft_writeback_flush(weft_i(d_inode(dentry)), 0, LLONG_MAX) : 0;
+	if (!d_is_reg(dentry))
+		return 0;
+	return weft_writeback_flush(weft_i(d_inode(dentry)), 0, LLONG_MAX) ?:
+		       weft_direct_sync(weft_i(d_inode(dentry)));
 }
 
 static int log_link(struct dentry *old, struct inode *dir, struct dentry *dentry)

@@ -3,12 +3,15 @@
 #include <linux/sched/mm.h>
 
 #include "commit.h"
+#include "direct.h"
 #include "inline.h"
 #include "lock.h"
 #include "recall.h"
 #include "returns.h"
 #include "size.h"
 #include "writeback.h"
+
+#define PAUSE (msecs_to_jiffies(5) + 1) /* in its appends ends a writer's turn */
 
 /* Returns false if the inode is being evicted, which leaves nothing to write back or to drop. */
 static bool start_work(struct weft_inode *wi, struct work_struct *work)
@@ -32,11 +35,19 @@ static void end_work(struct weft_inode *wi)
 	weft_inode_put_background(wi);
 }
 
+/* For how many more jiffies the content stays, unless a use lingers. */
+static long time_to_hold(const struct weft_inode *wi)
+{
+	long turn = min_t(long, wi->turn_until - jiffies, wi->written_at + PAUSE - jiffies);
+
+	return max_t(long, wi->hold_until - jiffies, turn);
+}
+
 static void stop_uses(struct weft_inode *wi)
 {
 	spin_lock(&wi->lock);
-	while (wi->lingerers || time_before(jiffies, wi->hold_until)) {
-		long hold = wi->hold_until - jiffies;
+	while (wi->lingerers || time_to_hold(wi) > 0) {
+		long hold = time_to_hold(wi);
 
 		spin_unlock(&wi->lock);
 		if (hold > 0)
@@ -47,6 +58,7 @@ static void stop_uses(struct weft_inode *wi)
 	wi->lingers_left = 0;
 	wi->draining = true;
 	spin_unlock(&wi->lock);
+	weft_direct_sync(wi);
 	wait_event_idle(wi->wait, !READ_ONCE(wi->users));
 }
 

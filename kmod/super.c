@@ -5,6 +5,7 @@
 
 #include "active.h"
 #include "dentry.h"
+#include "early.h"
 #include "lease.h"
 #include "map.h"
 #include "oplog.h"
@@ -16,6 +17,7 @@
 #include "xattr.h"
 
 #define READAHEAD SZ_8M
+#define FAREWELL_TIME (5 * HZ)
 
 static const char *const request_names[WEFT_OPCODES] = {
 	[WEFT_OP_STATFS] = "statfs",
@@ -41,6 +43,9 @@ static const char *const request_names[WEFT_OPCODES] = {
 	[WEFT_OP_ALLOCATE] = "allocate",
 	[WEFT_OP_SEEK_DATA] = "seek_data",
 	[WEFT_OP_SEEK_HOLE] = "seek_hole",
+	[WEFT_OP_BEGIN_EARLY] = "begin_early",
+	[WEFT_OP_END_EARLY] = "end_early",
+	[WEFT_OP_HURRY] = "hurry",
 };
 
 /* The total leaves out the two that an idle mount sends. */
@@ -131,6 +136,7 @@ static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context 
 	spin_lock_init(&mount->table_lock);
 	get_random_bytes(&mount->owner_key, sizeof(mount->owner_key));
 	weft_cluster_init(mount);
+	weft_early_init(mount);
 	weft_map_init(mount);
 	weft_session_init(mount);
 	weft_returns_init(mount);
@@ -273,6 +279,7 @@ void weft_super_kill(struct super_block *sb)
 	kill_anon_super(sb);
 	if (!mount)
 		return;
+	weft_early_stop(mount, FAREWELL_TIME);
 	weft_session_close(mount);
 	weft_cluster_stop(mount);
 	/* Those that submit end before the peers do, and again after the peers' last callbacks. */

@@ -3,6 +3,7 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
+#include "early.h"
 #include "recall.h"
 #include "session.h"
 #include "target.h"
@@ -32,6 +33,8 @@ static bool needs_slot(const struct weft_call *call)
 	case WEFT_OP_CUT:
 	case WEFT_OP_PUNCH:
 	case WEFT_OP_ALLOCATE:
+	case WEFT_OP_BEGIN_EARLY:
+	case WEFT_OP_END_EARLY:
 		return true;
 	default:
 		return false;
@@ -54,6 +57,8 @@ static bool take_slot(struct weft_target *target, struct weft_call *call)
 	target->busy_slots |= BIT_ULL(call->slot);
 	caller->slot = cpu_to_le16(call->slot);
 	caller->seq = cpu_to_le64(++target->last_seq);
+	if (call->visible)
+		weft_early_decide(call);
 	return true;
 }
 
@@ -68,6 +73,8 @@ static struct weft_server *assign(struct weft_target *target, struct weft_call *
 	list_move_tail(&call->link, &target->sent);
 	call->server = target->server;
 	weft_call_caller(call)->epoch = cpu_to_le32(target->epoch);
+	if (call->visible)
+		weft_early_label(call);
 	return call->server;
 }
 
@@ -131,6 +138,12 @@ static void request_done(struct wnet_request *request)
 			return;
 		}
 		request->status = -ETIMEDOUT;
+	}
+	if (call->visible && weft_early_answered(call)) {
+		call->server = NULL;
+		route(target, call);
+		spin_unlock(&target->lock);
+		return;
 	}
 	call->server = NULL;
 	list_del_init(&call->link);
@@ -299,6 +312,8 @@ static int server_request(void *context, u16 opcode, const void *body, size_t si
 {
 	struct weft_server *server = context;
 
+	if (opcode == WEFT_OP_VISIBLE && server->kind == WEFT_OST)
+		return weft_early_receive(server->mount, body, size);
 	if (opcode != WEFT_OP_RECALL || server->kind != WEFT_MDT)
 		return -EOPNOTSUPP;
 	return weft_recall_receive(server->mount, body, size);

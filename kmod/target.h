@@ -12,6 +12,24 @@
 
 struct weft_server;
 
+enum weft_early_state {
+	WEFT_EARLY_OFF,
+	WEFT_EARLY_BEGINNING,
+	WEFT_EARLY_ON,
+	WEFT_EARLY_ENDING,
+	WEFT_EARLY_REFUSED,
+};
+
+/* What early.c keeps of an OST. */
+struct weft_early {
+	enum weft_early_state state;
+	u64 session; /* that began */
+	unsigned int turn; /* rises with each beginning and end */
+	unsigned int nr_told;
+	bool hurried; /* since the last was told */
+	unsigned long used_at; /* in jiffies */
+};
+
 struct weft_target {
 	u32 id;
 	spinlock_t lock; /* all below */
@@ -23,6 +41,7 @@ struct weft_target {
 	u64 last_seq;
 	struct list_head unrouted, sent;
 	struct list_head slotless[2]; /* ordinary, urgent */
+	struct weft_early early;
 };
 
 struct weft_call {
@@ -33,6 +52,8 @@ struct weft_call {
 	/* Runs in the transport's callback, and may free the call. */
 	void (*done)(struct weft_call *call);
 
+	/* Optional, for a WRITE: all who come later will see it. Runs under the target's lock. */
+	void (*visible)(struct weft_call *call);
 	u64 after; /* the position in the log that it must follow, or zero */
 
 	/* The target's lock. */
@@ -40,6 +61,8 @@ struct weft_call {
 	struct weft_server *server;
 	int slot;
 	bool withdrawn;
+	bool told; /* visible() has run */
+	unsigned int early_turn; /* zero unless it was sent EARLY */
 };
 
 /* The caller's memory becomes a body that starts with CALLER. */

@@ -12,7 +12,7 @@
 
 /* A status is zero or one of Linux's generic error numbers. */
 #define WEFT_EEVICTED EIDRM /* the session has ended, or is fenced */
-#define WEFT_ENOTARGET ENXIO /* this server does not serve that target */
+#define WEFT_ENOTARGET ENXIO /* this server does not serve that target, or not yet */
 
 enum weft_target_kind {
 	WEFT_MGT = 1,
@@ -56,8 +56,12 @@ enum weft_opcode {
 	WEFT_OP_SEEK_HOLE = 0x47, /* EXTENT -> OBJECT_INFO */
 	WEFT_OP_DESTROY = 0x48, /* EXTENT... */
 	WEFT_OP_FENCE = 0x49, /* FENCE... */
+	WEFT_OP_BEGIN_EARLY = 0x4a, /* the session may send EARLY writes from now on */
+	WEFT_OP_END_EARLY = 0x4b, /* it has no more, and none that it must send again */
+	WEFT_OP_HURRY = 0x4c, /* somebody waits for those to be durable */
 
 	WEFT_OP_RECALL = 0x60, /* RECALL...; from an MDT to a client, without CALLER */
+	WEFT_OP_VISIBLE = 0x61, /* VISIBLE; from an OST to a client, likewise */
 };
 
 enum weft_record_type {
@@ -90,6 +94,7 @@ enum weft_record_type {
 	WEFT_REC_EXTENT = 0x40,
 	WEFT_REC_OBJECT_INFO = 0x41,
 	WEFT_REC_FENCE = 0x42,
+	WEFT_REC_VISIBLE = 0x43,
 
 	/* Changes. An MDT refuses one that it does not know, where it would skip another record. */
 	WEFT_REC_FIRST_CHANGE = 0x100,

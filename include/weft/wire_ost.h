@@ -14,6 +14,10 @@ struct weft_object_id {
 
 /* The layout records this object: never create it, and its absence is EIO. */
 #define WEFT_EXTENT_EXISTS 0x1
+#define WEFT_EXTENT_EARLY 0x2 /* a WRITE: send VISIBLE before it is durable */
+#define WEFT_EXTENT_TOLD 0x4 /* with EARLY, when sent again: a program counts on it */
+
+#define WEFT_EARLY_SLOTS 62 /* an EARLY write has a slot below this */
 
 struct weft_extent {
 	struct weft_object_id object;
@@ -42,6 +46,15 @@ struct weft_fence {
 	__le64 session;
 };
 
+/* Whatever comes to this OST later will see the WRITE that has this slot and number. */
+struct weft_visible {
+	__le64 seq;
+	__le32 target;
+	__le16 slot;
+	__le16 reserved;
+};
+
+static_assert(sizeof(struct weft_visible) == 16, "wire format");
 static_assert(sizeof(struct weft_extent) == 48, "wire format");
 static_assert(sizeof(struct weft_object_info) == 48, "wire format");
 

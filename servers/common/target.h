@@ -16,7 +16,7 @@ struct weft_target_config {
 	const struct weft_label *label;
 	uint32_t target; /* WEFT_TARGET() */
 	unsigned int descriptors; /* how many files it may keep open for speed alone */
-	unsigned int lease_seconds; /* of an MDT; zero for its default */
+	unsigned int lease_seconds; /* how long to wait for a silent client; zero: the default */
 	struct weft_cluster *cluster; /* for a kind with view_changed() */
 	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
 };

@@ -111,7 +111,7 @@ static void ring_ended(void *context, struct weft_io_queue *batch)
 void weft_disk_submit(struct weft_disk *disk, struct weft_io *io)
 {
 	disk->unfinished++;
-	if (disk->ring && io->kind != WEFT_IO_CALL) {
+	if (disk->ring && io->kind != WEFT_IO_CALL && !io->in_thread) {
 		weft_ring_submit(disk->ring, io);
 		return;
 	}

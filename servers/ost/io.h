@@ -22,6 +22,7 @@ struct weft_io {
 	char *buffer;
 	size_t size;
 	uint64_t offset;
+	bool in_thread; /* and not in the ring */
 	int (*call)(struct weft_io *io); /* without the lock; returns the error */
 	void (*done)(struct weft_io *io); /* with the lock. If it is NULL, call() may free @io */
 

@@ -5,6 +5,7 @@
  * could take back, while jobs on other bytes of the object run side by side.
  *
  *   turn -> open -> read, write, call or destroy -> sync the file -> sync its directory
+ *        -> mark an early write in the ledger
  */
 #include <sys/param.h>
 #include <sys/uio.h>
@@ -16,6 +17,8 @@
 
 #define SMALL_COPY (64 << 10) /* takes about as long as waking a thread */
 #define SMALL_SEND (32 << 10) /* below it, a copy costs less than sendfile()'s system calls */
+#define UNHURRIED_MS 100
+#define MAX_UNHURRIED 32 /* well below the slots of one client */
 #define TICK_MS 50 /* well above how far the kernel's file times lag */
 
 static void take_turn(struct weft_job *job);
@@ -102,6 +105,21 @@ static void finish(struct weft_job *job)
 	run_runnable(jobs);
 }
 
+static void marked(struct weft_io *io)
+{
+	finish(job_of(io));
+}
+
+static void finish_durable(struct weft_job *job)
+{
+	if (!job->visible || job->status) {
+		finish(job);
+		return;
+	}
+	job->io = (struct weft_io){ .done = marked };
+	weft_ledger_mark(&job->jobs->ledger, job->caller, &job->io);
+}
+
 static void fail_sync(struct weft_job *job, int error)
 {
 	char path[WEFT_OBJECT_PATH_SIZE];
@@ -125,7 +143,7 @@ static void directory_synced(struct weft_io *io)
 	} else {
 		job->object->file.created = false;
 	}
-	finish(job);
+	finish_durable(job);
 }
 
 static void sync_directory(struct weft_job *job)
@@ -145,7 +163,7 @@ static void file_synced(struct weft_io *io)
 	if (!io->error && job->object->file.created)
 		sync_directory(job);
 	else
-		finish(job);
+		finish_durable(job);
 }
 
 /* Also after a failure, which may have changed a part of the file. */
@@ -163,6 +181,57 @@ static void sync_file(struct weft_job *job)
 	weft_sync_join(&job->object->sync, &job->io);
 }
 
+void weft_jobs_hurry(struct weft_jobs *jobs)
+{
+	struct weft_job_queue due = STAILQ_HEAD_INITIALIZER(due);
+	struct weft_job *job;
+
+	STAILQ_CONCAT(&due, &jobs->unhurried);
+	jobs->nr_unhurried = 0;
+	STAILQ_FOREACH(job, &due, queue_link)
+		job->object->sync.expected++;
+	while ((job = STAILQ_FIRST(&due))) {
+		STAILQ_REMOVE_HEAD(&due, queue_link);
+		job->object->sync.expected--;
+		sync_file(job);
+	}
+}
+
+static int nap(struct weft_io *io)
+{
+	(void)io;
+	usleep(UNHURRIED_MS * 1000);
+	return 0;
+}
+
+static void napped(struct weft_io *io)
+{
+	struct weft_jobs *jobs = container_of(io, struct weft_jobs, nap);
+
+	jobs->napping = false;
+	weft_jobs_hurry(jobs);
+}
+
+/* Nobody waits for an early write, until a job meets it or its client says so. */
+static void end_write(struct weft_job *job)
+{
+	struct weft_jobs *jobs = job->jobs;
+
+	if (!job->visible || job->status) {
+		sync_file(job);
+		return;
+	}
+	job->visible(job);
+	STAILQ_INSERT_TAIL(&jobs->unhurried, job, queue_link);
+	if (++jobs->nr_unhurried == MAX_UNHURRIED || !STAILQ_EMPTY(&job->blocked)) {
+		weft_jobs_hurry(jobs);
+	} else if (!jobs->napping) {
+		jobs->napping = true;
+		jobs->nap = (struct weft_io){ .call = nap, .done = napped };
+		weft_disk_submit(jobs->disk, &jobs->nap);
+	}
+}
+
 static int stamp(struct weft_io *io)
 {
 	return weft_store_stamp(job_of(io)->object->file.fd);
@@ -171,7 +240,7 @@ static int stamp(struct weft_io *io)
 static void stamped(struct weft_io *io)
 {
 	fail(job_of(io), io->error, "set the time of");
-	sync_file(job_of(io));
+	end_write(job_of(io));
 }
 
 static void written(struct weft_io *io)
@@ -187,7 +256,7 @@ static void written(struct weft_io *io)
 	if (job->started_ms < job->jobs->described_ms + TICK_MS)
 		call(job, stamp, stamped, job->jobs->store->in_memory);
 	else
-		sync_file(job);
+		end_write(job);
 }
 
 static void prepare_transfer(struct weft_job *job, enum weft_io_kind kind, size_t size,
@@ -207,6 +276,8 @@ static void start_write(struct weft_job *job)
 {
 	job->started_ms = weft_now_ms();
 	prepare_transfer(job, WEFT_IO_WRITE, job->length, written);
+	/* For most filesystems io_uring passes a write on to a thread, and its program waits. */
+	job->io.in_thread = job->visible;
 	if (job->length)
 		submit(job, job->jobs->store->in_memory && job->length <= job->jobs->max_copy_here);
 	else
@@ -407,6 +478,8 @@ static void take_turn(struct weft_job *job)
 
 	if (blocker) {
 		STAILQ_INSERT_TAIL(&blocker->blocked, job, queue_link);
+		if (blocker->visible)
+			weft_jobs_hurry(job->jobs);
 	} else if (job->opcode == WEFT_OP_DESTROY) {
 		job->file = object->file;
 		object->file = (struct weft_object_file){ .fd = -1 };
@@ -444,6 +517,7 @@ void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_
 	jobs->max_copy_here = cpus > 1 ? SMALL_COPY : WNET_MAX_BULK;
 	jobs->described_ms = weft_now_ms();
 	STAILQ_INIT(&jobs->runnable);
+	STAILQ_INIT(&jobs->unhurried);
 	weft_objects_init(&jobs->objects, disk, max_idle);
 	for (i = 0; i < WEFT_STORE_DIRECTORIES; i++)
 		weft_sync_init_directory(&jobs->directories[i], disk, store, i);

@@ -3,6 +3,7 @@
 #ifndef WEFT_OST_JOB_H
 #define WEFT_OST_JOB_H
 
+#include "servers/ost/ledger.h"
 #include "servers/ost/object.h"
 
 STAILQ_HEAD(weft_job_queue, weft_job);
@@ -12,9 +13,14 @@ struct weft_jobs {
 	const char *name;
 	const struct weft_store *store;
 	struct weft_disk *disk;
+	struct weft_ledger ledger;
 	struct weft_objects objects;
 	struct weft_sync directories[WEFT_STORE_DIRECTORIES];
 	struct weft_job_queue runnable;
+	struct weft_job_queue unhurried; /* early writes that wait for company before their sync */
+	unsigned int nr_unhurried;
+	struct weft_io nap;
+	bool napping;
 	bool running; /* someone up the stack is emptying that queue */
 	size_t max_copy_here;
 	uint64_t described_ms; /* when an mtime was last told */
@@ -30,6 +36,9 @@ struct weft_job {
 	void *data;
 	/* Optional, without the lock: a READ may be served by this, in place of data. */
 	void (*send_file)(struct weft_job *job, int fd, size_t size);
+	/* For an early WRITE. The first is called with the lock, once later jobs would see it. */
+	void (*visible)(struct weft_job *job);
+	const struct weft_caller *caller;
 	void (*ended)(struct weft_job *job); /* with the lock. It takes back the job, and its io */
 
 	/* Results. */
@@ -55,6 +64,9 @@ void weft_jobs_destroy(struct weft_jobs *jobs);
 
 /* With the lock. ended() may be called before this returns. */
 void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct weft_object_id *id);
+
+/* With the lock. Starts the syncs of early writes. */
+void weft_jobs_hurry(struct weft_jobs *jobs);
 
 static inline bool weft_opcode_is_change(enum weft_opcode opcode)
 {

@@ -11,6 +11,7 @@
 
 #define MAX_THREADS 32
 #define MAX_IDLE_FILES 4096
+#define GRACE_SECONDS 30
 
 struct ost {
 	const char *path;
@@ -49,8 +50,7 @@ static void reply(struct wnet_incoming *incoming, int status, const struct weft_
 	__u64 body[WEFT_RECORD_SIZE(sizeof(*info), 0) / 8];
 	struct weft_writer writer = weft_writer(body, sizeof(body));
 
-	if (!status && incoming->opcode != WEFT_OP_READ && incoming->opcode != WEFT_OP_WRITE &&
-	    incoming->opcode != WEFT_OP_DESTROY)
+	if (!status && incoming->opcode >= WEFT_OP_STAT && incoming->opcode <= WEFT_OP_SEEK_HOLE)
 		memcpy(weft_write(&writer, WEFT_REC_OBJECT_INFO, sizeof(*info), NULL, 0), info,
 		       sizeof(*info));
 	wnet_reply(incoming, status, body, writer.used, status ? 0 : bytes_read);
@@ -107,6 +107,56 @@ static void part_ended(struct weft_job *job)
 		weft_fences_answer_drained(&ost->fences);
 }
 
+static void tell_visible(struct weft_job *job)
+{
+	struct wnet_incoming *incoming = container_of(job, struct part, job)->request->incoming;
+	__u64 body[WEFT_RECORD_SIZE(sizeof(struct weft_visible), 0) / 8];
+	struct weft_writer writer = weft_writer(body, sizeof(body));
+	struct weft_visible *visible =
+		weft_write(&writer, WEFT_REC_VISIBLE, sizeof(*visible), NULL, 0);
+
+	visible->seq = job->caller->seq;
+	visible->slot = job->caller->slot;
+	visible->target = cpu_to_le32(incoming->service);
+	/* If this is lost, the client waits for the reply. */
+	wnet_client_send(incoming->client, WEFT_OP_VISIBLE, body, writer.used);
+}
+
+static bool is_for_ledger(const struct wnet_incoming *incoming)
+{
+	return incoming->opcode == WEFT_OP_BEGIN_EARLY || incoming->opcode == WEFT_OP_END_EARLY;
+}
+
+static void ledger_changed(struct weft_io *io)
+{
+	struct weft_job *job = container_of(io, struct weft_job, io);
+
+	job->status = io->error && job->opcode == WEFT_OP_BEGIN_EARLY ? -EIO : 0;
+	part_ended(job);
+}
+
+static void change_ledger(struct request *request)
+{
+	struct weft_ledger *ledger = &request->ost->jobs.ledger;
+	struct weft_job *job = &request->parts->job;
+
+	request->parts->request = request;
+	job->opcode = request->incoming->opcode;
+	job->io.done = ledger_changed;
+	if (job->opcode == WEFT_OP_BEGIN_EARLY)
+		weft_ledger_add(ledger, request->session->node.key, &job->io);
+	else
+		weft_ledger_remove(ledger, request->session->node.key, &job->io);
+}
+
+static uint32_t flags_of_write(const struct wnet_incoming *incoming)
+{
+	const struct weft_extent *extent =
+		weft_find(incoming->body, incoming->body_size, WEFT_REC_EXTENT, sizeof(*extent));
+
+	return incoming->opcode == WEFT_OP_WRITE ? le32_to_cpu(extent->flags) : 0;
+}
+
 static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int nr_parts,
 		  struct weft_ost_session *session, struct weft_ost_slot *slot)
 {
@@ -120,6 +170,10 @@ static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int 
 	request->slot = slot;
 	request->unfinished = nr_parts;
 	session->nr_requests++;
+	if (is_for_ledger(incoming)) {
+		change_ledger(request);
+		return;
+	}
 	for (i = 0; i < nr_parts; i++) {
 		const struct weft_extent *extent =
 			weft_read_type(&reader, WEFT_REC_EXTENT, sizeof(*extent));
@@ -133,6 +187,10 @@ static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int 
 		job->data = incoming->bulk;
 		if (job->opcode == WEFT_OP_READ && wnet_can_reply_file(incoming))
 			job->send_file = answer_from_file;
+		if (le32_to_cpu(extent->flags) & WEFT_EXTENT_EARLY) {
+			job->visible = tell_visible;
+			job->caller = weft_request_caller(incoming);
+		}
 		job->ended = part_ended;
 		weft_job_start(&ost->jobs, job, &extent->object);
 	}
@@ -155,6 +213,9 @@ static void start_change(struct ost *ost, struct wnet_incoming *incoming,
 		*end = incoming;
 	} else if (seq == slot->seq) {
 		reply(incoming, slot->status, &slot->info, 0);
+	} else if (flags_of_write(incoming) & WEFT_EXTENT_EARLY &&
+		   !weft_ledger_has(&ost->jobs.ledger, session->node.key)) {
+		wnet_reply(incoming, -ESTALE, NULL, 0, 0);
 	} else {
 		slot->seq = seq;
 		slot->busy = true;
@@ -164,7 +225,15 @@ static void start_change(struct ost *ost, struct wnet_incoming *incoming,
 
 static bool has_slot(const struct wnet_incoming *incoming)
 {
-	return weft_opcode_is_change(incoming->opcode) && incoming->opcode != WEFT_OP_DESTROY;
+	return is_for_ledger(incoming) ||
+	       (weft_opcode_is_change(incoming->opcode) && incoming->opcode != WEFT_OP_DESTROY);
+}
+
+static bool lacks_slot(const struct wnet_incoming *incoming, const struct weft_caller *caller,
+		       unsigned int nr_slots)
+{
+	return has_slot(incoming) &&
+	       (!caller->session || !caller->seq || le16_to_cpu(caller->slot) >= nr_slots);
 }
 
 static int check_extent(const struct wnet_incoming *incoming, const struct weft_extent *extent)
@@ -172,7 +241,9 @@ static int check_extent(const struct wnet_incoming *incoming, const struct weft_
 	uint64_t offset = le64_to_cpu(extent->offset), length = le64_to_cpu(extent->length);
 	unsigned int opcode = incoming->opcode;
 
-	if (le32_to_cpu(extent->flags) & ~WEFT_EXTENT_EXISTS)
+	if (le32_to_cpu(extent->flags) &
+	    ~(WEFT_EXTENT_EXISTS |
+	      (opcode == WEFT_OP_WRITE ? WEFT_EXTENT_EARLY | WEFT_EXTENT_TOLD : 0)))
 		return -EOPNOTSUPP;
 	if (opcode == WEFT_OP_READ && length > incoming->bulk_room)
 		return -EINVAL;
@@ -194,6 +265,8 @@ static int check(const struct wnet_incoming *incoming, const struct weft_caller 
 	const struct weft_record *record;
 	int count = 0, error = 0;
 
+	if (is_for_ledger(incoming))
+		return lacks_slot(incoming, caller, WEFT_MAX_SLOTS) ? -EINVAL : 1;
 	if (incoming->opcode < WEFT_OP_READ || incoming->opcode > WEFT_OP_FENCE)
 		return -EOPNOTSUPP;
 	while ((record = weft_read(&reader))) {
@@ -213,14 +286,46 @@ static int check(const struct wnet_incoming *incoming, const struct weft_caller 
 		return -EBADMSG;
 	if (count > 1 && !fence && incoming->opcode != WEFT_OP_DESTROY)
 		return -EINVAL;
-	if (has_slot(incoming) &&
-	    (!caller->session || !caller->seq || le16_to_cpu(caller->slot) >= WEFT_MAX_SLOTS))
+	if (lacks_slot(incoming, caller,
+		       flags_of_write(incoming) & WEFT_EXTENT_EARLY ? WEFT_EARLY_SLOTS :
+								      WEFT_MAX_SLOTS))
 		return -EINVAL;
 	return error ?: count;
 }
 
+static void fence(struct ost *ost, struct wnet_incoming *incoming)
+{
+	struct weft_reader reader = weft_reader(incoming->body, incoming->body_size);
+	const struct weft_fence *record;
+
+	while ((record = weft_read_type(&reader, WEFT_REC_FENCE, sizeof(*record))))
+		weft_ledger_remove(&ost->jobs.ledger, le64_to_cpu(record->session), NULL);
+	weft_fences_request(&ost->fences, incoming);
+}
+
+static void hurry(struct ost *ost, struct wnet_incoming *incoming)
+{
+	weft_jobs_hurry(&ost->jobs);
+	wnet_reply(incoming, 0, NULL, 0, 0);
+}
+
+static void put_off(struct ost *ost, struct wnet_incoming *incoming, uint64_t session)
+{
+	/* It never heard that it had begun, so it has nothing to repeat. */
+	if (incoming->opcode == WEFT_OP_BEGIN_EARLY)
+		weft_ledger_remove(&ost->jobs.ledger, session, NULL);
+	wnet_reply(incoming, -WEFT_ENOTARGET, NULL, 0, 0);
+}
+
+/* What programs were told of comes before all that they did after it. */
+static bool may_pass_recovery(const struct wnet_incoming *incoming)
+{
+	return incoming->opcode == WEFT_OP_END_EARLY || flags_of_write(incoming) & WEFT_EXTENT_TOLD;
+}
+
 static void dispatch(struct ost *ost, struct wnet_incoming *incoming)
 {
+	bool recovering = weft_ledger_is_recovering(&ost->jobs.ledger);
 	const struct weft_caller *caller = weft_request_caller(incoming);
 	int count = caller ? check(incoming, caller) : -EBADMSG;
 	uint64_t session;
@@ -234,10 +339,16 @@ static void dispatch(struct ost *ost, struct wnet_incoming *incoming)
 		wnet_reply(incoming, -WEFT_EEVICTED, NULL, 0, 0);
 	else if (incoming->opcode == WEFT_OP_STATFS)
 		weft_reply_space(incoming, ost->path);
+	else if (incoming->opcode == WEFT_OP_HURRY)
+		hurry(ost, incoming);
 	else if (count < 0)
 		wnet_reply(incoming, count, NULL, 0, 0);
 	else if (incoming->opcode == WEFT_OP_FENCE)
-		weft_fences_request(&ost->fences, incoming);
+		fence(ost, incoming);
+	else if (recovering && !may_pass_recovery(incoming))
+		put_off(ost, incoming, session);
+	else if (incoming->opcode == WEFT_OP_BEGIN_EARLY && ost->store.in_memory)
+		wnet_reply(incoming, -EOPNOTSUPP, NULL, 0, 0); /* its replies are as quick */
 	else if (has_slot(incoming))
 		start_change(ost, incoming, caller, weft_ost_session_use(&ost->sessions, session));
 	else
@@ -266,6 +377,22 @@ static unsigned int count_cpus(void)
 	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
 }
 
+static int open_records(struct ost *ost, const struct weft_target_config *config)
+{
+	uint64_t grace_ms =
+		ost->store.crashed ? 1000 * (config->lease_seconds ?: GRACE_SECONDS) : 0;
+	int error = weft_fences_open(&ost->fences, config->path, config->name, ost->disk,
+				     &ost->sessions);
+
+	if (error)
+		return error;
+	error = weft_ledger_open(&ost->jobs.ledger, config->path, config->name, ost->disk,
+				 &ost->sessions, grace_ms);
+	if (error)
+		weft_fences_close(&ost->fences);
+	return error;
+}
+
 static int ost_open(const struct weft_target_config *config, void **target)
 {
 	struct ost *ost = weft_alloc(sizeof(*ost));
@@ -284,11 +411,11 @@ static int ost_open(const struct weft_target_config *config, void **target)
 	weft_ost_sessions_init(&ost->sessions);
 	weft_jobs_init(&ost->jobs, config->name, &ost->store, ost->disk,
 		       MIN(config->descriptors, MAX_IDLE_FILES), cpus);
-	error = weft_fences_open(&ost->fences, config->path, config->name, ost->disk,
-				 &ost->sessions);
+	error = open_records(ost, config);
 	if (error) {
 		weft_disk_stop(ost->disk);
-		weft_store_close(&ost->store, true);
+		weft_ost_sessions_destroy(&ost->sessions);
+		weft_store_close(&ost->store, !ost->store.crashed);
 		free(ost);
 		return error;
 	}
@@ -304,7 +431,8 @@ static void ost_stop(void *target)
 	weft_fences_close(&ost->fences);
 	weft_ost_sessions_destroy(&ost->sessions);
 	weft_jobs_destroy(&ost->jobs);
-	weft_store_close(&ost->store, !ost->jobs.sync_failed);
+	weft_ledger_close(&ost->jobs.ledger);
+	weft_store_close(&ost->store, !ost->jobs.sync_failed && !ost->jobs.ledger.nr_awaited);
 	free(ost);
 }
 

@@ -88,7 +88,8 @@ int weft_store_open(struct weft_store *store, const char *path)
 	store->in_memory = disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC;
 
 	/* A weftd that was killed leaves writes in the page cache, where readers would see them. */
-	if (unlinkat(store->top, CLEAN, 0) && (errno != ENOENT || syncfs(store->objects)))
+	store->crashed = unlinkat(store->top, CLEAN, 0);
+	if (store->crashed ? errno != ENOENT || syncfs(store->objects) : fsync(store->top))
 		goto fail;
 	return 0;
 fail:

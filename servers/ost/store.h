@@ -12,6 +12,7 @@
 struct weft_store {
 	int top;
 	int objects;
+	bool crashed; /* it was not closed with everything synced */
 	bool in_memory; /* nothing to sync, and no disk to wait for */
 };
 

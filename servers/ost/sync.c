@@ -80,6 +80,6 @@ void weft_sync_join(struct weft_sync *sync, struct weft_io *waiter)
 		return;
 	}
 	STAILQ_INSERT_TAIL(&sync->waiting, waiter, link);
-	if (STAILQ_EMPTY(&sync->covered))
+	if (STAILQ_EMPTY(&sync->covered) && !sync->expected)
 		start(sync);
 }

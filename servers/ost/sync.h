@@ -13,6 +13,7 @@ struct weft_sync {
 	const struct weft_store *store; /* for a directory, which is open only while it is synced */
 	unsigned int directory;
 	struct weft_io_queue covered, waiting;
+	unsigned int expected; /* how many are about to join, and are worth waiting for */
 	/* The kernel reports a lost page once, so after one failure no sync proves anything. */
 	int error;
 };

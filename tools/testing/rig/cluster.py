@@ -11,6 +11,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from . import TOP, RigError, Timeout
+from .disks import are_ready, start_disks
 from .network import Network, enter_namespaces
 from .node import DIES_WITH_US, READY, Guest, HostNode, Log, Node
 
@@ -35,6 +36,7 @@ def environment(options: Namespace, logs: Path, network: Network) -> dict[str, s
         "PYTHONDONTWRITEBYTECODE": "1",
         "WEFT_BIN": str(programs),
         "WEFT_CACHE": os.path.dirname(kernel),
+        "WEFT_DISKS": " ".join(f"{name}:{kind}" for name, kind in options.disks),
         "WEFT_FS": options.fs,
         "WEFT_KERNEL": options.kernel,
         "WEFT_KERNEL_DIR": kernel.strip(),
@@ -126,6 +128,14 @@ class Cluster:
             subprocess.run(["mkfs.ext4", "-q", f"{store}/disk", "16G"], check=True,
                            stdout=subprocess.DEVNULL)
 
+    def attach_disks(self) -> None:
+        deadline = time.monotonic() + STEP_LIMIT_S
+        for node in start_disks(self.options.disks, self.directory, self.env):
+            self.add(node)
+        while not are_ready(self.options.disks, self.directory):
+            time.sleep(0.03)
+            self.watch(deadline, "the start of the disks")
+
     def start(self) -> None:
         options = self.options
         enter_namespaces()
@@ -133,20 +143,22 @@ class Cluster:
         self.network.create(self.guests)
         if options.throttle:
             self.network.throttle(["server", *self.clients], options.throttle)
+        if options.disks:
+            self.attach_disks()
         for name in self.guests:
             self.add(Guest(name, self.directory, self.env, options, self.network))
+        guests = self.nodes[-len(self.guests):]
         for name in {"host", "server"} - set(self.guests):
             self.add(HostNode(name, self.directory, self.env))
         self.wait_until_ready([node for node in self.nodes if node.name in ("host", "server")])
         if options.server == "guest":
-            self.step(["server"], "sh", "-c",
-                      'mkdir "$WEFT_STORE" && mount -t tmpfs -o size=90% tmpfs "$WEFT_STORE"')
+            self.step(["host"], "rig", "mount-store")
         if options.net != "tcp":
-            self.wait_until_ready(self.nodes)
+            self.wait_until_ready(guests)
             self.step(self.guests, "rig", "start-rdma")
         if options.fs in ("weft", "nfs"):
             self.step(["host"], "rig", "start" if options.fs == "weft" else "start-nfs")
-        self.wait_until_ready(self.nodes)
+        self.wait_until_ready(guests)
         if options.fs != "none" and options.mount:
             self.step(self.clients, "rig", "mount")
 

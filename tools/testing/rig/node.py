@@ -12,6 +12,7 @@ from .network import NUMBERS, Network
 
 DIES_WITH_US = ["setpriv", "--pdeathsig", "KILL"]
 READY = "rig: ready"
+FIRST_DISK_PORT = 10809
 
 
 class Log:
@@ -112,7 +113,7 @@ class Guest(Node):
             # ACPI's table of interrupts is a program, which takes this kernel minutes.
             arguments += " acpi=noirq" + " kmemleak=on" * (not options.no_kmemleak)
         command = [
-            "qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", *accelerator(),
+            "qemu-system-x86_64", "-nodefaults", "-display", "none", *accelerator(),
             # Interpreting the ACPI code for hot-plugging takes the debug kernel seconds.
             "-global", "PIIX4_PM.acpi-root-pci-hotplug=off",
             "-global", "PIIX4_PM.acpi-pci-hotplug-with-bridge-support=off",
@@ -129,7 +130,11 @@ class Guest(Node):
                 f"mac=52:54:00:00:{n:02x}:{NUMBERS[name]:02x}"]
         if options.fs == "ext4" and name == "client":
             command += ["-drive", f"file={env['WEFT_STORE']}/disk,format=raw,if=virtio"]
-        super().__init__(name, logs, command, env)
+        disks = options.disks if name == "server" else []
+        for n in range(len(disks)):
+            command += ["-drive", f"file=nbd://127.0.0.1:{FIRST_DISK_PORT + n},format=raw,if=virtio"]
+        # One with disks comes back from a power cut.
+        super().__init__(name, logs, command + ["-no-reboot"] * (not disks), env)
 
     def dump_tasks(self) -> None:
         """SysRq through a serial break: blocked tasks, then busy processors."""

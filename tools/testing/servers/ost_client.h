@@ -51,6 +51,11 @@ void a_fence_that_failed_is_stored_again(void **state);
 void a_crash_is_followed_by_a_sync(void **state);
 void uncached_data_is_read(void **state);
 
+/* ost_early.c: on a disk. */
+void an_early_write_is_told_but_seen_only_when_durable(void **state);
+void recovery_repeats_what_was_lost_and_nothing_else(void **state);
+void recovery_does_not_wait_for_the_absent(void **state);
+
 /* ost_random.c */
 void it_agrees_with_a_model(void **state);
 void mutated_requests_do_no_harm(void **state);

@@ -59,6 +59,13 @@ void wnet_client_addrs(struct wnet_client *client, struct wnet_addr *remote,
 	*local = client->local;
 }
 
+int wnet_client_send(struct wnet_client *client, uint16_t opcode, const void *body, uint32_t size)
+{
+	assert(opcode == WEFT_OP_VISIBLE && weft_records_are_whole(body, size));
+	client->nr_sent++;
+	return 0;
+}
+
 void wnet_batch_begin(void)
 {
 }

@@ -18,6 +18,7 @@
 struct wnet_client {
 	struct wnet_addr remote, local;
 	bool takes_files;
+	_Atomic unsigned int nr_sent; /* by the target, unasked */
 };
 
 struct exchange {

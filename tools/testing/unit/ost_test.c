@@ -285,7 +285,7 @@ static void bad_requests_are_refused(void **state)
 
 	(void)state;
 	assert_status(CALL(LOOKUP, .ino = 1), -EOPNOTSUPP);
-	assert_status(CALL(WRITE, .ino = 1, .flags = 2), -EOPNOTSUPP);
+	assert_status(CALL(WRITE, .ino = 1, .flags = 0x8000), -EOPNOTSUPP);
 	assert_status(CALL(WRITE, .ino = 1, .seq = 1, .slot = WEFT_MAX_SLOTS), -EINVAL);
 	assert_status(exchange_end(ost_fence(0)), -EINVAL);
 	assert_status(send_and_end(exchange_new(&client, WEFT_OP_READ, 0)), REJECTED);
@@ -429,6 +429,9 @@ static const struct {
 	{ TEST(a_fence_that_failed_is_stored_again), ON_A_DISK },
 	{ TEST(a_crash_is_followed_by_a_sync), ON_A_DISK },
 	{ TEST(uncached_data_is_read), ON_A_DISK },
+	{ TEST(an_early_write_is_told_but_seen_only_when_durable), ON_A_DISK },
+	{ TEST(recovery_repeats_what_was_lost_and_nothing_else), ON_A_DISK },
+	{ TEST(recovery_does_not_wait_for_the_absent), ON_A_DISK },
 	{ TEST(a_full_disk_is_a_clean_error), IN_MEMORY },
 	{ TEST(memory_needs_no_sync_and_no_copy), IN_MEMORY },
 	{ TEST(one_cpu_writes_with_no_other_thread), ONE_CPU },
