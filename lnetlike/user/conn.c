@@ -206,11 +206,19 @@ struct wnet_message *wnet_conn_take(struct wnet_conn *conn)
 	return message;
 }
 
+bool wnet_conn_leaves_check(const struct wnet_conn *conn, const struct wnet_frame *frame)
+{
+	const struct wnet_node_config *config = &conn->node->config;
+
+	return conn->bulk_crc && frame->type == WNET_REQUEST && config->checks_bulk &&
+	       config->checks_bulk(le32_to_cpu(frame->service), le16_to_cpu(frame->opcode));
+}
+
 bool wnet_conn_check_bulk(struct wnet_conn *conn, const struct wnet_frame *frame, const void *bulk)
 {
 	uint32_t size = wnet_frame_bulk_sent(frame), crc;
 
-	if (!size || !conn->bulk_crc)
+	if (!size || !conn->bulk_crc || wnet_conn_leaves_check(conn, frame))
 		return true;
 	if (size >= LONG_CHECKSUM)
 		wnet_node_unlock(conn->node);

@@ -135,6 +135,8 @@ struct wnet_message *wnet_conn_take(struct wnet_conn *conn);
 void wnet_conn_received(struct wnet_conn *conn, size_t size);
 /* The same for any number of bytes that lie elsewhere. */
 void wnet_conn_feed(struct wnet_conn *conn, const char *data, size_t size);
+/* Whether the bulk of @frame has a checksum that is the callee's to compare. */
+bool wnet_conn_leaves_check(const struct wnet_conn *conn, const struct wnet_frame *frame);
 /* Fails the connection unless @bulk is what @frame says. Drops the lock. */
 bool wnet_conn_check_bulk(struct wnet_conn *conn, const struct wnet_frame *frame, const void *bulk);
 

@@ -42,6 +42,8 @@ void wnet_arrival_begin(struct wnet_conn *conn)
 		.incoming.body_size = body_size,
 		.incoming.bulk_size = wnet_frame_bulk_sent(frame),
 		.incoming.bulk_room = bulk_size - wnet_frame_bulk_sent(frame),
+		.incoming.check_bulk = wnet_conn_leaves_check(conn, frame),
+		.incoming.bulk_crc = le32_to_cpu(frame->bulk_crc),
 		.conn = conn,
 		.frame = *frame,
 	};
@@ -227,8 +229,8 @@ static void queue_reply(struct wnet_conn *conn, struct wnet_message *message)
 	wnet_conn_send(conn, message);
 }
 
-void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, uint32_t body_size,
-		uint32_t bulk_size)
+static void reply(struct wnet_incoming *incoming, int status, const void *body, uint32_t body_size,
+		  uint32_t bulk_size, const uint32_t *crc)
 {
 	struct wnet_arrival *arrival = arrival_of(incoming);
 	struct wnet_conn *conn = arrival->conn;
@@ -242,7 +244,8 @@ void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, ui
 		message->bulk = arrival->buffer->data;
 		arrival->buffer = NULL;
 		if (conn->bulk_crc)
-			message->frame.bulk_crc = cpu_to_le32(wnet_crc(message->bulk, bulk_size));
+			message->frame.bulk_crc =
+				cpu_to_le32(crc ? *crc : wnet_crc(message->bulk, bulk_size));
 	}
 	wnet_batch_begin();
 	wnet_node_lock(node);
@@ -252,6 +255,17 @@ void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, ui
 	wnet_arrival_free(arrival);
 	wnet_node_unlock(node);
 	wnet_batch_end();
+}
+
+void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, uint32_t body_size,
+		uint32_t bulk_size)
+{
+	reply(incoming, status, body, body_size, bulk_size, NULL);
+}
+
+void wnet_reply_summed(struct wnet_incoming *incoming, uint32_t bulk_size, uint32_t crc)
+{
+	reply(incoming, 0, NULL, 0, bulk_size, &crc);
 }
 
 bool wnet_can_reply_file(const struct wnet_incoming *incoming)

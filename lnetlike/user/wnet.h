@@ -33,6 +33,8 @@ struct wnet_incoming {
 	void *bulk; /* aligned to a page: what was sent, or room for the reply's */
 	uint32_t bulk_size; /* sent */
 	uint32_t bulk_room; /* the most that the reply may carry */
+	bool check_bulk; /* see checks_bulk() */
+	uint32_t bulk_crc; /* the sender's CRC32C, with check_bulk */
 	struct wnet_incoming *next; /* for the callee's queues */
 };
 
@@ -43,6 +45,11 @@ struct wnet_node_config {
 	void (*request)(void *context, struct wnet_incoming *incoming);
 	/* Its last connection has closed. Its unanswered requests must still be answered. */
 	void (*client_gone)(void *context, struct wnet_client *client);
+	/*
+	 * Optional, and may not call the transport. True if request() will itself compare such a
+	 * request's bulk with its checksum, where it has one, and call wnet_reject() if they differ.
+	 */
+	bool (*checks_bulk)(uint32_t service, uint16_t opcode);
 	void (*log)(void *context, const char *message); /* refusals and protocol errors */
 	void *context;
 };
@@ -69,6 +76,8 @@ void wnet_node_destroy(struct wnet_node *node);
 /* Copies @body, sends the first @bulk_size bytes of incoming->bulk, and frees @incoming. */
 void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, uint32_t body_size,
 		uint32_t bulk_size);
+/* As wnet_reply() of success without a body, for a callee that knows the bulk's CRC32C. */
+void wnet_reply_summed(struct wnet_incoming *incoming, uint32_t bulk_size, uint32_t crc);
 /* Whether wnet_reply_file() may be used: on TCP, when the client wants no bulk checksum. */
 bool wnet_can_reply_file(const struct wnet_incoming *incoming);
 /*
