@@ -132,6 +132,11 @@ static int listen_on(struct wnet_node *node, struct wnet_addr *addr)
 						   wnet_strerror(error));
 }
 
+static bool is_object_write(uint32_t service, uint16_t opcode)
+{
+	return WEFT_TARGET_KIND(service) == WEFT_OST && opcode == WEFT_OP_WRITE;
+}
+
 static int start_listening(struct weftd *weftd)
 {
 	struct wnet_node_config config = {
@@ -140,6 +145,7 @@ static int start_listening(struct weftd *weftd)
 		.features = WEFT_FEATURES,
 		.request = weftd_request,
 		.client_gone = weftd_client_gone,
+		.checks_bulk = is_object_write,
 		.log = log_transport,
 		.context = weftd,
 	};

@@ -16,6 +16,7 @@ struct weft_object_id {
 #define WEFT_EXTENT_EXISTS 0x1
 #define WEFT_EXTENT_EARLY 0x2 /* a WRITE: send VISIBLE before it is durable */
 #define WEFT_EXTENT_TOLD 0x4 /* with EARLY, when sent again: a program counts on it */
+#define WEFT_EXTENT_SEAL 0x8 /* a SCRUB: give checksums to the blocks that lack them */
 
 #define WEFT_EARLY_SLOTS 62 /* an EARLY write has a slot below this */
 
@@ -54,6 +55,23 @@ struct weft_visible {
 	__le16 reserved;
 };
 
+#define WEFT_MAX_SCRUB (16 << 20) /* bytes in one request */
+
+/* Of the blocks that hold data. */
+struct weft_scrubbed {
+	__le64 next; /* the offset to go on from, or WEFT_NO_DATA */
+	__le64 good, unchecked, damaged; /* bytes */
+};
+
+/* Zeros start a listing. A reply's says where to go on. */
+struct weft_object_cursor {
+	__le64 position;
+	__le32 directory;
+	__le32 ended; /* in a reply */
+};
+
+static_assert(sizeof(struct weft_scrubbed) == 32, "wire format");
+static_assert(sizeof(struct weft_object_cursor) == 16, "wire format");
 static_assert(sizeof(struct weft_visible) == 16, "wire format");
 static_assert(sizeof(struct weft_extent) == 48, "wire format");
 static_assert(sizeof(struct weft_object_info) == 48, "wire format");

@@ -5,8 +5,9 @@
  * could take back, while jobs on other bytes of the object run side by side.
  *
  *   turn -> open -> read, write, call or destroy -> sync the file -> sync its directory
- *        -> mark an early write in the ledger
+ *        -> store a write's sums -> mark an early one in the ledger
  */
+#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/ost/job.h"
+#include "servers/ost/seal.h"
 
 #define SMALL_COPY (64 << 10) /* takes about as long as waking a thread */
 #define SMALL_SEND (32 << 10) /* below it, a copy costs less than sendfile()'s system calls */
@@ -22,6 +24,7 @@
 #define TICK_MS 50 /* well above how far the kernel's file times lag */
 
 static void take_turn(struct weft_job *job);
+static void wake_later(struct weft_jobs *jobs);
 
 static struct weft_job *job_of(struct weft_io *io)
 {
@@ -31,6 +34,18 @@ static struct weft_job *job_of(struct weft_io *io)
 static bool is_transfer(const struct weft_job *job)
 {
 	return job->opcode == WEFT_OP_READ || job->opcode == WEFT_OP_WRITE;
+}
+
+/* Whether it touches only the bytes of its range. */
+static bool has_range(const struct weft_job *job)
+{
+	return is_transfer(job) || job->opcode == WEFT_OP_SEAL || job->opcode == WEFT_OP_SCRUB;
+}
+
+static bool alters(const struct weft_job *job)
+{
+	return weft_opcode_is_change(job->opcode) || job->opcode == WEFT_OP_SEAL ||
+	       job->opcode == WEFT_OP_MOVE || job->seals;
 }
 
 static bool creates(const struct weft_job *job)
@@ -72,7 +87,9 @@ static void fail(struct weft_job *job, int error, const char *action)
 		return;
 	job->jobs->logged_ms = now;
 	weft_store_path(&job->object->id, path);
-	weft_log("%s: cannot %s object %s: %s", job->jobs->name, action, path, strerror(-error));
+	weft_log("%s: cannot %s object %s: %s", job->jobs->name, action, path,
+		 error == -EBADMSG || error == -EUCLEAN ? "it does not match its checksums" :
+							  strerror(-error));
 }
 
 /* A loop where recursion would be as deep as the object's queue is long. */
@@ -98,10 +115,14 @@ static void finish(struct weft_job *job)
 	if (!is_transfer(job) && job->info.flags)
 		jobs->described_ms = weft_now_ms();
 	TAILQ_REMOVE(&object->jobs, job, object_link);
-	object->nr_changes -= weft_opcode_is_change(job->opcode);
+	object->nr_changes -= alters(job);
 	weft_object_put(&jobs->objects, object);
 	STAILQ_CONCAT(&jobs->runnable, &job->blocked);
+	free(job->sums);
 	job->ended(job);
+	weft_seal_due(jobs);
+	if (jobs->nr_unsealed)
+		wake_later(jobs);
 	run_runnable(jobs);
 }
 
@@ -110,14 +131,47 @@ static void marked(struct weft_io *io)
 	finish(job_of(io));
 }
 
-static void finish_durable(struct weft_job *job)
+static void mark(struct weft_io *io)
 {
+	struct weft_job *job = job_of(io);
+
 	if (!job->visible || job->status) {
 		finish(job);
 		return;
 	}
 	job->io = (struct weft_io){ .done = marked };
 	weft_ledger_mark(&job->jobs->ledger, job->caller, &job->io);
+}
+
+static size_t whole_blocks(const struct weft_job *job)
+{
+	uint64_t first = weft_blocks_up_to(job->offset);
+
+	return MAX((job->offset + job->length) / WEFT_BLOCK, first) - first;
+}
+
+static int store_sums(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	weft_sums_store(job->jobs->store, &job->object->id, &job->object->file,
+			weft_blocks_up_to(job->offset), job->sums, whole_blocks(job));
+	return 0;
+}
+
+static void finish_durable(struct weft_job *job)
+{
+	bool cuts = job->opcode == WEFT_OP_CUT || job->opcode == WEFT_OP_PUNCH;
+
+	if (!job->status && (job->sums || (cuts && job->object->file.sums >= 0))) {
+		weft_seal_later(job->jobs, job->object, job->offset);
+		if (job->opcode != WEFT_OP_CUT && job->length <= UINT64_MAX - job->offset)
+			weft_seal_later(job->jobs, job->object, job->offset + job->length);
+	}
+	if (!job->status && job->sums && whole_blocks(job))
+		call(job, store_sums, mark, job->jobs->store->in_memory);
+	else
+		mark(&job->io);
 }
 
 static void fail_sync(struct weft_job *job, int error)
@@ -169,8 +223,15 @@ static void file_synced(struct weft_io *io)
 /* Also after a failure, which may have changed a part of the file. */
 static void sync_file(struct weft_job *job)
 {
-	if (job->jobs->store->in_memory) {
+	/* What the file of sums holds is now unknown. */
+	if (job->sums_error) {
+		job->object->sync.error = job->sums_error;
+		fail_sync(job, job->sums_error);
 		finish(job);
+		return;
+	}
+	if (job->jobs->store->in_memory) {
+		finish_durable(job);
 		return;
 	}
 	job->io = (struct weft_io){
@@ -210,6 +271,24 @@ static void napped(struct weft_io *io)
 
 	jobs->napping = false;
 	weft_jobs_hurry(jobs);
+	weft_seal_due(jobs);
+	if (jobs->nr_unsealed)
+		wake_later(jobs);
+}
+
+static void wake_later(struct weft_jobs *jobs)
+{
+	if (jobs->napping)
+		return;
+	jobs->napping = true;
+	jobs->nap = (struct weft_io){ .call = nap, .done = napped };
+	weft_disk_submit(jobs->disk, &jobs->nap);
+}
+
+void weft_jobs_stop(struct weft_jobs *jobs)
+{
+	jobs->stopping = true;
+	weft_seal_due(jobs);
 }
 
 /* Nobody waits for an early write, until a job meets it or its client says so. */
@@ -223,13 +302,10 @@ static void end_write(struct weft_job *job)
 	}
 	job->visible(job);
 	STAILQ_INSERT_TAIL(&jobs->unhurried, job, queue_link);
-	if (++jobs->nr_unhurried == MAX_UNHURRIED || !STAILQ_EMPTY(&job->blocked)) {
+	if (++jobs->nr_unhurried == MAX_UNHURRIED || !STAILQ_EMPTY(&job->blocked))
 		weft_jobs_hurry(jobs);
-	} else if (!jobs->napping) {
-		jobs->napping = true;
-		jobs->nap = (struct weft_io){ .call = nap, .done = napped };
-		weft_disk_submit(jobs->disk, &jobs->nap);
-	}
+	else
+		wake_later(jobs);
 }
 
 static int stamp(struct weft_io *io)
@@ -250,6 +326,11 @@ static void written(struct weft_io *io)
 
 	if (io->transferred)
 		file->size = MAX(file->size, job->offset + io->transferred);
+	if (io->error == -WEFT_EGARBLED && job->has_crc) {
+		job->status = io->error;
+		finish(job);
+		return;
+	}
 	fail(job, io->error, "write");
 
 	/* Within a tick of an mtime that was told, the kernel's own could be the same again. */
@@ -272,25 +353,99 @@ static void prepare_transfer(struct weft_job *job, enum weft_io_kind kind, size_
 	};
 }
 
+static int remove_sums(struct weft_job *job)
+{
+	uint64_t length = job->opcode == WEFT_OP_CUT ? UINT64_MAX : job->length;
+	struct weft_object_file *file = &job->object->file;
+
+	if (weft_sums_check_edges(file, job->offset, length))
+		return -EUCLEAN;
+	job->sums_error = weft_sums_remove(job->jobs->store, file, job->offset, length);
+	return job->sums_error ? -EIO : 0;
+}
+
+static int write_with_sums(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+	struct weft_transfer bulk = { job->data, job->offset, job->length, 0 };
+	struct weft_sum *sums = job->has_crc ? weft_sums_compute(&bulk) : NULL;
+	int error;
+
+	if (sums && bulk.crc != job->crc) {
+		free(sums);
+		return -WEFT_EGARBLED;
+	}
+	job->sums = sums;
+	error = remove_sums(job);
+	if (error)
+		return error;
+	io->kind = WEFT_IO_WRITE;
+	weft_io_perform(io);
+	/* XFS's word for its own damage. */
+	return io->error == -WEFT_EGARBLED ? -EIO : io->error;
+}
+
 static void start_write(struct weft_job *job)
 {
 	job->started_ms = weft_now_ms();
 	prepare_transfer(job, WEFT_IO_WRITE, job->length, written);
 	/* For most filesystems io_uring passes a write on to a thread, and its program waits. */
 	job->io.in_thread = job->visible;
+	if (job->has_crc || weft_sums_reach(&job->object->file, job->offset)) {
+		job->io.kind = WEFT_IO_CALL;
+		job->io.call = write_with_sums;
+	}
 	if (job->length)
 		submit(job, job->jobs->store->in_memory && job->length <= job->jobs->max_copy_here);
 	else
 		sync_file(job);
 }
 
-static void was_read(struct weft_io *io)
+static int verify(struct weft_job *job, bool cached)
+{
+	struct weft_transfer bulk = { job->data, job->offset, job->bytes_read, 0 };
+	int error = weft_sums_verify(&job->object->file, &bulk, job->length, cached);
+
+	job->crc = bulk.crc;
+	return error;
+}
+
+static int verify_cached(struct weft_io *io)
+{
+	return verify(job_of(io), true);
+}
+
+static int verify_slowly(struct weft_io *io)
+{
+	return verify(job_of(io), false);
+}
+
+static void verified(struct weft_io *io)
 {
 	struct weft_job *job = job_of(io);
 
+	if (io->error == -EAGAIN && io->call == verify_cached) {
+		call(job, verify_slowly, verified, false);
+		return;
+	}
+	job->has_crc = !io->error;
+	fail(job, io->error, "verify");
+	finish(job);
+}
+
+static void was_read(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+	bool small = io->transferred <= job->jobs->max_copy_here;
+
 	job->bytes_read = io->transferred;
 	fail(job, io->error, "read");
-	finish(job);
+	if (job->status || job->sent_file || !job->length ||
+	    !weft_sums_reach(&job->object->file, job->offset))
+		finish(job);
+	else
+		call(job, small && !job->jobs->store->in_memory ? verify_cached : verify_slowly,
+		     verified, small);
 }
 
 static int read_cached(struct weft_io *io)
@@ -329,8 +484,11 @@ static void start_read(struct weft_job *job)
 	bool here = length <= job->jobs->max_copy_here;
 
 	if (!length) {
-		finish(job);
-	} else if (job->send_file && job->jobs->store->in_memory && length >= SMALL_SEND) {
+		job->io = (struct weft_io){ 0 };
+		was_read(&job->io);
+	} else if (job->send_file && job->jobs->store->in_memory && length >= SMALL_SEND &&
+		   !weft_sums_reach(&job->object->file, job->offset)) {
+		job->sent_file = true;
 		prepare_transfer(job, WEFT_IO_CALL, length, was_read);
 		job->io.call = send_file;
 		submit(job, true);
@@ -348,10 +506,12 @@ static void start_read(struct weft_job *job)
 static int operate(struct weft_io *io)
 {
 	struct weft_job *job = job_of(io);
-	const struct weft_object_file *file = &job->object->file;
+	struct weft_object_file *file = &job->object->file;
 	int error = 0;
 
-	if (weft_opcode_is_change(job->opcode))
+	if (job->opcode == WEFT_OP_CUT || job->opcode == WEFT_OP_PUNCH)
+		error = remove_sums(job);
+	if (!error && weft_opcode_is_change(job->opcode))
 		error = weft_store_change(file->fd, file->size, job->opcode, job->offset,
 					  job->length);
 	return weft_store_describe(file->fd, job->opcode, job->offset, &job->info) ?: error;
@@ -372,12 +532,32 @@ static void operated(struct weft_io *io)
 	sync_file(job);
 }
 
+static int check(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+	struct weft_object *object = job->object;
+
+	if (job->opcode == WEFT_OP_SCRUB)
+		return weft_sums_scrub(job->jobs->store, &object->id, &object->file, job->offset,
+				       job->length, job->seals, &job->scrubbed);
+	weft_sums_seal(job->jobs->store, &object->id, &object->file, job->data, job->nr_blocks);
+	return 0;
+}
+
+static void checked(struct weft_io *io)
+{
+	fail(job_of(io), io->error, "scrub");
+	finish(job_of(io));
+}
+
 static void use_file(struct weft_job *job)
 {
 	if (job->opcode == WEFT_OP_READ)
 		start_read(job);
 	else if (job->opcode == WEFT_OP_WRITE)
 		start_write(job);
+	else if (has_range(job))
+		call(job, check, checked, false);
 	else
 		call(job, operate, operated, job->opcode == WEFT_OP_STAT);
 }
@@ -431,8 +611,9 @@ static int destroy(struct weft_io *io)
 {
 	struct weft_job *job = job_of(io);
 
-	if (job->file.fd >= 0)
-		close(job->file.fd);
+	weft_store_close_object(&job->file);
+	if (job->opcode == WEFT_OP_MOVE)
+		return weft_store_move(job->jobs->store, &job->object->id, job->new_id);
 	return weft_store_remove(job->jobs->store, &job->object->id);
 }
 
@@ -443,7 +624,7 @@ static void destroyed(struct weft_io *io)
 	fail(job, io->error, "remove");
 	if (!io->error)
 		job->object->sync.error = 0;
-	if (io->error || job->jobs->store->in_memory)
+	if (io->error || job->jobs->store->in_memory || job->opcode == WEFT_OP_MOVE)
 		finish(job);
 	else
 		sync_directory(job);
@@ -451,9 +632,9 @@ static void destroyed(struct weft_io *io)
 
 static bool conflict(const struct weft_job *a, const struct weft_job *b)
 {
-	if (!weft_opcode_is_change(a->opcode) && !weft_opcode_is_change(b->opcode))
+	if (!alters(a) && !alters(b))
 		return false;
-	if (!is_transfer(a) || !is_transfer(b))
+	if (!has_range(a) || !has_range(b))
 		return true;
 	return a->offset < b->offset ? b->offset - a->offset < a->length :
 				       a->offset - b->offset < b->length;
@@ -480,9 +661,9 @@ static void take_turn(struct weft_job *job)
 		STAILQ_INSERT_TAIL(&blocker->blocked, job, queue_link);
 		if (blocker->visible)
 			weft_jobs_hurry(job->jobs);
-	} else if (job->opcode == WEFT_OP_DESTROY) {
+	} else if (job->opcode == WEFT_OP_DESTROY || job->opcode == WEFT_OP_MOVE) {
 		job->file = object->file;
-		object->file = (struct weft_object_file){ .fd = -1 };
+		object->file = WEFT_NO_FILE;
 		call(job, destroy, destroyed, false);
 	} else if (object->sync.error) {
 		job->status = -EIO;
@@ -494,15 +675,21 @@ static void take_turn(struct weft_job *job)
 	}
 }
 
-void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct weft_object_id *id)
+void weft_job_start_on(struct weft_jobs *jobs, struct weft_job *job, struct weft_object *object)
 {
 	job->jobs = jobs;
-	job->object = weft_object_get(&jobs->objects, id);
-	job->object->nr_changes += weft_opcode_is_change(job->opcode);
+	job->object = object;
+	job->scrubbed.next = cpu_to_le64(WEFT_NO_DATA);
+	object->nr_changes += alters(job);
 	STAILQ_INIT(&job->blocked);
-	TAILQ_INSERT_TAIL(&job->object->jobs, job, object_link);
+	TAILQ_INSERT_TAIL(&object->jobs, job, object_link);
 	STAILQ_INSERT_TAIL(&jobs->runnable, job, queue_link);
 	run_runnable(jobs);
+}
+
+void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct weft_object_id *id)
+{
+	weft_job_start_on(jobs, job, weft_object_get(&jobs->objects, id));
 }
 
 void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
@@ -518,6 +705,7 @@ void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_
 	jobs->described_ms = weft_now_ms();
 	STAILQ_INIT(&jobs->runnable);
 	STAILQ_INIT(&jobs->unhurried);
+	TAILQ_INIT(&jobs->unsealed);
 	weft_objects_init(&jobs->objects, disk, max_idle);
 	for (i = 0; i < WEFT_STORE_DIRECTORIES; i++)
 		weft_sync_init_directory(&jobs->directories[i], disk, store, i);

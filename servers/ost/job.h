@@ -5,6 +5,10 @@
 
 #include "servers/ost/ledger.h"
 #include "servers/ost/object.h"
+#include "servers/ost/sums.h"
+
+#define WEFT_OP_SEAL 0xffff /* an OST's own job: data lists the blocks to give sums */
+#define WEFT_EGARBLED EBADMSG /* as a job's status: the bulk is not what its sender summed */
 
 STAILQ_HEAD(weft_job_queue, weft_job);
 
@@ -19,8 +23,10 @@ struct weft_jobs {
 	struct weft_job_queue runnable;
 	struct weft_job_queue unhurried; /* early writes that wait for company before their sync */
 	unsigned int nr_unhurried;
+	struct weft_object_list unsealed; /* the longest unchanged first */
+	unsigned int nr_unsealed;
 	struct weft_io nap;
-	bool napping;
+	bool napping, stopping;
 	bool running; /* someone up the stack is emptying that queue */
 	size_t max_copy_here;
 	uint64_t described_ms; /* when an mtime was last told */
@@ -30,10 +36,15 @@ struct weft_jobs {
 
 struct weft_job {
 	/* From the caller, who zeroes the rest. */
-	enum weft_opcode opcode;
+	unsigned int opcode;
 	uint64_t offset, length;
 	bool must_exist;
 	void *data;
+	bool has_crc; /* a WRITE's is to be checked, and a READ has found one */
+	uint32_t crc;
+	bool seals; /* a SCRUB */
+	const struct weft_object_id *new_id; /* of a MOVE */
+	size_t nr_blocks; /* of a SEAL */
 	/* Optional, without the lock: a READ may be served by this, in place of data. */
 	void (*send_file)(struct weft_job *job, int fd, size_t size);
 	/* For an early WRITE. The first is called with the lock, once later jobs would see it. */
@@ -45,6 +56,7 @@ struct weft_job {
 	int status;
 	size_t bytes_read;
 	struct weft_object_info info;
+	struct weft_scrubbed scrubbed;
 
 	struct weft_jobs *jobs;
 	struct weft_object *object;
@@ -56,6 +68,9 @@ struct weft_job {
 	struct weft_object_file file; /* being opened, or being destroyed */
 	enum weft_open_mode open_mode;
 	uint64_t started_ms;
+	bool sent_file;
+	struct weft_sum *sums; /* of a WRITE's whole blocks */
+	int sums_error; /* in removing those that it would make wrong */
 };
 
 void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
@@ -64,9 +79,12 @@ void weft_jobs_destroy(struct weft_jobs *jobs);
 
 /* With the lock. ended() may be called before this returns. */
 void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct weft_object_id *id);
+void weft_job_start_on(struct weft_jobs *jobs, struct weft_job *job, struct weft_object *object);
 
 /* With the lock. Starts the syncs of early writes. */
 void weft_jobs_hurry(struct weft_jobs *jobs);
+/* With the lock. From now on nothing is put off. */
+void weft_jobs_stop(struct weft_jobs *jobs);
 
 static inline bool weft_opcode_is_change(enum weft_opcode opcode)
 {

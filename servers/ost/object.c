@@ -17,8 +17,7 @@ static void release(struct weft_hash_node *node)
 {
 	struct weft_object *object = container_of(node, struct weft_object, node);
 
-	if (object->file.fd >= 0)
-		close(object->file.fd);
+	weft_store_close_object(&object->file);
 	free(object);
 }
 
@@ -26,6 +25,11 @@ static void drop(struct weft_objects *objects, struct weft_object *object)
 {
 	weft_hash_remove(&objects->table, &object->node);
 	release(&object->node);
+}
+
+static bool is_in_use(const struct weft_object *object)
+{
+	return !TAILQ_EMPTY(&object->jobs) || object->nr_edges;
 }
 
 static void leave_idle(struct weft_objects *objects, struct weft_object *object)
@@ -43,13 +47,13 @@ struct weft_object *weft_object_get(struct weft_objects *objects, const struct w
 		object = container_of(node, struct weft_object, node);
 		if (memcmp(&object->id, id, sizeof(*id)))
 			continue;
-		if (TAILQ_EMPTY(&object->jobs) && object->file.fd >= 0)
+		if (!is_in_use(object) && object->file.fd >= 0)
 			leave_idle(objects, object);
 		return object;
 	}
 	object = weft_alloc(sizeof(*object));
 	object->id = *id;
-	object->file.fd = -1;
+	object->file = WEFT_NO_FILE;
 	weft_sync_init_file(&object->sync, objects->disk);
 	TAILQ_INIT(&object->jobs);
 	weft_hash_add(&objects->table, &object->node, key_of(id));
@@ -62,13 +66,12 @@ static void close_failed(struct weft_object *object)
 	if (object->file.fd < 0)
 		return;
 	posix_fadvise(object->file.fd, 0, 0, POSIX_FADV_DONTNEED);
-	close(object->file.fd);
-	object->file.fd = -1;
+	weft_store_close_object(&object->file);
 }
 
 void weft_object_put(struct weft_objects *objects, struct weft_object *object)
 {
-	if (!TAILQ_EMPTY(&object->jobs))
+	if (is_in_use(object))
 		return;
 	if (object->sync.error) {
 		close_failed(object);

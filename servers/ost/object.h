@@ -20,6 +20,12 @@ struct weft_object {
 	TAILQ_HEAD(weft_object_jobs, weft_job) jobs; /* in the order of arrival, until answered */
 	unsigned int nr_changes; /* among them */
 	struct weft_job *opener;
+
+	/* seal.c. An object with any stays in use. */
+	uint64_t *edges;
+	unsigned int nr_edges;
+	uint64_t edged_ms;
+	TAILQ_ENTRY(weft_object) unsealed_link;
 };
 
 struct weft_objects {

@@ -7,6 +7,7 @@
 #include "servers/common/base.h"
 #include "servers/common/target.h"
 #include "servers/ost/fence.h"
+#include "servers/ost/inventory.h"
 #include "servers/ost/job.h"
 
 #define MAX_THREADS 32
@@ -44,16 +45,35 @@ struct request {
 
 static void dispatch(struct ost *ost, struct wnet_incoming *incoming);
 
+static void reply_with(struct wnet_incoming *incoming, unsigned int type, const void *fixed,
+		       size_t size, size_t bulk_size)
+{
+	__u64 body[WEFT_RECORD_SIZE(sizeof(struct weft_object_info), 0) / 8];
+	struct weft_writer writer = weft_writer(body, sizeof(body));
+
+	memcpy(weft_write(&writer, type, size, NULL, 0), fixed, size);
+	wnet_reply(incoming, 0, body, writer.used, bulk_size);
+}
+
 static void reply(struct wnet_incoming *incoming, int status, const struct weft_object_info *info,
 		  size_t bytes_read)
 {
-	__u64 body[WEFT_RECORD_SIZE(sizeof(*info), 0) / 8];
-	struct weft_writer writer = weft_writer(body, sizeof(body));
-
 	if (!status && incoming->opcode >= WEFT_OP_STAT && incoming->opcode <= WEFT_OP_SEEK_HOLE)
-		memcpy(weft_write(&writer, WEFT_REC_OBJECT_INFO, sizeof(*info), NULL, 0), info,
-		       sizeof(*info));
-	wnet_reply(incoming, status, body, writer.used, status ? 0 : bytes_read);
+		reply_with(incoming, WEFT_REC_OBJECT_INFO, info, sizeof(*info), 0);
+	else
+		wnet_reply(incoming, status, NULL, 0, status ? 0 : bytes_read);
+}
+
+static void reply_for(struct wnet_incoming *incoming, int status, const struct weft_job *job)
+{
+	if (status == -WEFT_EGARBLED)
+		wnet_reject(incoming, "bulk that does not match its checksum");
+	else if (!status && job->opcode == WEFT_OP_READ && job->has_crc && job->bytes_read)
+		wnet_reply_summed(incoming, job->bytes_read, job->crc);
+	else if (!status && job->opcode == WEFT_OP_SCRUB)
+		reply_with(incoming, WEFT_REC_SCRUBBED, &job->scrubbed, sizeof(job->scrubbed), 0);
+	else
+		reply(incoming, status, &job->info, job->bytes_read);
 }
 
 /* Outside the lock, since the transport may checksum and send a megabyte right here. */
@@ -63,7 +83,7 @@ static int answer(struct weft_io *io)
 	struct request *request = part->request;
 
 	if (request->incoming)
-		reply(request->incoming, request->status, &part->job.info, part->job.bytes_read);
+		reply_for(request->incoming, request->status, &part->job);
 	free(request);
 	return 0;
 }
@@ -82,7 +102,9 @@ static void free_slot(struct request *request, const struct weft_object_info *in
 	struct wnet_incoming *incoming, *waiting = slot->waiting;
 
 	slot->busy = false;
-	slot->status = request->status;
+	/* It will come again, and has not happened. */
+	slot->seq -= request->status == -WEFT_EGARBLED;
+	slot->status = request->status == -WEFT_EGARBLED ? -EALREADY : request->status;
 	slot->info = *info;
 	slot->waiting = NULL;
 	while ((incoming = waiting)) {
@@ -149,6 +171,12 @@ static void change_ledger(struct request *request)
 		weft_ledger_remove(ledger, request->session->node.key, &job->io);
 }
 
+static const struct weft_object_id *new_id_of(const struct wnet_incoming *incoming)
+{
+	return weft_find(incoming->body, incoming->body_size, WEFT_REC_NEW_NAME,
+			 sizeof(struct weft_object_id));
+}
+
 static uint32_t flags_of_write(const struct wnet_incoming *incoming)
 {
 	const struct weft_extent *extent =
@@ -184,7 +212,11 @@ static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int 
 		job->offset = le64_to_cpu(extent->offset);
 		job->length = le64_to_cpu(extent->length);
 		job->must_exist = le32_to_cpu(extent->flags) & WEFT_EXTENT_EXISTS;
+		job->seals = le32_to_cpu(extent->flags) & WEFT_EXTENT_SEAL;
+		job->new_id = job->opcode == WEFT_OP_MOVE ? new_id_of(incoming) : NULL;
 		job->data = incoming->bulk;
+		job->has_crc = incoming->check_bulk;
+		job->crc = incoming->bulk_crc;
 		if (job->opcode == WEFT_OP_READ && wnet_can_reply_file(incoming))
 			job->send_file = answer_from_file;
 		if (le32_to_cpu(extent->flags) & WEFT_EXTENT_EARLY) {
@@ -236,15 +268,24 @@ static bool lacks_slot(const struct wnet_incoming *incoming, const struct weft_c
 	       (!caller->session || !caller->seq || le16_to_cpu(caller->slot) >= nr_slots);
 }
 
+static uint32_t flags_known_for(unsigned int opcode)
+{
+	return WEFT_EXTENT_EXISTS | (opcode == WEFT_OP_SCRUB ? WEFT_EXTENT_SEAL : 0) |
+	       (opcode == WEFT_OP_WRITE ? WEFT_EXTENT_EARLY | WEFT_EXTENT_TOLD : 0);
+}
+
 static int check_extent(const struct wnet_incoming *incoming, const struct weft_extent *extent)
 {
 	uint64_t offset = le64_to_cpu(extent->offset), length = le64_to_cpu(extent->length);
 	unsigned int opcode = incoming->opcode;
 
-	if (le32_to_cpu(extent->flags) &
-	    ~(WEFT_EXTENT_EXISTS |
-	      (opcode == WEFT_OP_WRITE ? WEFT_EXTENT_EARLY | WEFT_EXTENT_TOLD : 0)))
+	if (le32_to_cpu(extent->flags) & ~flags_known_for(opcode))
 		return -EOPNOTSUPP;
+	if (opcode == WEFT_OP_MOVE && !new_id_of(incoming))
+		return -EBADMSG;
+	if (opcode == WEFT_OP_SCRUB && (!length || length > WEFT_MAX_SCRUB || offset > INT64_MAX ||
+					(offset | length) % WEFT_BLOCK))
+		return -EINVAL;
 	if (opcode == WEFT_OP_READ && length > incoming->bulk_room)
 		return -EINVAL;
 	if (opcode == WEFT_OP_WRITE && length != incoming->bulk_size)
@@ -267,7 +308,8 @@ static int check(const struct wnet_incoming *incoming, const struct weft_caller 
 
 	if (is_for_ledger(incoming))
 		return lacks_slot(incoming, caller, WEFT_MAX_SLOTS) ? -EINVAL : 1;
-	if (incoming->opcode < WEFT_OP_READ || incoming->opcode > WEFT_OP_FENCE)
+	if ((incoming->opcode < WEFT_OP_READ || incoming->opcode > WEFT_OP_FENCE) &&
+	    incoming->opcode != WEFT_OP_SCRUB && incoming->opcode != WEFT_OP_MOVE)
 		return -EOPNOTSUPP;
 	while ((record = weft_read(&reader))) {
 		const void *fixed = weft_record_fixed(record, type, size);
@@ -341,6 +383,8 @@ static void dispatch(struct ost *ost, struct wnet_incoming *incoming)
 		weft_reply_space(incoming, ost->path);
 	else if (incoming->opcode == WEFT_OP_HURRY)
 		hurry(ost, incoming);
+	else if (incoming->opcode == WEFT_OP_LIST_OBJECTS)
+		weft_inventory_request(&ost->store, ost->disk, incoming);
 	else if (count < 0)
 		wnet_reply(incoming, count, NULL, 0, 0);
 	else if (incoming->opcode == WEFT_OP_FENCE)
@@ -405,9 +449,13 @@ static int ost_open(const struct weft_target_config *config, void **target)
 		free(ost);
 		return error;
 	}
-	/* Memory never waits, and io_uring would only pass tmpfs's copies to threads of its own. */
-	ost->disk = weft_disk_start(config->name, !ost->store.in_memory,
-				    ost->store.in_memory ? MIN(cpus, MAX_THREADS) : MAX_THREADS);
+	/*
+	 * Memory never waits, and io_uring would only pass tmpfs's copies to threads of its own.
+	 * One thread may be napping.
+	 */
+	ost->disk =
+		weft_disk_start(config->name, !ost->store.in_memory,
+				ost->store.in_memory ? MIN(cpus + 1, MAX_THREADS) : MAX_THREADS);
 	weft_ost_sessions_init(&ost->sessions);
 	weft_jobs_init(&ost->jobs, config->name, &ost->store, ost->disk,
 		       MIN(config->descriptors, MAX_IDLE_FILES), cpus);
@@ -427,6 +475,9 @@ static void ost_stop(void *target)
 {
 	struct ost *ost = target;
 
+	weft_disk_lock(ost->disk);
+	weft_jobs_stop(&ost->jobs);
+	weft_disk_unlock(ost->disk);
 	weft_disk_stop(ost->disk);
 	weft_fences_close(&ost->fences);
 	weft_ost_sessions_destroy(&ost->sessions);

@@ -3,4 +3,4 @@
 LIBRARIES += ost
 ost.sources := $(wildcard servers/ost/*.c)
 ost.libraries := common
-ost.packages := liburing
+ost.packages := libisal liburing

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -12,9 +14,11 @@
 
 #include "servers/common/log.h"
 #include "servers/ost/store.h"
+#include "servers/ost/sums.h"
 
 #define OBJECTS "objects"
 #define CLEAN "clean"
+#define SUMS ".sum"
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define OBJECT_FLAGS (O_RDWR | O_NOATIME | O_CLOEXEC)
 #define DIRECTORY_NAME_SIZE 9
@@ -109,42 +113,167 @@ void weft_store_close(struct weft_store *store, bool clean)
 		close(store->top);
 }
 
-int weft_store_open_object(const struct weft_store *store, const struct weft_object_id *id,
-			   enum weft_open_mode mode, struct weft_object_file *file)
+static void sums_path(const struct weft_object_id *id, char path[WEFT_OBJECT_PATH_SIZE])
+{
+	weft_store_path(id, path);
+	memcpy(path + strlen(path), SUMS, sizeof(SUMS));
+}
+
+/* Returns the descriptor. */
+static int open_existing(const struct weft_store *store, const char *path, enum weft_open_mode mode,
+			 uint64_t *size)
 {
 	struct open_how how = { .flags = OBJECT_FLAGS, .resolve = RESOLVE_CACHED };
-	char path[WEFT_OBJECT_PATH_SIZE];
+	int fd = mode == WEFT_OPEN_CACHED ?
+			 syscall(SYS_openat2, store->objects, path, &how, sizeof(how)) :
+			 openat(store->objects, path, OBJECT_FLAGS);
 	struct stat status;
-	int fd;
 
-	weft_store_path(id, path);
-	if (mode == WEFT_OPEN_CREATE) {
-		fd = openat(store->objects, path, OBJECT_FLAGS | O_CREAT | O_EXCL, 0600);
-		if (fd >= 0) {
-			*file = (struct weft_object_file){ .fd = fd, .created = true };
-			return 0;
-		}
-		if (errno != EEXIST)
-			return -errno;
-	}
-	if (mode == WEFT_OPEN_CACHED)
-		fd = syscall(SYS_openat2, store->objects, path, &how, sizeof(how));
-	else
-		fd = openat(store->objects, path, OBJECT_FLAGS);
 	if (fd < 0)
 		return -errno;
 	if (fstat(fd, &status)) {
 		close(fd);
 		return -EIO;
 	}
-	*file = (struct weft_object_file){ .fd = fd, .size = status.st_size };
+	*size = status.st_size;
+	return fd;
+}
+
+static int open_sums(const struct weft_store *store, const struct weft_object_id *id,
+		     enum weft_open_mode mode, struct weft_object_file *file)
+{
+	char path[WEFT_OBJECT_PATH_SIZE];
+	uint64_t size = 0;
+	int fd;
+
+	sums_path(id, path);
+	fd = open_existing(store, path, mode, &size);
+	file->sums = MAX(fd, -1);
+	file->nr_sums = size / sizeof(struct weft_sum);
+	if (fd >= 0 || fd == -ENOENT)
+		return 0;
+	weft_store_close_object(file);
+	return fd;
+}
+
+int weft_store_open_object(const struct weft_store *store, const struct weft_object_id *id,
+			   enum weft_open_mode mode, struct weft_object_file *file)
+{
+	char path[WEFT_OBJECT_PATH_SIZE];
+	uint64_t size = 0;
+	int fd = -EEXIST;
+
+	*file = WEFT_NO_FILE;
+	weft_store_path(id, path);
+	if (mode == WEFT_OPEN_CREATE) {
+		fd = openat(store->objects, path, OBJECT_FLAGS | O_CREAT | O_EXCL, 0600);
+		fd = fd < 0 ? -errno : fd;
+		file->created = fd >= 0;
+	}
+	if (fd == -EEXIST)
+		fd = open_existing(store, path, mode, &size);
+	if (fd < 0)
+		return fd;
+	file->fd = fd;
+	file->size = size;
+	/* Even for a new one: the sums of an object that was lost show what is missing. */
+	return open_sums(store, id, mode, file);
+}
+
+void weft_store_close_object(struct weft_object_file *file)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	if (file->sums >= 0)
+		close(file->sums);
+	*file = WEFT_NO_FILE;
+}
+
+int weft_store_create_sums(const struct weft_store *store, const struct weft_object_id *id,
+			   struct weft_object_file *file)
+{
+	char path[WEFT_OBJECT_PATH_SIZE];
+	int fd, none = -1;
+
+	if (file->sums >= 0)
+		return 0;
+	sums_path(id, path);
+	fd = openat(store->objects, path, OBJECT_FLAGS | O_CREAT, 0600);
+	if (fd < 0)
+		return -errno;
+	if (!atomic_compare_exchange_strong(&file->sums, &none, fd))
+		close(fd);
 	return 0;
+}
+
+/* Whether this is what an object in that directory would be called. */
+static bool parse_name(const char *name, unsigned int directory, struct weft_object_id *id)
+{
+	unsigned int generation, component, stripe;
+	char path[WEFT_OBJECT_PATH_SIZE];
+	unsigned long long ino;
+
+	if (sscanf(name, "%16llx.%8x.%4x.%4x", &ino, &generation, &component, &stripe) != 4)
+		return false;
+	*id = (struct weft_object_id){ cpu_to_le64(ino), cpu_to_le32(generation),
+				       cpu_to_le16(component), cpu_to_le16(stripe) };
+	weft_store_path(id, path);
+	return weft_store_directory_of(id) == directory && !strcmp(strchr(path, '/') + 1, name);
+}
+
+int weft_store_list(const struct weft_store *store, struct weft_object_cursor *cursor,
+		    struct weft_object_id *ids, size_t room)
+{
+	unsigned int number = le32_to_cpu(cursor->directory);
+	int fd = weft_store_open_directory(store, number), error = 0;
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	size_t count = 0;
+
+	if (!directory) {
+		if (fd >= 0)
+			close(fd);
+		return -EIO;
+	}
+	seekdir(directory, le64_to_cpu(cursor->position));
+	do {
+		errno = 0;
+		/* cppcheck-suppress readdirCalled */
+		entry = readdir(directory);
+		error = entry ? 0 : -errno;
+		count += entry && parse_name(entry->d_name, number, &ids[count]);
+	} while (entry && count < room);
+	cursor->position = cpu_to_le64(entry ? telldir(directory) : 0);
+	cursor->directory = cpu_to_le32(number + !entry);
+	cursor->ended = cpu_to_le32(number + !entry == WEFT_STORE_DIRECTORIES);
+	closedir(directory);
+	return error ?: (int)count;
+}
+
+int weft_store_move(const struct weft_store *store, const struct weft_object_id *from,
+		    const struct weft_object_id *to)
+{
+	char old[WEFT_OBJECT_PATH_SIZE], new[WEFT_OBJECT_PATH_SIZE];
+
+	weft_store_path(from, old);
+	weft_store_path(to, new);
+	if (renameat2(store->objects, old, store->objects, new, RENAME_NOREPLACE) &&
+	    errno != ENOENT)
+		return -errno;
+	sums_path(from, old);
+	sums_path(to, new);
+	if (renameat(store->objects, old, store->objects, new) && errno != ENOENT)
+		return -errno;
+	return syncfs(store->objects) ? -errno : 0;
 }
 
 int weft_store_remove(const struct weft_store *store, const struct weft_object_id *id)
 {
 	char path[WEFT_OBJECT_PATH_SIZE];
 
+	sums_path(id, path);
+	if (unlinkat(store->objects, path, 0) && errno != ENOENT)
+		return -errno;
 	weft_store_path(id, path);
 	return unlinkat(store->objects, path, 0) && errno != ENOENT ? -errno : 0;
 }

@@ -8,6 +8,7 @@
 
 #define WEFT_STORE_DIRECTORIES 256
 #define WEFT_OBJECT_PATH_SIZE 48
+#define WEFT_NO_FILE ((struct weft_object_file){ .fd = -1, .sums = -1 })
 
 struct weft_store {
 	int top;
@@ -18,8 +19,13 @@ struct weft_store {
 
 struct weft_object_file {
 	int fd;
-	uint64_t size;
+	_Atomic uint64_t size;
 	bool created;
+
+	/* For sums.c. */
+	_Atomic int sums; /* a descriptor, or negative while there is no such file */
+	_Atomic uint64_t nr_sums; /* no later block has one */
+	_Atomic unsigned int nr_clearing; /* calls that have removed some, and not synced yet */
 };
 
 enum weft_open_mode {
@@ -41,6 +47,16 @@ void weft_store_path(const struct weft_object_id *id, char path[WEFT_OBJECT_PATH
 
 int weft_store_open_object(const struct weft_store *store, const struct weft_object_id *id,
 			   enum weft_open_mode mode, struct weft_object_file *file);
+void weft_store_close_object(struct weft_object_file *file);
+/* Opens file->sums, unless it is open. */
+int weft_store_create_sums(const struct weft_store *store, const struct weft_object_id *id,
+			   struct weft_object_file *file);
+/* Fills @ids from *@cursor on, and moves that. Returns how many, which may be none. */
+int weft_store_list(const struct weft_store *store, struct weft_object_cursor *cursor,
+		    struct weft_object_id *ids, size_t room);
+/* Durably, with its sums. It replaces nothing. */
+int weft_store_move(const struct weft_store *store, const struct weft_object_id *from,
+		    const struct weft_object_id *to);
 /* Succeeds for an absent one. */
 int weft_store_remove(const struct weft_store *store, const struct weft_object_id *id);
 

@@ -22,6 +22,9 @@ struct exchange *ost_build(struct ask ask)
 	extent->flags = cpu_to_le32(ask.flags);
 	if (ask.opcode == WEFT_OP_WRITE)
 		memset(exchange->incoming.bulk, ask.fill, ask.length);
+	exchange->incoming.check_bulk = ask.summed && ask.length;
+	if (exchange->incoming.check_bulk)
+		exchange->incoming.bulk_crc = exchange_crc(exchange->incoming.bulk, ask.length);
 	return exchange;
 }
 

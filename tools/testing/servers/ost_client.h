@@ -19,6 +19,7 @@ struct ask {
 	unsigned int opcode;
 	uint64_t ino, offset, length;
 	unsigned int flags;
+	bool summed; /* a WRITE comes with its checksum */
 	char fill; /* a WRITE's every byte */
 	uint64_t session, seq;
 	unsigned int slot; /* with seq */
@@ -55,6 +56,14 @@ void uncached_data_is_read(void **state);
 void an_early_write_is_told_but_seen_only_when_durable(void **state);
 void recovery_repeats_what_was_lost_and_nothing_else(void **state);
 void recovery_does_not_wait_for_the_absent(void **state);
+
+/* ost_sums.c */
+void a_flipped_byte_is_eio_in_its_block_alone(void **state);
+void an_object_that_was_cut_short_is_eio(void **state);
+void a_write_beside_damage_does_not_hide_it(void **state);
+void data_without_a_checksum_is_unchecked_until_sealed(void **state);
+void garbled_bulk_changes_nothing_and_may_come_again(void **state);
+void a_sum_is_absent_while_its_block_changes(void **state);
 
 /* ost_random.c */
 void it_agrees_with_a_model(void **state);

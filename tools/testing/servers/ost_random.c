@@ -141,6 +141,7 @@ void it_agrees_with_a_model(void **state)
 			target_stop(&ost);
 			target_open(&ost);
 		}
+		ask.summed = ask.opcode == WEFT_OP_WRITE && step % 8;
 		*expected = predict(model, &ask);
 		expected->exchange = ost_build(ask);
 		if (step % 2)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <ftw.h>
+#include <isa-l/crc.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,6 +13,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t answers = PTHREAD_COND_INITIALIZER;
 
 /* These run on the target's threads, where cmocka's assertions may not. */
+
+uint32_t exchange_crc(void *bytes, size_t size)
+{
+	return ~crc32_iscsi(bytes, size, ~0U);
+}
 
 void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, uint32_t body_size,
 		uint32_t bulk_size)
@@ -29,6 +35,12 @@ void wnet_reply(struct wnet_incoming *incoming, int status, const void *body, ui
 	exchange->answered = true;
 	pthread_cond_broadcast(&answers);
 	pthread_mutex_unlock(&lock);
+}
+
+void wnet_reply_summed(struct wnet_incoming *incoming, uint32_t bulk_size, uint32_t crc)
+{
+	assert(crc == exchange_crc(incoming->bulk, bulk_size));
+	wnet_reply(incoming, 0, NULL, 0, bulk_size);
 }
 
 void wnet_reject(struct wnet_incoming *incoming, const char *why)

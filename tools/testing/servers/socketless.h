@@ -58,6 +58,8 @@ const void *exchange_find(struct exchange *exchange, unsigned int type, size_t s
 /* Waits, frees it, and returns its status. */
 int exchange_end(struct exchange *exchange);
 
+uint32_t exchange_crc(void *bytes, size_t size);
+
 /* Seeded, and the same everywhere. */
 uint64_t random_next(uint64_t *state);
 /* Damages the request a little: bytes, whole fields, or its length. */
