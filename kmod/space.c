@@ -79,6 +79,24 @@ long weft_fallocate(struct file *file, int mode, loff_t offset, loff_t length)
 	return error;
 }
 
+/* The MDT keeps no holes, so pages of zeros pass for them. */
+static loff_t seek_inline(struct weft_inode *wi, loff_t offset, loff_t size, int whence)
+{
+	for (; offset < size; offset = round_up(offset + 1, PAGE_SIZE)) {
+		struct page *page =
+			read_mapping_page(wi->vfs.i_mapping, offset >> PAGE_SHIFT, NULL);
+		bool is_data;
+
+		if (IS_ERR(page))
+			return PTR_ERR(page);
+		is_data = memchr_inv(page_address(page), 0, PAGE_SIZE);
+		put_page(page);
+		if (is_data == (whence == SEEK_DATA))
+			return offset;
+	}
+	return whence == SEEK_DATA ? -ENXIO : size;
+}
+
 static loff_t seek_objects(struct weft_inode *wi, const struct weft_use *use, loff_t offset,
 			   int whence)
 {
@@ -90,7 +108,7 @@ static loff_t seek_objects(struct weft_inode *wi, const struct weft_use *use, lo
 	if (offset < 0 || offset >= size)
 		return -ENXIO;
 	if (weft_is_inline(wi))
-		return whence == SEEK_DATA ? offset : size;
+		return seek_inline(wi, offset, size, whence);
 	error = weft_writeback_flush(wi, offset, LLONG_MAX) ?:
 			weft_objects_run(wi, use, opcode, offset, size, &sum);
 	if (error)

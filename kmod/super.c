@@ -6,6 +6,7 @@
 #include "active.h"
 #include "dentry.h"
 #include "early.h"
+#include "export.h"
 #include "lease.h"
 #include "map.h"
 #include "oplog.h"
@@ -222,6 +223,7 @@ int weft_super_fill(struct super_block *sb, struct fs_context *fc,
 	sb->s_fs_info = mount;
 	sb->s_op = &super_ops;
 	sb->s_d_op = &weft_dentry_ops;
+	sb->s_export_op = &weft_export_ops;
 	sb->s_xattr = weft_xattr_handlers;
 	sb->s_magic = WEFT_SUPER_MAGIC;
 	sb->s_flags |= SB_POSIXACL;

@@ -46,6 +46,12 @@ enum weft_opcode {
 	WEFT_OP_TEST_LOCK = 0x2b, /* SET_LOCK -> RESULT, and SET_LOCK if one is in the way */
 	WEFT_OP_LOG = 0x2c, /* bulk: changes -> RESULT, ALLOWANCE */
 
+	WEFT_OP_LIST_CLIENTS = 0x30, /* SELECTION -> bulk: CLIENT..., none after the last */
+	WEFT_OP_LIST_HOLDERS =
+		0x31, /* SELECTION -> SELECTION if some are left out; bulk: HOLDER... */
+	WEFT_OP_EVICT = 0x32, /* SELECTION */
+	WEFT_OP_DUMP = 0x33, /* DUMP -> DUMP; bulk: ENTRY...; an MGT has it too */
+
 	WEFT_OP_READ = 0x40, /* EXTENT -> bulk: data, short at the end; an MDT has inline data */
 	WEFT_OP_WRITE = 0x41, /* EXTENT; bulk: data */
 	WEFT_OP_STAT = 0x42, /* EXTENT -> OBJECT_INFO */
@@ -94,6 +100,12 @@ enum weft_record_type {
 	WEFT_REC_ALLOWANCE = 0x2e,
 	WEFT_REC_DATA = 0x2f,
 
+	WEFT_REC_SELECTION = 0x30,
+	WEFT_REC_CLIENT = 0x31,
+	WEFT_REC_HOLDER = 0x32,
+	WEFT_REC_DUMP = 0x33,
+	WEFT_REC_ENTRY = 0x34,
+
 	WEFT_REC_EXTENT = 0x40,
 	WEFT_REC_OBJECT_INFO = 0x41,
 	WEFT_REC_FENCE = 0x42,
@@ -114,6 +126,7 @@ enum weft_record_type {
 	WEFT_REC_COMMIT = 0x107,
 	WEFT_REC_SET_LOCK = 0x108,
 	WEFT_REC_STORE = 0x109,
+	WEFT_REC_REPAIR = 0x10a,
 	WEFT_REC_LAST_CHANGE = 0x1ff,
 
 	/* Types from here up are private to a target's own storage. */

@@ -6,6 +6,8 @@
 #include "servers/common/log.h"
 #include "servers/common/options.h"
 
+int weft_usage_status = WEFT_EXIT_USAGE;
+
 int weft_next_option(int argc, char **argv, const struct option *options, const char *usage)
 {
 	int option = getopt_long(argc, argv, ":h", options, NULL);
@@ -22,5 +24,5 @@ int weft_next_option(int argc, char **argv, const struct option *options, const 
 		weft_log("unknown option %s (see --help)", argv[optind - 1]);
 	else
 		return option < 0 ? 0 : option;
-	exit(WEFT_EXIT_USAGE);
+	exit(weft_usage_status);
 }

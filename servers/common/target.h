@@ -21,14 +21,24 @@ struct weft_target_config {
 	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
 };
 
+struct weft_pair;
+
+/* The entries of a target in a backup. */
+struct weft_source {
+	/* Returns 1, 0 after the last, or an error that it has logged. */
+	int (*next)(struct weft_source *source, struct weft_pair *pair);
+	uint64_t age_seconds;
+};
+
 struct weft_target_ops {
 	const char *subdirectory;
 
 	/*
-	 * These two may block. They return 0, or a negative errno after logging its cause.
+	 * These three may block. They return 0, or a negative errno after logging its cause.
 	 * format() fills the empty directory @path durably; the label's index may be unknown.
 	 */
 	int (*format)(const char *path, const struct weft_label *label);
+	int (*restore)(const char *path, struct weft_source *source); /* optional; as format() */
 	int (*open)(const struct weft_target_config *config, void **target);
 
 	/*

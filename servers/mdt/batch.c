@@ -8,6 +8,7 @@
 #include "servers/mdt/inline.h"
 #include "servers/mdt/locks.h"
 #include "servers/mdt/namespace.h"
+#include "servers/mdt/repair.h"
 
 struct handler {
 	size_t size;
@@ -28,6 +29,7 @@ static const struct handler handlers[] = {
 	HANDLER(COMMIT, weft_commit, commit),
 	HANDLER(SET_LOCK, weft_set_lock, set_lock),
 	HANDLER(STORE, weft_store, store),
+	HANDLER(REPAIR, weft_repair, repair),
 };
 
 struct census {

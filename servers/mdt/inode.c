@@ -80,7 +80,7 @@ static struct mdt_inode *add_cached(struct mdt *mdt, uint64_t ino)
 	return inode;
 }
 
-static bool is_sound(const struct mdt_stored_inode *stored, uint64_t ino)
+bool mdt_stored_inode_is_sound(const struct mdt_stored_inode *stored, uint64_t ino)
 {
 	struct mdt_bytes tail = mdt_tail(stored);
 	uint32_t mode = le32_to_cpu(stored->attr.mode);
@@ -101,7 +101,7 @@ static int load(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
 	if (error)
 		return error == -ENOENT ? -ESTALE : error;
 	stored = weft_find(value.data, value.size, MDT_STORED_INODE, sizeof(*stored));
-	if (stored && is_sound(stored, ino)) {
+	if (stored && mdt_stored_inode_is_sound(stored, ino)) {
 		*inode = add_cached(mdt, ino);
 		(*inode)->stored = *stored;
 		(*inode)->tail = mdt_bytes_copy(mdt_tail(stored));

@@ -92,6 +92,7 @@ static inline bool mdt_has_inline_data(const struct mdt_inode *inode)
 
 void mdt_root_format(struct mdt_store *store);
 
+bool mdt_stored_inode_is_sound(const struct mdt_stored_inode *stored, uint64_t ino);
 struct mdt_inode *mdt_inode_cached(struct mdt *mdt, uint64_t ino);
 /* Returns 0, -ESTALE or -EIO. The reply will wait until the inode is durable as it is now. */
 int mdt_inode_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode);

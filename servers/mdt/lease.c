@@ -38,6 +38,7 @@ struct mdt_hold *mdt_pin(struct mdt *mdt, struct mdt_session *session, struct md
 	hold->session = session;
 	hold->inode = inode;
 	weft_hash_add(&mdt->holds, &hold->node, key_of(session, mdt_ino(inode)));
+	session->nr_holds++;
 	LIST_INSERT_HEAD(&session->holds, hold, of_session);
 	LIST_INSERT_HEAD(&inode->holds, hold, of_inode);
 	TAILQ_INSERT_TAIL(&mdt->all_holds, hold, by_age);
@@ -62,6 +63,7 @@ void mdt_unpin(struct mdt *mdt, struct mdt_hold *hold)
 	for (int part = 0; part < WEFT_PARTS; part++)
 		inode->held[part][WEFT_NONE]--;
 	weft_hash_remove(&mdt->holds, &hold->node);
+	hold->session->nr_holds--;
 	LIST_REMOVE(hold, of_session);
 	LIST_REMOVE(hold, of_inode);
 	TAILQ_REMOVE(&mdt->all_holds, hold, by_age);

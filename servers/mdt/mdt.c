@@ -4,6 +4,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include "servers/common/log.h"
+#include "servers/mdt/admin.h"
 #include "servers/mdt/batch.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
@@ -34,6 +35,10 @@ struct operation {
 static const struct operation operations[] = {
 	[WEFT_OP_STATFS] = { mdt_serve_statfs, NOTHING },
 	[WEFT_OP_SESSION] = { mdt_serve_session, NOTHING },
+	[WEFT_OP_LIST_CLIENTS] = { mdt_serve_list_clients, NOTHING },
+	[WEFT_OP_LIST_HOLDERS] = { mdt_serve_list_holders, NOTHING },
+	[WEFT_OP_EVICT] = { mdt_serve_evict, NOTHING },
+	[WEFT_OP_DUMP] = { mdt_serve_dump, NOTHING },
 	[WEFT_OP_RECLAIM] = { mdt_serve_reclaim, A_SESSION },
 	[WEFT_OP_RETURN] = { mdt_serve_return, A_SESSION },
 	[WEFT_OP_GET_INOS] = { mdt_serve_get_inos, A_SESSION },
@@ -45,7 +50,7 @@ static const struct operation operations[] = {
 	[WEFT_OP_READDIR] = { mdt_serve_readdir, GRACE_OVER },
 	[WEFT_OP_READLINK] = { mdt_serve_readlink, GRACE_OVER },
 	[WEFT_OP_GET_XATTRS] = { mdt_serve_get_xattrs, GRACE_OVER },
-	[WEFT_OP_GET_LAYOUT] = { mdt_serve_get_layout, GRACE_OVER },
+	[WEFT_OP_GET_LAYOUT] = { mdt_serve_get_layout, NOTHING },
 	[WEFT_OP_TEST_LOCK] = { mdt_serve_test_lock, GRACE_OVER },
 };
 
@@ -148,6 +153,7 @@ void mdt_tick(struct mdt *mdt)
 		mdt->next_session_check = mdt->now + CHECK_INTERVAL_MS;
 		mdt_sessions_check(mdt, gap > STALL_MS ? gap : 0);
 		mdt_locks_check_waiters(mdt);
+		weft_dumps_expire(mdt_store_dumps(mdt->store), mdt->now);
 		mdt_measure_disk(mdt);
 	}
 	mdt_wake_impatient(mdt);

@@ -21,6 +21,7 @@ struct mdt;
 struct mdt_call {
 	void *handle; /* for reply() and reject() */
 	void *link; /* the way back to its sender, or NULL if that is gone */
+	struct wnet_addr from; /* with link */
 	uint16_t opcode;
 	const void *body;
 	size_t body_size;

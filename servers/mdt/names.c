@@ -101,7 +101,8 @@ static const struct weft_dirent *find_dirent(const struct mdt_entry *entry)
 	return dirent;
 }
 
-int mdt_entry_find(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry)
+int mdt_entry_place(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry,
+		    uint64_t *ino)
 {
 	const struct weft_dirent *dirent;
 	int error;
@@ -113,16 +114,24 @@ int mdt_entry_find(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct 
 	if (!mdt_is_dir(entry->dir))
 		return -ENOTDIR;
 	error = get_bucket(mdt, entry->dir, cookie_of(mdt, name), &entry->bucket);
+	dirent = error ? NULL : find_dirent(entry);
+	*ino = dirent ? le64_to_cpu(dirent->ino) : 0;
+	return error;
+}
+
+int mdt_entry_find(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry)
+{
+	uint64_t ino = 0;
+	int error = mdt_entry_place(mdt, dir, name, entry, &ino);
+
 	if (error)
 		return error;
-
 	/* An inode is written with each new name, so a name in a busy directory need not wait. */
-	dirent = find_dirent(entry);
-	if (!dirent) {
+	if (!ino) {
 		mdt_saw(mdt, entry->dir->written);
 		return 0;
 	}
-	error = mdt_inode_get(mdt, le64_to_cpu(dirent->ino), &entry->inode);
+	error = mdt_inode_get(mdt, ino, &entry->inode);
 	if (error == -ESTALE)
 		return mdt_store_damaged(mdt->store, MDT_KEY(NAME, dir, entry->bucket->cookie));
 	return error;

@@ -15,6 +15,9 @@ struct mdt_entry {
 
 /* Checks @name and finds its place. That nothing has the name is no error. */
 int mdt_entry_find(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry);
+/* The same, but it only tells the number of what has the name, or zero. */
+int mdt_entry_place(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry,
+		    uint64_t *ino);
 /* Gives the name to @inode, or to nothing. Link counts and times are the caller's. */
 void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *inode);
 

@@ -24,15 +24,29 @@ int mdt_serve_statfs(struct mdt *mdt, struct mdt_request *request)
 	return 0;
 }
 
+/* A move to another parent is never logged, so there is nothing to recall. */
+static int find_parent(struct mdt *mdt, uint64_t dir, struct mdt_entry *entry)
+{
+	int error = mdt_dir_get(mdt, dir, &entry->dir);
+
+	if (!error && (entry->dir == mdt->root || !mdt_nlink(entry->dir)))
+		return -ESTALE;
+	return error ?: mdt_dir_get(mdt, le64_to_cpu(entry->dir->stored.parent), &entry->inode);
+}
+
 static int find_current(struct mdt *mdt, struct mdt_request *request,
 			const struct weft_lookup *lookup, struct mdt_entry *entry)
 {
+	struct mdt_bytes name = mdt_tail(lookup);
 	int status;
 
 	if (le32_to_cpu(lookup->flags) & ~WEFT_LOOKUP_DATA)
 		return -EOPNOTSUPP;
-	status = mdt_entry_find(mdt, le64_to_cpu(lookup->dir), mdt_tail(lookup), entry) ?:
-			 mdt_see(mdt, request, entry->dir, WEFT_CONTENT, WEFT_READ);
+	if (name.size == 2 && !memcmp(name.data, "..", 2))
+		status = find_parent(mdt, le64_to_cpu(lookup->dir), entry);
+	else
+		status = mdt_entry_find(mdt, le64_to_cpu(lookup->dir), name, entry) ?:
+				 mdt_see(mdt, request, entry->dir, WEFT_CONTENT, WEFT_READ);
 	if (status || !entry->inode)
 		return status;
 	return mdt_see(mdt, request, entry->inode, WEFT_IDENTITY, WEFT_READ);
@@ -129,7 +143,7 @@ int mdt_serve_get_layout(struct mdt *mdt, struct mdt_request *request)
 	struct weft_layout_info *info;
 	struct mdt_inode *inode;
 	struct mdt_bytes layout;
-	int error = get_subject(mdt, request, &inode);
+	int error = mdt->grace && request->session ? MDT_WAIT : get_subject(mdt, request, &inode);
 
 	if (error)
 		return error;

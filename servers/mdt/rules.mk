@@ -2,7 +2,7 @@
 
 LIBRARIES += mdt
 mdt.sources := $(wildcard servers/mdt/*.c)
-mdt.libraries := common
+mdt.libraries := common dump
 mdt.packages := rocksdb libsodium
 
 # glibc's allocator costs an MDT a tenth of its time. The sanitizers bring their own.

@@ -256,6 +256,7 @@ int mdt_serve_session(struct mdt *mdt, struct mdt_request *request)
 		return 0;
 	}
 	if (request->call.link && request->call.link != session->client) {
+		session->addr = request->call.from;
 		mdt_outbox_set_link(mdt, session, request->call.link);
 		mdt_holds_repeat_recalls(mdt, session);
 	}

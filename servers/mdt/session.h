@@ -21,6 +21,7 @@ struct mdt_session {
 	LIST_ENTRY(mdt_session) link;
 	struct mdt_stored_session stored;
 	struct mdt_bytes host;
+	struct wnet_addr addr;
 	uint64_t opened; /* the write that made it */
 	uint64_t heard;
 	bool must_reclaim;
@@ -30,7 +31,7 @@ struct mdt_session {
 
 	/* lease.c */
 	LIST_HEAD(, mdt_hold) holds;
-	size_t nr_recalls;
+	size_t nr_holds, nr_recalls;
 
 	/* outbox.c */
 	void *client; /* the link for recalls, or NULL */

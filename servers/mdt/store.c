@@ -56,6 +56,7 @@ struct mdt_store {
 	char *path;
 	rocksdb_t *db;
 	rocksdb_column_family_handle_t *families[FAMILIES];
+	struct weft_dumps dumps;
 	rocksdb_writebatch_t *batch;
 	rocksdb_readoptions_t *read_options;
 	rocksdb_writeoptions_t *write_options;
@@ -93,7 +94,7 @@ static struct key_bytes encode(struct mdt_key key)
 	return encoded;
 }
 
-static bool decode(const char *bytes, size_t size, struct mdt_key *key)
+bool mdt_key_decode(const char *bytes, size_t size, struct mdt_key *key)
 {
 	uint64_t numbers[2] = { 0 };
 
@@ -145,6 +146,9 @@ int mdt_store_open(const char *path, bool create, struct mdt_store **result)
 		return report(path, create ? "create" : "open", error);
 	}
 	store->path = weft_memdup(path, strlen(path) + 1);
+	store->dumps = (struct weft_dumps){ .db = store->db,
+					    .families = store->families,
+					    .nr_families = FAMILIES };
 	store->batch = rocksdb_writebatch_create();
 	store->read_options = rocksdb_readoptions_create();
 	store->write_options = rocksdb_writeoptions_create();
@@ -159,6 +163,7 @@ static rocksdb_column_family_handle_t *family_of(struct mdt_store *store, struct
 
 void mdt_store_close(struct mdt_store *store)
 {
+	weft_dumps_expire(&store->dumps, WEFT_NEVER);
 	if (store->compacting) {
 		rocksdb_disable_manual_compaction(store->db);
 		pthread_join(store->compactor, NULL);
@@ -315,7 +320,7 @@ bool mdt_scan_next(struct mdt_scan *scan, struct mdt_key *key, struct mdt_bytes 
 	}
 	*value = (struct mdt_bytes){ memcpy(scan->value, bytes, size), size };
 	bytes = rocksdb_iter_key(scan->iterator, &size);
-	if (!decode(bytes, size, key) || !weft_records_are_whole(value->data, value->size))
+	if (!mdt_key_decode(bytes, size, key) || !weft_records_are_whole(value->data, value->size))
 		scan->error = mdt_store_damaged(scan->store, *key);
 	return !scan->error;
 }
@@ -369,4 +374,23 @@ int mdt_scan_end(struct mdt_scan *scan)
 uint64_t mdt_store_skipped(const struct mdt_store *store)
 {
 	return store->skipped;
+}
+
+bool mdt_store_has_data(struct mdt_store *store, uint64_t ino)
+{
+	struct key_bytes encoded = encode(MDT_KEY(BYTES, ino, 0));
+	char *error = NULL, *value;
+	size_t size;
+
+	value = rocksdb_get_cf(store->db, store->read_options, store->families[DATA], encoded.bytes,
+			       encoded.size, &size, &error);
+	size = value || error;
+	free(value);
+	free(error);
+	return size;
+}
+
+struct weft_dumps *mdt_store_dumps(struct mdt_store *store)
+{
+	return &store->dumps;
 }

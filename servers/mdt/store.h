@@ -4,6 +4,7 @@
 #define WEFT_MDT_STORE_H
 
 #include <stdint.h>
+#include "servers/dump/dump.h"
 #include "servers/mdt/format.h"
 
 struct mdt_store;
@@ -22,6 +23,9 @@ struct mdt_bytes {
 	void *data;
 	size_t size;
 };
+
+/* Returns false if no key has these bytes. */
+bool mdt_key_decode(const char *bytes, size_t size, struct mdt_key *key);
 
 int mdt_store_open(const char *path, bool create, struct mdt_store **store);
 void mdt_store_close(struct mdt_store *store);
@@ -51,6 +55,8 @@ bool mdt_scan_next(struct mdt_scan *scan, struct mdt_key *key, struct mdt_bytes 
 /* Returns 0, or -EIO if the scan ended early, after logging the cause. */
 int mdt_scan_end(struct mdt_scan *scan);
 
+bool mdt_store_has_data(struct mdt_store *store, uint64_t ino);
+struct weft_dumps *mdt_store_dumps(struct mdt_store *store);
 /* How many deleted keys all scans have had to step over. */
 uint64_t mdt_store_skipped(const struct mdt_store *store);
 

@@ -16,6 +16,7 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/mdt/mdt.h"
+#include "servers/mdt/restore.h"
 
 struct ost_call {
 	SLIST_ENTRY(ost_call) link;
@@ -153,8 +154,12 @@ static void submit(struct mdt *mdt, struct wnet_incoming *incoming)
 	};
 
 	if (call.opcode == WEFT_OP_SESSION && incoming->client &&
-	    !wnet_client_is_gone(incoming->client))
+	    !wnet_client_is_gone(incoming->client)) {
+		struct wnet_addr local;
+
 		call.link = incoming->client;
+		wnet_client_addrs(incoming->client, &call.from, &local);
+	}
 	mdt_submit(mdt, &call);
 }
 
@@ -345,6 +350,7 @@ static int open_target(const struct weft_target_config *config, void **result)
 const struct weft_target_ops weft_mdt_ops = {
 	.subdirectory = "mdt",
 	.format = format,
+	.restore = mdt_restore,
 	.open = open_target,
 	.request = take_request,
 	.view_changed = take_view,

@@ -3,6 +3,7 @@
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "servers/dump/dump.h"
 #include "servers/mgt/map.h"
 
 /* A key is one of these and, for a target, its number in big-endian. Others are skipped. */
@@ -70,6 +71,20 @@ int weft_mgt_map_format(const char *path, const struct weft_label *label)
 	error = put(db, &key, 1, value, writer.used);
 	rocksdb_close(db);
 	return error;
+}
+
+int weft_mgt_map_restore(const char *path, struct weft_source *source)
+{
+	struct weft_pair pair;
+	rocksdb_t *db;
+	int result = open_db(path, true, &db);
+
+	if (result)
+		return result;
+	while (!result && (result = source->next(source, &pair)) > 0)
+		result = put(db, pair.key, pair.key_size, pair.value, pair.value_size);
+	rocksdb_close(db);
+	return result;
 }
 
 static uint64_t version_of(const struct weft_mgt_entry *entry)

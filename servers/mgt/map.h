@@ -7,7 +7,7 @@
 #include <sys/queue.h>
 
 #include "servers/common/hash.h"
-#include "servers/common/label.h"
+#include "servers/common/target.h"
 
 struct weft_mgt_entry {
 	struct weft_hash_node by_target, by_uuid;
@@ -33,6 +33,7 @@ static inline const struct weft_target_info *weft_mgt_info(const struct weft_mgt
 
 /* These two log the cause of an error. */
 int weft_mgt_map_format(const char *path, const struct weft_label *label);
+int weft_mgt_map_restore(const char *path, struct weft_source *source);
 int weft_mgt_map_open(struct weft_mgt_map *map, const char *path, const struct weft_label *label);
 void weft_mgt_map_close(struct weft_mgt_map *map);
 

@@ -5,6 +5,7 @@
 #include "servers/common/base.h"
 #include "servers/common/loop.h"
 #include "servers/common/target.h"
+#include "servers/dump/dump.h"
 #include "servers/mgt/map.h"
 #include "servers/mgt/route.h"
 
@@ -23,6 +24,7 @@ struct mgt {
 	const char *path;
 	struct weft_loop *loop;
 	struct weft_mgt_map map;
+	struct weft_dumps dumps;
 
 	STAILQ_HEAD(waiters, waiter) waiters; /* in the order of their deadlines */
 };
@@ -165,6 +167,19 @@ static int register_target(struct mgt *mgt, struct wnet_incoming *incoming)
 	return 0;
 }
 
+static int dump(struct mgt *mgt, struct wnet_incoming *incoming)
+{
+	__u64 reply[WEFT_RECORD_SIZE(sizeof(struct weft_dump), WEFT_DUMP_KEY_MAX) / 8];
+	struct weft_writer bulk = weft_writer(incoming->bulk, incoming->bulk_room);
+	struct weft_writer body = weft_writer(reply, sizeof(reply));
+	int error = weft_dumps_serve(&mgt->dumps, incoming->body, incoming->body_size,
+				     weft_now_ms(), &body, &bulk);
+
+	if (!error)
+		wnet_reply(incoming, 0, reply, body.used, bulk.used);
+	return error;
+}
+
 static void serve(void *context, struct wnet_incoming *incoming)
 {
 	struct mgt *mgt = context;
@@ -176,6 +191,8 @@ static void serve(void *context, struct wnet_incoming *incoming)
 		error = get_map(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_REGISTER)
 		error = register_target(mgt, incoming);
+	else if (incoming->opcode == WEFT_OP_DUMP)
+		error = dump(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_STATFS)
 		weft_reply_space(incoming, mgt->path);
 	else
@@ -203,6 +220,7 @@ static int mgt_open(const struct weft_target_config *config, void **target)
 		return error;
 	}
 	mgt->path = config->path;
+	mgt->dumps = (struct weft_dumps){ .db = mgt->map.db, .nr_families = 1 };
 	STAILQ_INIT(&mgt->waiters);
 	mgt->loop = weft_loop_start(&loop);
 	*target = mgt;
@@ -220,6 +238,7 @@ static void mgt_stop(void *target)
 
 	weft_loop_stop(mgt->loop);
 	answer_waiters(mgt, WEFT_NEVER);
+	weft_dumps_expire(&mgt->dumps, WEFT_NEVER);
 	weft_mgt_map_close(&mgt->map);
 	free(mgt);
 }
@@ -227,6 +246,7 @@ static void mgt_stop(void *target)
 const struct weft_target_ops weft_mgt_ops = {
 	.subdirectory = "mgt",
 	.format = weft_mgt_map_format,
+	.restore = weft_mgt_map_restore,
 	.open = mgt_open,
 	.request = mgt_request,
 	.stop = mgt_stop,

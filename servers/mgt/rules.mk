@@ -2,5 +2,5 @@
 
 LIBRARIES += mgt
 mgt.sources := $(wildcard servers/mgt/*.c)
-mgt.libraries := common
+mgt.libraries := common dump
 mgt.ldflags := -lrocksdb

@@ -13,7 +13,7 @@
 #include "utils/common/text.h"
 #include "utils/weft/commands.h"
 #include "utils/weft/file.h"
-#include "utils/weft/output.h"
+#include "utils/common/output.h"
 
 static const char usage[] = "usage: weft df [-h] [-i] [--json] [PATH]...\n"
 			    "Without a path, shows every Weft mount.\n"

@@ -14,7 +14,7 @@
 #include "utils/common/text.h"
 #include "utils/weft/commands.h"
 #include "utils/weft/file.h"
-#include "utils/weft/output.h"
+#include "utils/common/output.h"
 
 static const char usage[] = "usage: weft getstripe [-d | -r] [--json | FIELD...] PATH...\n"
 			    "\n"

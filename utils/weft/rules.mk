@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 PROGRAMS += weft
 weft.sources := $(wildcard utils/weft/*.c)
-weft.libraries := text
-weft.packages := jansson smartcols
+weft.libraries := output
 weft.install := $(BINDIR)

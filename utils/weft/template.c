@@ -1,51 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "utils/common/number.h"
 #include "utils/common/text.h"
 #include "utils/weft/template.h"
 
 #define DEFAULT_STRIPE_SIZE (1 << 20)
 #define DEFAULT_STRIPE_COUNT 1
-
-/* Reads decimal digits, and returns what follows them; NULL for none or a value above @max. */
-static const char *scan_number(const char *text, __u64 max, __u64 *value)
-{
-	char *rest;
-
-	if (!isdigit((unsigned char)*text))
-		return NULL;
-	errno = 0;
-	*value = strtoull(text, &rest, 10);
-	return errno || *value > max ? NULL : rest;
-}
-
-static bool parse_number(const char *text, __u64 max, __u64 *value)
-{
-	text = scan_number(text, max, value);
-	return text && !*text;
-}
-
-/* 65536, 64k, 64K, 64KB and 64KiB are one size. */
-static bool parse_size(const char *text, __u64 max, __u64 *size)
-{
-	static const char units[] = "kmgtpe";
-	const char *unit;
-	int shift;
-
-	text = scan_number(text, max, size);
-	if (!text || !*text)
-		return text;
-	unit = strchr(units, tolower((unsigned char)*text++));
-	if (!unit || (*text && strcasecmp(text, "b") && strcasecmp(text, "ib")))
-		return false;
-	shift = 10 * (unit - units + 1);
-	if (*size > max >> shift)
-		return false;
-	*size <<= shift;
-	return true;
-}
 
 static int add_osts(struct weft_template *template, const char *list)
 {
@@ -53,9 +15,9 @@ static int add_osts(struct weft_template *template, const char *list)
 	__u64 first, last;
 
 	do {
-		next = scan_number(next, WEFT_MAX_INDEX, &first);
+		next = weft_scan_number(next, WEFT_MAX_INDEX, &first);
 		if (next && *next == '-')
-			next = scan_number(next + 1, WEFT_MAX_INDEX, &last);
+			next = weft_scan_number(next + 1, WEFT_MAX_INDEX, &last);
 		else if (next)
 			last = first;
 		if (!next || last < first || (*next && *next != ','))
@@ -130,7 +92,7 @@ static int begin_component(struct weft_template *template, const char *end)
 	template->has_end = true;
 	if (!strcmp(end, "-1") || !strcasecmp(end, "eof"))
 		template->end = WEFT_EOF;
-	else if (!parse_size(end, WEFT_EOF >> 1, &template->end))
+	else if (!weft_parse_size(end, WEFT_EOF >> 1, &template->end))
 		return weft_complain("-E %s: give a size below 8 EiB, such as 64M, or eof", end);
 	return 0;
 }
@@ -142,7 +104,7 @@ static int apply_flag(struct weft_template *template, int flag, const char *text
 
 	switch (flag) {
 	case 'c':
-		if (!minus_one && !parse_number(text, WEFT_MAX_STRIPES, &value))
+		if (!minus_one && !weft_parse_number(text, WEFT_MAX_STRIPES, &value))
 			return weft_complain(
 				"-c %s: give a stripe count up to %d, or -1 for all OSTs", text,
 				WEFT_MAX_STRIPES);
@@ -150,13 +112,13 @@ static int apply_flag(struct weft_template *template, int flag, const char *text
 		template->has_count = minus_one || value;
 		return 0;
 	case 'S':
-		if (!parse_size(text, WEFT_MAX_STRIPE_SIZE, &value))
+		if (!weft_parse_size(text, WEFT_MAX_STRIPE_SIZE, &value))
 			return weft_complain("-S %s: give a stripe size up to 2 GiB, such as 4M",
 					     text);
 		template->stripe_size = value ?: DEFAULT_STRIPE_SIZE;
 		return 0;
 	case 'i':
-		if (!minus_one && !parse_number(text, WEFT_MAX_INDEX, &value))
+		if (!minus_one && !weft_parse_number(text, WEFT_MAX_INDEX, &value))
 			return weft_complain("-i %s: give an OST's index up to %d, or -1 for any",
 					     text, WEFT_MAX_INDEX);
 		template->first_ost = minus_one ? WEFT_ANY_OST : value;

@@ -7,5 +7,12 @@ int weftctl_keygen(int argc, char **argv);
 int weftctl_format(int argc, char **argv);
 int weftctl_net(int argc, char **argv);
 int weftctl_status(int argc, char **argv);
+int weftctl_clients(int argc, char **argv);
+int weftctl_locks(int argc, char **argv);
+int weftctl_evict(int argc, char **argv);
+int weftctl_check(int argc, char **argv);
+int weftctl_scrub(int argc, char **argv);
+int weftctl_backup(int argc, char **argv);
+int weftctl_restore(int argc, char **argv);
 
 #endif

@@ -12,6 +12,7 @@
 #include "servers/common/log.h"
 #include "servers/common/options.h"
 #include "utils/weftctl/command.h"
+#include "utils/weftctl/format.h"
 #include "utils/weftctl/paths.h"
 
 static const char usage[] =
@@ -65,8 +66,6 @@ static const char *arguments_fault(const struct arguments *arguments)
 		return "--mgs does not go with --mgt, which makes this the MGS";
 	if (!has_mgt && !arguments->mgs)
 		return "format needs --mgs, the address of the weftd that has the MGT";
-	if (arguments->mgs && strlen(arguments->mgs) > WEFT_MGS_TEXT_MAX)
-		return "--mgs is longer than 1023 bytes";
 	return NULL;
 }
 
@@ -89,11 +88,14 @@ static int parse_index(const char *text, struct weft_label *label)
 	return 0;
 }
 
-static int check_mgs(const char *text)
+int weftctl_check_mgs(const char *text)
 {
 	struct wnet_addr addrs[WNET_MAX_ADDRS];
-	int count = weft_addrs_resolve("--mgs", text, addrs, WNET_MAX_ADDRS), i;
+	int count, i;
 
+	if (strlen(text) > WEFT_MGS_TEXT_MAX)
+		return weft_fail(-EINVAL, "--mgs is longer than 1023 bytes");
+	count = weft_addrs_resolve("--mgs", text, addrs, WNET_MAX_ADDRS);
 	for (i = 0; i < count; i++)
 		if (!addrs[i].port || weft_ip_is_any(addrs[i].ip))
 			return weft_fail(-EINVAL,
@@ -117,7 +119,9 @@ static int make_label(const struct arguments *arguments, struct weft_label *labe
 	weft_random(label->uuid, sizeof(label->uuid));
 	if (weft_label_has(label, WEFT_MGT))
 		weft_random(label->fs_uuid, sizeof(label->fs_uuid));
-	return parse_index(arguments->index, label) ?: arguments->mgs ? check_mgs(label->mgs) : 0;
+	return parse_index(arguments->index, label) ?:
+		       arguments->mgs		    ? weftctl_check_mgs(arguments->mgs) :
+						      0;
 }
 
 static int check_empty(const char *path)
@@ -152,9 +156,19 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
+static int fill(enum weft_target_kind kind, const char *path, const struct weft_label *label,
+		struct weftctl_source *source)
+{
+	if (!source)
+		return weft_ops_of(kind)->format(path, label);
+	source->kind = kind;
+	source->more_follow = label->kinds >> kind > 1;
+	return weft_ops_of(kind)->restore(path, &source->base);
+}
+
 /* The label comes last. After a failure, only what was made here is removed. */
 static int format_from(enum weft_target_kind kind, const char *directory,
-		       const struct weft_label *label)
+		       const struct weft_label *label, struct weftctl_source *source)
 {
 	char *path;
 	int error;
@@ -166,13 +180,13 @@ static int format_from(enum weft_target_kind kind, const char *directory,
 		return weft_label_create(directory, label);
 	}
 	if (!weft_label_has(label, kind))
-		return format_from(kind + 1, directory, label);
+		return format_from(kind + 1, directory, label, source);
 	path = weft_path(directory, weft_ops_of(kind)->subdirectory);
 	if (mkdir(path, 0700)) {
 		error = weft_fail(-errno, "cannot make %s: %m", path);
 	} else {
-		error = weft_ops_of(kind)->format(path, label) ?:
-				format_from(kind + 1, directory, label);
+		error = fill(kind, path, label, source) ?:
+				format_from(kind + 1, directory, label, source);
 		if (error)
 			nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	}
@@ -180,23 +194,27 @@ static int format_from(enum weft_target_kind kind, const char *directory,
 	return error;
 }
 
+int weftctl_make_target(const char *path, const struct weft_label *label,
+			struct weftctl_source *source)
+{
+	int lock = weftctl_make_directory(path) ?: weft_label_lock(path), error;
+
+	if (lock < 0)
+		return lock;
+	error = check_empty(path) ?: format_from(WEFT_MGT, path, label, source);
+	close(lock);
+	return error;
+}
+
 int weftctl_format(int argc, char **argv)
 {
 	struct arguments arguments = {};
 	struct weft_label label;
-	const char *path;
-	int lock, error;
 
 	parse_options(&arguments, argc, argv);
 	if (make_label(&arguments, &label))
 		return WEFT_EXIT_USAGE;
 	if (argc - optind != 1)
 		return weft_fail(WEFT_EXIT_USAGE, "format takes one directory (see --help)");
-	path = argv[optind];
-	lock = weftctl_make_directory(path) ?: weft_label_lock(path);
-	if (lock < 0)
-		return EXIT_FAILURE;
-	error = check_empty(path) ?: format_from(WEFT_MGT, path, &label);
-	close(lock);
-	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+	return weftctl_make_target(argv[optind], &label, NULL) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

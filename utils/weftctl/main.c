@@ -18,6 +18,13 @@ static const struct command {
 	{ "format", weftctl_format, "make a directory a target" },
 	{ "status", weftctl_status, "list the targets, and whether they answer" },
 	{ "net", weftctl_net, "inspect, test and tune the network" },
+	{ "clients", weftctl_clients, "list the mounts" },
+	{ "locks", weftctl_locks, "list locks, and leases that are waited for" },
+	{ "evict", weftctl_evict, "end the sessions of a dead node" },
+	{ "check", weftctl_check, "cross-check names, inodes and objects" },
+	{ "scrub", weftctl_scrub, "compare file data with its checksums" },
+	{ "backup", weftctl_backup, "save the MGT and the MDT to a file" },
+	{ "restore", weftctl_restore, "make a directory of such a file" },
 };
 
 static void print_usage(FILE *stream)

@@ -29,7 +29,7 @@ int weftctl_parse_seconds(const char *option, uint32_t min_ms, uint32_t *ms)
 	return 0;
 }
 
-void weftctl_net_print_json(json_t *top)
+void weftctl_print_json(json_t *top)
 {
 	json_dumpf(top, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 	putchar('\n');

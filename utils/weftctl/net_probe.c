@@ -231,7 +231,7 @@ int weftctl_net_ping(int argc, char **argv)
 			status = EXIT_FAILURE;
 	}
 	if (all.json && !error)
-		weftctl_net_print_json(json_incref(results));
+		weftctl_print_json(json_incref(results));
 	json_decref(results);
 	return status;
 }
@@ -312,7 +312,7 @@ int weftctl_net_selftest(int argc, char **argv)
 	error = error ?: run_test("write", &write, top);
 	error = error ?: run_test("read", &read, top);
 	if (write.json && json_object_size(top))
-		weftctl_net_print_json(json_incref(top));
+		weftctl_print_json(json_incref(top));
 	json_decref(top);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

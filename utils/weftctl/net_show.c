@@ -233,7 +233,7 @@ int weftctl_net_show(int argc, char **argv)
 		error = weftctl_netlink_call(weftctl_netlink_request(WNET_CMD_GET_RAILS, true),
 					     take_rail, peers);
 	if (!error && json)
-		weftctl_net_print_json(json_incref(top));
+		weftctl_print_json(json_incref(top));
 	else if (!error)
 		print_table(seconds, peers);
 	json_decref(top);

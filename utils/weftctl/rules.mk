@@ -2,6 +2,6 @@
 
 PROGRAMS += weftctl
 weftctl.sources := $(wildcard utils/weftctl/*.c)
-weftctl.libraries := targets text
-weftctl.packages := jansson libnl-genl-3.0 smartcols uuid
+weftctl.libraries := targets output
+weftctl.packages := libnl-genl-3.0 uuid
 weftctl.install := $(SBINDIR)

@@ -15,10 +15,10 @@ RANKS, ROWS, BAND = 4, 64, 11753
 # stress-ng's class "filesystem", without bind-mount, binderfs, eventfd and procfs, which never
 # touch the mount.
 STRESSORS = """access chdir chmod chown copy-file dentry dir dirdeep dirmany dnotify dup fallocate
-    fanotify fcntl file-ioctl filename flock fpunch fsize fstat getdent hdd inotify io iomix ioprio
-    link locka lockf lockofd mknod open rename symlink sync-file touch utime xattr""".split()
+    fanotify fcntl file-ioctl filename flock fpunch fsize fstat getdent handle hdd inotify io iomix
+    ioprio link locka lockf lockofd mknod open rename symlink sync-file touch utime xattr""".split()
 # These ask for what Weft does not offer. They must end cleanly all the same.
-REFUSED_STRESSORS = "chattr fiemap handle inode-flags lease verity".split()
+REFUSED_STRESSORS = "chattr fiemap inode-flags lease verity".split()
 DATA_STRESSORS = "copy-file fallocate fpunch hdd iomix sync-file".split()
 
 
@@ -115,7 +115,8 @@ class Stress(TwoMountTest):
         for output in together(*(["dbench", "-t", 20, "-D", top, 2]
                                  for top in (self.a / "a", self.b / "b"))):
             self.assertRegex(output, r"Throughput [\d.]+ MB/sec")
-            self.assertNotRegex(output, "ERROR|failed")
+            # It takes a node's first semaphore, whose number is 0, for a failure.
+            self.assertNotRegex(output, "ERROR|failed(?! to create barrier semaphore)")
 
     def stress(self, stressors, size, seconds, prefix=()):
         """Each stressor runs on both mounts at once, in one directory."""
@@ -132,7 +133,7 @@ class Stress(TwoMountTest):
                         self.assertNotIn("skipp", output)
 
     def test_stress_ng(self):
-        self.stress(STRESSORS + REFUSED_STRESSORS, "32M", 2)
+        self.stress(STRESSORS + REFUSED_STRESSORS, "128M", 2)
 
     def test_stress_ng_in_64_mib_of_memory(self):
         Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "utils/common/text.h"
-#include "utils/weft/output.h"
+#include "utils/common/output.h"
 
 static bool array_is_open;
 

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "servers/mdt/repair.h"
+
+#include <stdlib.h>
+
+static int begin_on(struct mdt_change *change, struct mdt_inode *inode)
+{
+	int status;
+
+	mdt_change_alters(change, inode, MDT_IDENTITY_BIT | MDT_CONTENT_BIT);
+	status = mdt_change_begin(change);
+	if (!status)
+		mdt_inode_dirty(change->mdt, inode);
+	return status;
+}
+
+static int set_name(struct mdt_change *change, const struct weft_repair *repair,
+		    struct mdt_inode *inode, bool put)
+{
+	struct mdt_entry entry;
+	uint64_t ino = 0;
+	int status = mdt_entry_place(change->mdt, le64_to_cpu(repair->dir), mdt_tail(repair),
+				     &entry, &ino);
+
+	status = status ?: mdt_change_see(change, entry.dir, WEFT_CONTENT);
+	if (status)
+		return status;
+	if (ino != le64_to_cpu(repair->ino) && (ino || !put))
+		return put ? -EEXIST : -ENOENT;
+	if (inode)
+		mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
+	status = begin_on(change, entry.dir);
+	if (!status)
+		mdt_entry_set(change->mdt, &entry, put ? inode : NULL);
+	return status;
+}
+
+static bool has_xattrs(struct mdt *mdt, uint64_t ino)
+{
+	struct mdt_bytes value = { 0 };
+	int error = mdt_store_get(mdt->store, MDT_KEY(XATTRS, ino, 0), &value);
+
+	free(value.data);
+	return !error;
+}
+
+static void drop_object(struct mdt_inode *file, const struct weft_repair *repair)
+{
+	struct weft_reader reader = weft_reader(file->tail.data, file->tail.size);
+	size_t stripe = le16_to_cpu(repair->stripe);
+	const struct weft_component *component;
+
+	while ((component = weft_next_component(&reader)))
+		if (component->id == repair->component && stripe < weft_stripes_listed(component))
+			((struct weft_stripe *)weft_stripes(component))[stripe].flags = 0;
+}
+
+static int check(struct mdt *mdt, const struct mdt_inode *inode, const struct weft_repair *repair)
+{
+	int64_t amount = le64_to_cpu(repair->amount);
+	struct mdt_inode *parent;
+
+	switch (le32_to_cpu(repair->verb)) {
+	case WEFT_REPAIR_LINKS:
+		return amount > -(int64_t)mdt_nlink(inode) &&
+				       amount <= (int64_t)WEFT_LINK_MAX - mdt_nlink(inode) ?
+			       0 :
+			       -EINVAL;
+	case WEFT_REPAIR_PARENT:
+		return mdt_is_dir(inode) ? mdt_dir_get(mdt, le64_to_cpu(repair->dir), &parent) :
+					   -ENOTDIR;
+	case WEFT_REPAIR_ENTRIES:
+		return mdt_is_dir(inode) ? 0 : -ENOTDIR;
+	case WEFT_REPAIR_DROP_OBJECT:
+		return mdt_is_file(inode) ? 0 : -EINVAL;
+	case WEFT_REPAIR_DROP_INODE:
+		return -EEXIST;
+	default:
+		return 0;
+	}
+}
+
+static void apply(struct mdt *mdt, struct mdt_inode *inode, const struct weft_repair *repair)
+{
+	struct mdt_stored_inode *stored = &inode->stored;
+	uint64_t amount = le64_to_cpu(repair->amount), ino = mdt_ino(inode);
+
+	switch (le32_to_cpu(repair->verb)) {
+	case WEFT_REPAIR_LINKS:
+		stored->attr.nlink = cpu_to_le32(mdt_nlink(inode) + amount);
+		break;
+	case WEFT_REPAIR_ENTRIES:
+		stored->entries = cpu_to_le64(le64_to_cpu(stored->entries) + amount);
+		/* What was concluded from the old count. */
+		inode->names_known = false;
+		inode->lowest_cookie = 0;
+		mdt_names_trim(mdt, 0);
+		break;
+	case WEFT_REPAIR_PARENT:
+		stored->parent = repair->dir;
+		break;
+	case WEFT_REPAIR_XATTRS:
+		mdt_set_flag(inode, WEFT_ATTR_HAS_XATTRS, has_xattrs(mdt, ino));
+		inode->xattrs_dirty = !mdt_has(inode, WEFT_ATTR_HAS_XATTRS);
+		break;
+	case WEFT_REPAIR_DATA:
+		if (!mdt_has_inline_data(inode))
+			mdt_store_delete(mdt->store, MDT_KEY(BYTES, ino, 0));
+		else if (!mdt_store_has_data(mdt->store, ino))
+			stored->attr.blocks = 0;
+		break;
+	case WEFT_REPAIR_ORPHAN:
+		inode->listed_orphan = mdt_nlink(inode);
+		mdt_inode_reap(mdt, inode);
+		break;
+	case WEFT_REPAIR_DROP_OBJECT:
+		drop_object(inode, repair);
+	}
+}
+
+/* There is no such inode, or for DROP_INODE none that can be read. */
+static int drop_key(struct mdt *mdt, uint32_t verb, uint64_t ino, int error)
+{
+	if (verb == WEFT_REPAIR_DROP_INODE && error == -EIO) {
+		mdt_store_delete(mdt->store, MDT_KEY(INODE, ino, 0));
+		mdt->nr_inodes--;
+	} else if (verb == WEFT_REPAIR_XATTRS && error == -ESTALE) {
+		mdt_store_delete(mdt->store, MDT_KEY(XATTRS, ino, 0));
+	} else if (verb == WEFT_REPAIR_DATA && error == -ESTALE) {
+		mdt_store_delete(mdt->store, MDT_KEY(BYTES, ino, 0));
+	} else if (verb == WEFT_REPAIR_ORPHAN && error == -ESTALE) {
+		mdt_store_delete(mdt->store, MDT_KEY(ORPHAN, ino, 0));
+	} else {
+		return error;
+	}
+	return 0;
+}
+
+int mdt_change_repair(struct mdt_change *change, const void *record)
+{
+	const struct weft_repair *repair = record;
+	uint32_t verb = le32_to_cpu(repair->verb);
+	struct mdt *mdt = change->mdt;
+	struct mdt_inode *inode = NULL;
+	int status;
+
+	if (!change->alone || verb < WEFT_REPAIR_LINKS || verb > WEFT_REPAIR_DROP_OBJECT)
+		return -EOPNOTSUPP;
+	if (verb == WEFT_REPAIR_INODES) {
+		mdt->nr_inodes += le64_to_cpu(repair->amount);
+		mdt_inode_dirty(mdt, mdt->root); /* so that the result is stored */
+		return 0;
+	}
+	status = mdt_inode_get(mdt, le64_to_cpu(repair->ino), &inode);
+	if (verb == WEFT_REPAIR_DROP_NAME || (verb == WEFT_REPAIR_PUT_NAME && !status))
+		return set_name(change, repair, inode, verb == WEFT_REPAIR_PUT_NAME);
+	if (status)
+		return drop_key(mdt, verb, le64_to_cpu(repair->ino), status);
+	status = check(mdt, inode, repair) ?: begin_on(change, inode);
+	if (!status)
+		apply(mdt, inode, repair);
+	return status;
+}

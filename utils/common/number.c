@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "utils/common/number.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *weft_scan_number(const char *text, __u64 max, __u64 *value)
+{
+	char *rest;
+
+	if (!isdigit((unsigned char)*text))
+		return NULL;
+	errno = 0;
+	*value = strtoull(text, &rest, 10);
+	return errno || *value > max ? NULL : rest;
+}
+
+bool weft_parse_number(const char *text, __u64 max, __u64 *value)
+{
+	text = weft_scan_number(text, max, value);
+	return text && !*text;
+}
+
+bool weft_parse_size(const char *text, __u64 max, __u64 *size)
+{
+	static const char units[] = "kmgtpe";
+	const char *unit;
+	int shift;
+
+	text = weft_scan_number(text, max, size);
+	if (!text || !*text)
+		return text;
+	unit = strchr(units, tolower((unsigned char)*text++));
+	if (!unit || (*text && strcasecmp(text, "b") && strcasecmp(text, "ib")))
+		return false;
+	shift = 10 * (unit - units + 1);
+	if (*size > max >> shift)
+		return false;
+	*size <<= shift;
+	return true;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Numbers on command lines. */
+#ifndef WEFT_UTILS_NUMBER_H
+#define WEFT_UTILS_NUMBER_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* Reads decimal digits, and returns what follows them; NULL for none or a value above @max. */
+const char *weft_scan_number(const char *text, __u64 max, __u64 *value);
+bool weft_parse_number(const char *text, __u64 max, __u64 *value);
+/* 65536, 64k, 64K, 64KB and 64KiB are one size. */
+bool weft_parse_size(const char *text, __u64 max, __u64 *size);
+
+#endif

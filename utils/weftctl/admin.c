@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "utils/weftctl/admin.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "servers/common/address.h"
+#include "servers/common/base.h"
+#include "servers/common/log.h"
+#include "utils/weftctl/net.h"
+
+#define DEFAULT_TIMEOUT_MS 60000
+#define SURVEY_MS 5000
+
+static bool progress_shows;
+
+int weftctl_admin_option(struct weftctl_admin *admin, int argc, char **argv,
+			 const struct option *options, const char *usage)
+{
+	for (;;) {
+		int option = weft_next_option(argc, argv, options, usage);
+
+		if (option == 'f')
+			admin->name = optarg;
+		else if (option == 'm')
+			admin->mgs = optarg;
+		else if (option == 'k')
+			admin->key = optarg;
+		else if (option == 'j')
+			admin->json = true;
+		else if (option != 't')
+			return option;
+		else if (weftctl_parse_seconds("--timeout", 1, &admin->timeout_ms))
+			exit(weft_usage_status);
+	}
+}
+
+/* A tool keeps nothing that it is granted, and its session ends soon. */
+static void ignore(void *context, struct wnet_incoming *incoming)
+{
+	(void)context;
+	wnet_reply(incoming, 0, NULL, 0, 0);
+}
+
+int weftctl_admin_open(struct weftctl_admin *admin)
+{
+	struct wnet_node_config config = { .realm = admin->fs.name,
+					   .key = admin->fs.key,
+					   .features = WEFT_FEATURES,
+					   .request = ignore };
+	int error = weftctl_find_filesystem(admin->name, admin->mgs, admin->key, &admin->fs);
+	char addrs[WEFT_ADDRS_TEXT_SIZE];
+
+	if (error)
+		return error == -EINVAL ? WEFT_EXIT_USAGE : EXIT_FAILURE;
+	error = weftctl_survey(&admin->fs, admin->timeout_ms ?: SURVEY_MS, &admin->survey);
+	error = error ?: wnet_node_create(&config, &admin->node);
+	if (error)
+		return weft_fail(EXIT_FAILURE, "cannot get the map of filesystem %s from %s: %s",
+				 admin->fs.name,
+				 weft_addrs_format(admin->fs.mgs, admin->fs.nr_mgs, addrs),
+				 weft_query_strerror(error));
+	admin->timeout_ms = admin->timeout_ms ?: DEFAULT_TIMEOUT_MS;
+	admin->peers = weft_alloc(admin->survey.nr_targets * sizeof(struct wnet_peer *));
+	admin->body_room = weft_alloc(WNET_MAX_BODY);
+	admin->reply = weft_alloc(WNET_MAX_BODY);
+	admin->bulk = weft_alloc(WNET_MAX_BULK);
+	return 0;
+}
+
+void weftctl_admin_close(struct weftctl_admin *admin)
+{
+	weftctl_progress_end();
+	for (size_t i = 0; admin->peers && i < admin->survey.nr_targets; i++)
+		if (admin->peers[i])
+			wnet_peer_destroy(admin->peers[i]);
+	if (admin->node) {
+		wnet_node_stop(admin->node);
+		wnet_node_destroy(admin->node);
+	}
+	free(admin->survey.targets);
+	free(admin->peers);
+	free(admin->body_room);
+	free(admin->reply);
+	free(admin->bulk);
+}
+
+static bool brings_bulk(enum weft_opcode opcode)
+{
+	return opcode == WEFT_OP_LIST_CLIENTS || opcode == WEFT_OP_LIST_HOLDERS ||
+	       opcode == WEFT_OP_DUMP || opcode == WEFT_OP_LIST_OBJECTS;
+}
+
+void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opcode opcode,
+		    unsigned int type, size_t size, const void *tail, size_t tail_size)
+{
+	struct weft_caller *caller = (void *)(admin->body_room + 1);
+
+	admin->body = weft_begin_request(admin->body_room, WNET_MAX_BODY);
+	caller->session = cpu_to_le64(target == WEFTCTL_MDT ? admin->session : 0);
+	caller->seq = cpu_to_le64(opcode == WEFT_OP_BATCH ? ++admin->last_seq : 0);
+	admin->request = (struct wnet_request){
+		.service = target,
+		.opcode = opcode,
+		.flags = brings_bulk(opcode) ? WNET_BULK_IN : 0,
+		.body = admin->body_room,
+		.reply = admin->reply,
+		.reply_room = WNET_MAX_BODY,
+		.bulk = admin->bulk,
+		.bulk_size = brings_bulk(opcode) ? WNET_MAX_BULK : 0,
+	};
+	return type ? weft_write(&admin->body, type, size, tail, tail_size) : NULL;
+}
+
+static int compare_target(const void *key, const void *element)
+{
+	uint32_t sought = *(const uint32_t *)key;
+	uint32_t target = ((const struct weftctl_target *)element)->entry.target;
+
+	return (sought > target) - (sought < target);
+}
+
+int weftctl_try(struct weftctl_admin *admin)
+{
+	const struct weftctl_target *target =
+		bsearch(&admin->request.service, admin->survey.targets, admin->survey.nr_targets,
+			sizeof(*target), compare_target);
+	struct wnet_peer_config config = { .alternatives = true };
+	uint64_t deadline = weft_now_ms() + admin->timeout_ms;
+	struct wnet_peer **peer;
+	int error;
+
+	if (!target || target->error)
+		return target ? target->error : -WEFT_ENOTARGET;
+	peer = &admin->peers[target - admin->survey.targets];
+	config.addrs = target->entry.addrs;
+	config.nr_addrs = target->entry.nr_addrs;
+	error = *peer ? 0 : wnet_peer_create(admin->node, &config, peer);
+	admin->request.body_size = admin->body.used;
+	/* An OST that is recovering says so too. */
+	while (!error &&
+	       (error = wnet_call(*peer, &admin->request, admin->timeout_ms)) == -WEFT_ENOTARGET &&
+	       weft_now_ms() < deadline)
+		error = usleep(250000);
+	return error;
+}
+
+int weftctl_call(struct weftctl_admin *admin)
+{
+	char name[WEFT_TARGET_NAME_SIZE];
+	int error = weftctl_try(admin);
+
+	if (!error)
+		return 0;
+	weftctl_progress_end();
+	weft_target_name(admin->request.service, name);
+	return weft_fail(error, "%s: %s", name,
+			 error == -EOPNOTSUPP ? "its weftd is too old for this" :
+						weft_query_strerror(error));
+}
+
+void weftctl_progress(const char *format, ...)
+{
+	static uint64_t last_ms;
+	static int terminal = -1;
+	va_list arguments;
+
+	if (terminal < 0) {
+		terminal = isatty(STDERR_FILENO);
+		last_ms = weft_now_ms();
+	}
+	if (weft_now_ms() < last_ms + (terminal ? 1000 : 60000))
+		return;
+	last_ms = weft_now_ms();
+	weftctl_progress_end();
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	progress_shows = terminal;
+	if (!terminal)
+		fputc('\n', stderr);
+}
+
+void weftctl_progress_end(void)
+{
+	if (progress_shows)
+		fputs("\r\033[K", stderr);
+	progress_shows = false;
+}
+
+void *weftctl_grow(void **array, size_t *count, size_t size)
+{
+	if (!(*count & (*count - 1)))
+		*array = weft_realloc(*array, 2 * *count, size);
+	return memset((char *)*array + size * (*count)++, 0, size);
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the commands share that work on a running filesystem. Errors are logged where they arise. */
+#ifndef WEFTCTL_ADMIN_H
+#define WEFTCTL_ADMIN_H
+
+#include "servers/common/options.h"
+#include "servers/common/target.h"
+#include "utils/weftctl/survey.h"
+
+#define WEFTCTL_MGT WEFT_TARGET(WEFT_MGT, 0)
+#define WEFTCTL_MDT WEFT_TARGET(WEFT_MDT, 0)
+
+/* These end a command's list of options, and its usage. Its own use capital letters. */
+#define WEFTCTL_ADMIN_OPTIONS                                                                    \
+	{ "fs", required_argument, NULL, 'f' }, { "mgs", required_argument, NULL, 'm' },         \
+		{ "key", required_argument, NULL, 'k' },                                         \
+		{ "timeout", required_argument, NULL, 't' }, { "json", no_argument, NULL, 'j' }, \
+		{ "help", no_argument, NULL, 'h' },                                              \
+	{                                                                                        \
+		NULL, 0, NULL, 0                                                                 \
+	}
+#define WEFTCTL_ADMIN_USAGE \
+	"\nIt takes --fs, --mgs, --key, --timeout (60) and --json as status does.\n"
+
+struct weftctl_admin {
+	const char *name, *mgs, *key;
+	uint32_t timeout_ms;
+	bool json;
+
+	struct weftctl_filesystem fs;
+	struct weftctl_survey survey;
+	struct wnet_node *node;
+	struct wnet_peer **peers; /* for each of the survey's targets, once it is used */
+
+	/* The one request that is being made. */
+	struct wnet_request request;
+	struct weft_writer body;
+	__u64 *body_room, *reply, *bulk;
+	uint64_t session, last_seq;
+};
+
+/* As weft_next_option(), but it keeps the shared ones. */
+int weftctl_admin_option(struct weftctl_admin *admin, int argc, char **argv,
+			 const struct option *options, const char *usage);
+/* Returns 0 or an exit status. */
+int weftctl_admin_open(struct weftctl_admin *admin);
+void weftctl_admin_close(struct weftctl_admin *admin);
+
+/* Starts a request, and returns the zeroed fixed part of its first record after CALLER. */
+void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opcode opcode,
+		    unsigned int type, size_t size, const void *tail, size_t tail_size);
+/* Returns its status. The second logs an error. */
+int weftctl_try(struct weftctl_admin *admin);
+int weftctl_call(struct weftctl_admin *admin);
+
+static inline const void *weftctl_answer(const struct weftctl_admin *admin, unsigned int type,
+					 size_t size)
+{
+	return weft_find(admin->reply, admin->request.reply_size, type, size);
+}
+
+static inline struct weft_reader weftctl_bulk(const struct weftctl_admin *admin)
+{
+	return weft_reader(admin->bulk, admin->request.bulk_received);
+}
+
+/* On standard error: each second on a terminal, and each minute elsewhere. */
+__attribute__((format(printf, 1, 2))) void weftctl_progress(const char *format, ...);
+void weftctl_progress_end(void);
+
+/* Adds a zeroed element to an array that has *@count, and returns its address. */
+#define weftctl_append(array, count) \
+	((typeof(*(array)))weftctl_grow((void **)(array), count, sizeof(**(array))))
+void *weftctl_grow(void **array, size_t *count, size_t size);
+
+#endif

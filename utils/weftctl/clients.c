@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* weftctl clients, locks and evict. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <weft/wire_admin.h>
+
+#include "servers/common/base.h"
+#include "servers/common/log.h"
+#include "utils/common/number.h"
+#include "utils/common/output.h"
+#include "utils/common/text.h"
+#include "utils/weftctl/admin.h"
+#include "utils/weftctl/command.h"
+#include "utils/weftctl/net.h"
+
+static const char clients_usage[] = "Usage: weftctl clients [OPTION]...\n"
+				    "Lists the mounts that the MDT knows.\n" WEFTCTL_ADMIN_USAGE;
+static const char locks_usage[] =
+	"Usage: weftctl locks [--inode NUMBER] [OPTION]...\n"
+	"Lists the locks that the MDT keeps, those who wait for one, and leases under recall.\n\n"
+	"  --inode NUMBER  all who hold anything of this inode, as `stat -c %i` gives it\n" WEFTCTL_ADMIN_USAGE;
+static const char evict_usage[] =
+	"Usage: weftctl evict [OPTION]... SESSION|HOST|ADDRESS...\n"
+	"Ends the sessions of nodes that are dead. What they had not written back is lost.\n"
+	"One that is alive may go on using its cache until it next hears from the MDT.\n" WEFTCTL_ADMIN_USAGE;
+
+static const char *text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "-";
+}
+
+static json_t *describe_client(const struct weft_client *client)
+{
+	const struct weft_record *record = weft_record_of(client);
+	char *host = weft_must(strndup(weft_record_tail(record), weft_record_tail_size(record)));
+	char session[24], addr[WNET_ADDR_TEXT_SIZE], *escaped = weft_escape(host);
+	uint32_t flags = le32_to_cpu(client->flags);
+	json_t *object;
+
+	snprintf(session, sizeof(session), "%016llx", le64_to_cpu(client->session));
+	wnet_addr_format(&client->addr, addr);
+	object = json_pack("{s:s, s:s, s:s?, s:s, s:I, s:I, s:I}", "session", session, "host",
+			   escaped, "address", client->addr.net ? addr : NULL, "state",
+			   flags & WEFT_CLIENT_RECLAIMING ? "awaited" :
+			   flags & WEFT_CLIENT_SILENT	  ? "silent" :
+							    "active",
+			   "idle_seconds", (json_int_t)le64_to_cpu(client->silent_ms) / 1000,
+			   "inodes", (json_int_t)le64_to_cpu(client->inodes), "recalls",
+			   (json_int_t)le32_to_cpu(client->recalls));
+	free(escaped);
+	free(host);
+	return object;
+}
+
+static int ask(struct weftctl_admin *admin, enum weft_opcode opcode, uint64_t session, uint64_t ino)
+{
+	struct weft_selection *selection = weftctl_begin(
+		admin, WEFTCTL_MDT, opcode, WEFT_REC_SELECTION, sizeof(*selection), NULL, 0);
+
+	*selection = (struct weft_selection){ cpu_to_le64(session), cpu_to_le64(ino) };
+	return weftctl_call(admin) ? EXIT_FAILURE : 0;
+}
+
+/* These return 0 or an exit status. */
+static int fetch_clients(struct weftctl_admin *admin, json_t *clients)
+{
+	uint64_t last = 0, after;
+	int status;
+
+	do {
+		const struct weft_client *client;
+		struct weft_reader reader;
+
+		after = last;
+		status = ask(admin, WEFT_OP_LIST_CLIENTS, after, 0);
+		reader = weftctl_bulk(admin);
+		while (!status &&
+		       (client = weft_read_type(&reader, WEFT_REC_CLIENT, sizeof(*client)))) {
+			json_array_append_new(clients, describe_client(client));
+			last = le64_to_cpu(client->session);
+		}
+	} while (last > after);
+	return status;
+}
+
+/* A column for each of @keys. The strings have been escaped already. */
+static void print_rows(const struct weftctl_admin *admin, json_t *rows,
+		       const struct weft_column *columns, const char *const *keys)
+{
+	struct libscols_table *table;
+	json_t *row;
+	size_t i;
+
+	if (admin->json) {
+		weftctl_print_json(json_incref(rows));
+		return;
+	}
+	table = weft_table_new(columns);
+	json_array_foreach(rows, i, row)
+	{
+		struct libscols_line *line = weft_must(scols_table_new_line(table, NULL));
+
+		for (size_t at = 0; columns[at].title; at++) {
+			const json_t *value = json_object_get(row, keys[at]);
+
+			if (json_is_integer(value))
+				weft_table_set(line, at, "%lld", json_integer_value(value));
+			else
+				scols_line_set_data(line, at, text_at(row, keys[at]));
+		}
+	}
+	weft_table_print(table);
+}
+
+static void print_clients(const struct weftctl_admin *admin, json_t *clients)
+{
+	static const struct weft_column columns[] = {
+		{ "SESSION", false }, { "HOST", false },  { "ADDRESS", false }, { "STATE", false },
+		{ "IDLE", true },     { "INODES", true }, { "RECALLS", true },	{},
+	};
+	static const char *const keys[] = { "session",	    "host",   "address", "state",
+					    "idle_seconds", "inodes", "recalls" };
+
+	print_rows(admin, clients, columns, keys);
+}
+
+static int finish(struct weftctl_admin *admin, json_t *clients, int status)
+{
+	json_decref(clients);
+	weftctl_admin_close(admin);
+	return status;
+}
+
+int weftctl_clients(int argc, char **argv)
+{
+	static const struct option options[] = { WEFTCTL_ADMIN_OPTIONS };
+	struct weftctl_admin admin = { 0 };
+	json_t *clients;
+	int status;
+
+	weftctl_admin_option(&admin, argc, argv, options, clients_usage);
+	if (optind < argc)
+		return weft_fail(WEFT_EXIT_USAGE, "clients takes only options, not '%s'",
+				 argv[optind]);
+	clients = json_array();
+	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
+	if (!status)
+		print_clients(&admin, clients);
+	return finish(&admin, clients, status);
+}
+
+static json_t *add_row(json_t *rows, const json_t *hosts, const struct weft_holder *holder,
+		       const char *kind, const char *mode, const char *state)
+{
+	char session[24];
+	json_t *row;
+
+	snprintf(session, sizeof(session), "%016llx", le64_to_cpu(holder->session));
+	row = json_pack("{s:I, s:s, s:O?, s:s, s:s?, s:s}", "inode",
+			(json_int_t)le64_to_cpu(holder->ino), "session", session, "host",
+			json_object_get(hosts, session), "kind", kind, "mode", mode, "state",
+			state);
+	json_array_append_new(rows, row);
+	return row;
+}
+
+static void add_holder(json_t *rows, const json_t *hosts, const struct weft_holder *holder,
+		       bool all)
+{
+	static const char *const parts[] = { "identity", "content", "locks" };
+	static const char *const modes[] = { "none", "read", "write", "direct" };
+	const struct weft_lock *lock = weft_record_tail(weft_record_of(holder));
+	size_t count = weft_record_tail_size(weft_record_of(holder)) / sizeof(*lock);
+
+	if (all)
+		add_row(rows, hosts, holder, "pin", NULL, "held");
+	for (int part = 0; part < WEFT_PARTS; part++) {
+		bool recalled = holder->recalled & 1 << part;
+
+		if (recalled || (all && holder->mode[part]))
+			add_row(rows, hosts, holder, parts[part], modes[holder->mode[part] % 4],
+				recalled ? "recalled" : "held");
+	}
+	for (; count--; lock++) {
+		json_t *row = add_row(rows, hosts, holder,
+				      lock->flags & WEFT_LOCK_FLOCK ? "flock" : "posix",
+				      lock->type == WEFT_LOCK_SHARED ? "read" : "write", "held");
+
+		json_object_update_new(row, json_pack("{s:I, s:I}", "pid",
+						      (json_int_t)le32_to_cpu(lock->pid), "start",
+						      (json_int_t)le64_to_cpu(lock->start)));
+		if (le64_to_cpu(lock->last) < INT64_MAX)
+			json_object_set_new(row, "last", json_integer(le64_to_cpu(lock->last)));
+	}
+	if (holder->flags & WEFT_HOLDER_WAITING)
+		add_row(rows, hosts, holder, "lock", NULL, "waiting");
+}
+
+static void print_holders(const struct weftctl_admin *admin, const json_t *clients, bool all)
+{
+	static const struct weft_column columns[] = {
+		{ "INODE", true }, { "SESSION", false },
+		{ "HOST", false }, { "KIND", false },
+		{ "MODE", false }, { "STATE", false },
+		{ "PID", true },   { "START", true },
+		{ "LAST", true },  {},
+	};
+	static const char *const keys[] = { "inode", "session", "host",	 "kind", "mode",
+					    "state", "pid",	"start", "last" };
+	json_t *rows = json_array(), *hosts = json_object(), *client;
+	struct weft_reader reader = weftctl_bulk(admin);
+	const struct weft_holder *holder;
+	size_t i;
+
+	json_array_foreach(clients, i, client)
+		json_object_set(hosts, text_at(client, "session"), json_object_get(client, "host"));
+	while ((holder = weft_read_type(&reader, WEFT_REC_HOLDER, sizeof(*holder))))
+		add_holder(rows, hosts, holder, all);
+	print_rows(admin, rows, columns, keys);
+	json_decref(rows);
+	json_decref(hosts);
+}
+
+int weftctl_locks(int argc, char **argv)
+{
+	static const struct option options[] = { { "inode", required_argument, NULL, 'I' },
+						 WEFTCTL_ADMIN_OPTIONS };
+	struct weftctl_admin admin = { 0 };
+	json_t *clients;
+	__u64 ino = 0;
+	int status;
+
+	while (weftctl_admin_option(&admin, argc, argv, options, locks_usage))
+		if (!weft_parse_number(optarg, INT64_MAX, &ino) || !ino)
+			return weft_fail(WEFT_EXIT_USAGE, "--inode '%s': give an inode's number",
+					 optarg);
+	if (optind < argc)
+		return weft_fail(WEFT_EXIT_USAGE, "locks takes only options, not '%s'",
+				 argv[optind]);
+	clients = json_array();
+	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
+	status = status ?: ask(&admin, WEFT_OP_LIST_HOLDERS, 0, ino);
+	if (!status)
+		print_holders(&admin, clients, ino);
+	if (!status && weftctl_answer(&admin, WEFT_REC_SELECTION, 0))
+		status = weft_fail(EXIT_FAILURE,
+				   "there are more than one answer holds; try --inode");
+	return finish(&admin, clients, status);
+}
+
+static bool is_called(const json_t *client, const char *word)
+{
+	const char *addr = text_at(client, "address"), *port = strrchr(addr, ':');
+	size_t brackets = *addr == '[' && *word != '[';
+
+	return !strcasecmp(word, text_at(client, "session")) ||
+	       !strcasecmp(word, text_at(client, "host")) ||
+	       (port && strlen(word) == port - addr - 2 * brackets &&
+		!strncasecmp(word, addr + brackets, strlen(word)));
+}
+
+/* Nobody is evicted unless every word means somebody. */
+static int choose(const json_t *clients, char **words, json_t *chosen)
+{
+	json_t *client;
+	size_t i;
+
+	for (; *words; words++) {
+		bool found = false;
+
+		json_array_foreach(clients, i, client)
+		{
+			if (is_called(client, *words)) {
+				json_object_set(chosen, text_at(client, "session"), client);
+				found = true;
+			}
+		}
+		if (!found)
+			return weft_fail(EXIT_FAILURE,
+					 "no client is called '%s'; see weftctl clients", *words);
+	}
+	return 0;
+}
+
+int weftctl_evict(int argc, char **argv)
+{
+	static const struct option options[] = { WEFTCTL_ADMIN_OPTIONS };
+	json_t *clients, *chosen, *evicted, *client;
+	struct weftctl_admin admin = { 0 };
+	const char *session;
+	int status;
+
+	weftctl_admin_option(&admin, argc, argv, options, evict_usage);
+	if (optind == argc)
+		return weft_fail(WEFT_EXIT_USAGE, "evict needs a session, a host or an address");
+	clients = json_array();
+	evicted = json_array();
+	chosen = json_object();
+	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
+	status = status ?: choose(clients, argv + optind, chosen);
+	json_object_foreach(chosen, session, client)
+	{
+		status = status ?: ask(&admin, WEFT_OP_EVICT, strtoull(session, NULL, 16), 0);
+		if (!status)
+			json_array_append(evicted, client);
+	}
+	if (json_array_size(evicted))
+		print_clients(&admin, evicted);
+	json_decref(chosen);
+	json_decref(evicted);
+	return finish(&admin, clients, status);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Walks all that a target stores. A visitor returns 0, an error, or 1 to end the walk early. */
+#ifndef WEFTCTL_WALK_H
+#define WEFTCTL_WALK_H
+
+#include <weft/wire_ost.h>
+
+#include "servers/dump/dump.h"
+#include "utils/weftctl/admin.h"
+
+/* A snapshot of an MGT or an MDT, from the key @first on, in runs of ENTRY records. */
+int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const char *first,
+			 uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
+			 void *context);
+/* The visitor may make requests of its own. */
+int weftctl_walk_objects(struct weftctl_admin *admin, uint32_t ost,
+			 int (*visit)(void *context, uint32_t ost, const struct weft_object_id *id),
+			 void *context);
+
+#define WEFTCTL_OBJECT_TEXT 64
+/* Such as OST3-4001.1.0.2, which ends with the name of its file. */
+void weftctl_object_name(uint32_t ost, const struct weft_object_id *id,
+			 char text[WEFTCTL_OBJECT_TEXT]);
+
+#endif
