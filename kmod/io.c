@@ -145,9 +145,7 @@ void weft_io_add(struct weft_io *io, struct page *page, unsigned int offset, uns
 
 void weft_io_submit(struct weft_io *io, void (*done)(struct weft_call *call))
 {
-	struct weft_extent *extent = (void *)io->body + sizeof(io->body) - sizeof(*extent);
-
-	extent->length = cpu_to_le64(io->call.request.bulk_size);
+	weft_io_extent(io)->length = cpu_to_le64(io->call.request.bulk_size);
 	io->call.done = done;
 	/* Bulk is left to the transport, while the caller makes more. */
 	weft_oplog_submit(&io->call, io->call.request.opcode == WEFT_OP_READ ||

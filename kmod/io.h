@@ -56,6 +56,11 @@ void weft_io_free(struct weft_io *io);
 /* Of a READ that has ended: clears what lay past the object's end. */
 void weft_io_zero_rest(struct weft_io *io);
 
+static inline struct weft_extent *weft_io_extent(struct weft_io *io)
+{
+	return (void *)io->body + sizeof(io->body) - sizeof(struct weft_extent);
+}
+
 static inline struct weft_io *weft_io_of(struct weft_call *call)
 {
 	return container_of(call, struct weft_io, call);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/file.h>
 #include <linux/mm.h>
+#include <weft/wire_ost.h>
 
+#include "grant.h"
 #include "mmap.h"
+#include "objects.h"
 #include "size.h"
 
 #define TO_STORE (WEFT_USE_WRITE | WEFT_USE_OBJECTS | WEFT_USE_FAULT)
@@ -35,7 +38,8 @@ static vm_fault_t weft_fault(struct vm_fault *vmf)
 	return result;
 }
 
-static vm_fault_t make_dirty(struct weft_inode *wi, struct folio *folio, loff_t pos)
+static vm_fault_t make_dirty(struct weft_inode *wi, struct folio *folio, loff_t pos,
+			     struct weft_target *ost)
 {
 	loff_t size;
 
@@ -54,8 +58,35 @@ static vm_fault_t make_dirty(struct weft_inode *wi, struct folio *folio, loff_t 
 	weft_size_wrote(wi, folio_pos(folio),
 			min_t(loff_t, folio_size(folio), size - folio_pos(folio)));
 	weft_touch(wi);
-	folio_mark_dirty(folio);
+	weft_grant_dirty(ost, folio);
 	return VM_FAULT_LOCKED;
+}
+
+/* As weft_grant_cover(). Without a grant, the OST allocates the folio's blocks now. */
+static struct weft_target *find_space(struct weft_inode *wi, const struct weft_use *use,
+				      struct folio *folio)
+{
+	struct weft_target *ost = use->stays_inline ? NULL : weft_grant_cover(wi, use->start);
+	u64 start = round_down(use->start, folio_size(folio));
+	u64 end = min_t(u64, start + folio_size(folio), i_size_read(&wi->vfs));
+	struct weft_objects_sum sum;
+
+	if (ost || use->stays_inline || start >= end)
+		return ost;
+	return ERR_PTR(weft_objects_run(wi, use, WEFT_OP_ALLOCATE, start, end, &sum));
+}
+
+static vm_fault_t store_into(struct weft_inode *wi, const struct weft_use *use, struct folio *folio)
+{
+	struct weft_target *ost = find_space(wi, use, folio);
+	vm_fault_t result;
+
+	if (IS_ERR(ost))
+		return fault_error(PTR_ERR(ost));
+	filemap_invalidate_lock_shared(wi->vfs.i_mapping);
+	result = make_dirty(wi, folio, use->start, ost);
+	filemap_invalidate_unlock_shared(wi->vfs.i_mapping);
+	return result;
 }
 
 static vm_fault_t weft_page_mkwrite(struct vm_fault *vmf)
@@ -74,9 +105,7 @@ static vm_fault_t weft_page_mkwrite(struct vm_fault *vmf)
 	if (error) {
 		result = fault_error(error);
 	} else {
-		filemap_invalidate_lock_shared(inode->i_mapping);
-		result = make_dirty(weft_i(inode), page_folio(vmf->page), use.start);
-		filemap_invalidate_unlock_shared(inode->i_mapping);
+		result = store_into(weft_i(inode), &use, page_folio(vmf->page));
 		weft_use_end(weft_i(inode), &use);
 	}
 	sb_end_pagefault(inode->i_sb);

@@ -38,8 +38,10 @@ void weft_size_wrote(struct weft_inode *wi, loff_t pos, size_t length)
 	spin_lock(&wi->lock);
 	if (pos + length > inode->i_size)
 		i_size_write(inode, pos + length);
-	inode->i_blocks = min(inode->i_blocks + weft_blocks_for(offset_in_page(pos) + length),
-			      max(inode->i_blocks, weft_blocks_for(inode->i_size)));
+	if (length)
+		inode->i_blocks =
+			min(inode->i_blocks + weft_blocks_for(offset_in_page(pos) + length),
+			    max(inode->i_blocks, weft_blocks_for(inode->i_size)));
 	spin_unlock(&wi->lock);
 }
 

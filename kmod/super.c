@@ -47,6 +47,7 @@ static const char *const request_names[WEFT_OPCODES] = {
 	[WEFT_OP_BEGIN_EARLY] = "begin_early",
 	[WEFT_OP_END_EARLY] = "end_early",
 	[WEFT_OP_HURRY] = "hurry",
+	[WEFT_OP_GRANT] = "grant",
 };
 
 /* The total leaves out the two that an idle mount sends. */

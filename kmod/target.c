@@ -265,6 +265,8 @@ struct weft_target *weft_target_get(struct weft_mount *mount, u32 id)
 		return NULL;
 	target->id = id;
 	spin_lock_init(&target->lock);
+	mutex_init(&target->grant_mutex);
+	target->grant_until = jiffies;
 	INIT_LIST_HEAD(&target->unrouted);
 	INIT_LIST_HEAD(&target->sent);
 	INIT_LIST_HEAD(&target->slotless[0]);

@@ -42,6 +42,14 @@ struct weft_target {
 	struct list_head unrouted, sent;
 	struct list_head slotless[2]; /* ordinary, urgent */
 	struct weft_early early;
+
+	/* grant.c */
+	struct mutex grant_mutex; /* for asking; the rest is read without it */
+	atomic_long_t grant; /* bytes left */
+	unsigned long grant_until; /* in jiffies */
+	long grant_wanted;
+	u64 max_object_size;
+	bool gives_grants;
 };
 
 struct weft_call {

@@ -3,6 +3,7 @@
 #include <linux/writeback.h>
 
 #include "direct.h"
+#include "grant.h"
 #include "read.h"
 #include "size.h"
 #include "write.h"
@@ -44,9 +45,21 @@ static struct folio *get_folio(struct weft_inode *wi, loff_t pos, size_t size, b
 	}
 }
 
+/* A folio goes to its object whole, so its blocks count once, and again only as the file grows. */
+static void count_bytes(struct weft_inode *wi, struct folio *folio, loff_t end)
+{
+	u64 size = i_size_read(&wi->vfs), start = folio_pos(folio);
+
+	if (folio_test_dirty(folio))
+		start = min_t(u64, max(start, round_up(size, PAGE_SIZE)), end);
+	else
+		end = max_t(u64, end, min(start + folio_size(folio), size));
+	weft_size_wrote(wi, start, end - start);
+}
+
 /* With page faults off. Returns the bytes copied, which may be none, or an error. */
 static ssize_t copy_to_folio(struct weft_inode *wi, loff_t pos, struct iov_iter *from,
-			     bool must_fill)
+			     bool must_fill, struct weft_target *ost)
 {
 	size_t size =
 		min_t(size_t, iov_iter_count(from), WEFT_STRIPE_UNIT - pos % WEFT_STRIPE_UNIT);
@@ -71,16 +84,17 @@ static ssize_t copy_to_folio(struct weft_inode *wi, loff_t pos, struct iov_iter 
 		}
 	}
 	if (copied) {
-		weft_size_wrote(wi, pos, copied);
-		folio_mark_dirty(folio);
+		count_bytes(wi, folio, pos + copied);
+		weft_grant_dirty(ost, folio);
 	}
 	folio_unlock(folio);
 	folio_put(folio);
 	return copied;
 }
 
-/* Copies until the source would fault. Returns 0 or an error. */
-static int copy_to_cache(struct kiocb *iocb, struct iov_iter *from, bool must_fill)
+/* Copies until the source would fault, or an OST promises no space. Returns 0 or an error. */
+static int copy_to_cache(struct kiocb *iocb, struct iov_iter *from, const struct weft_use *use,
+			 bool must_fill, bool *went_direct)
 {
 	struct weft_inode *wi = weft_i(file_inode(iocb->ki_filp));
 	loff_t old_size = i_size_read(&wi->vfs);
@@ -89,9 +103,15 @@ static int copy_to_cache(struct kiocb *iocb, struct iov_iter *from, bool must_fi
 		weft_size_clear_tail(wi);
 	weft_touch(wi);
 	while (iov_iter_count(from)) {
-		ssize_t copied = copy_to_folio(wi, iocb->ki_pos, from, must_fill);
+		struct weft_target *ost =
+			use->stays_inline ? NULL : weft_grant_cover(wi, iocb->ki_pos);
+		ssize_t copied;
 		loff_t border;
 
+		*went_direct = !ost && !use->stays_inline;
+		if (IS_ERR(ost) || *went_direct)
+			return PTR_ERR_OR_ZERO(ost);
+		copied = copy_to_folio(wi, iocb->ki_pos, from, must_fill, ost);
 		if (copied <= 0)
 			return copied;
 		must_fill = false;
@@ -122,7 +142,7 @@ static int move_to_end(struct kiocb *iocb, struct iov_iter *from, loff_t end)
 
 /*
  * The source may be a mapping that needs another lease, so it is faulted in
- * between uses. Stops early, with *@went_direct, if the lease is DIRECT.
+ * between uses. Stops early, with *@went_direct, if the rest is not for the cache.
  */
 static ssize_t write_buffered(struct kiocb *iocb, struct iov_iter *from, bool *went_direct)
 {
@@ -152,12 +172,12 @@ static ssize_t write_buffered(struct kiocb *iocb, struct iov_iter *from, bool *w
 		if (append)
 			error = move_to_end(iocb, from, use.start);
 		if (!error && !*went_direct)
-			error = copy_to_cache(iocb, from, stalled);
+			error = copy_to_cache(iocb, from, &use, stalled, went_direct);
 		weft_use_end(wi, &use);
-		if (*went_direct)
-			break;
 		if (iocb->ki_pos > use.start)
 			done += iocb->ki_pos - use.start;
+		if (*went_direct)
+			break;
 		stalled = iocb->ki_pos <= use.start;
 		if (fatal_signal_pending(current))
 			error = -EINTR;

@@ -34,6 +34,8 @@ static void write_done(struct weft_call *call)
 
 static void submit(struct weft_io **io)
 {
+	if (*io && READ_ONCE((*io)->call.target->gives_grants))
+		weft_io_extent(*io)->flags |= cpu_to_le32(WEFT_EXTENT_GRANTED);
 	if (*io)
 		weft_io_submit(*io, write_done);
 	*io = NULL;

@@ -68,6 +68,7 @@ enum weft_opcode {
 	WEFT_OP_SCRUB = 0x4d, /* EXTENT -> SCRUBBED */
 	WEFT_OP_LIST_OBJECTS = 0x4e, /* OBJECT_CURSOR -> OBJECT_CURSOR; bulk: object ids */
 	WEFT_OP_MOVE = 0x4f, /* EXTENT, NEW_NAME; gives an object that nobody uses another id */
+	WEFT_OP_GRANT = 0x50, /* GRANT -> GRANT */
 
 	WEFT_OP_RECALL = 0x60, /* RECALL...; from an MDT to a client, without CALLER */
 	WEFT_OP_VISIBLE = 0x61, /* VISIBLE; from an OST to a client, likewise */
@@ -113,6 +114,7 @@ enum weft_record_type {
 	WEFT_REC_SCRUBBED = 0x44,
 	WEFT_REC_OBJECT_CURSOR = 0x45,
 	WEFT_REC_NEW_NAME = 0x46,
+	WEFT_REC_GRANT = 0x47,
 
 	/* Changes. An MDT refuses one that it does not know, where it would skip another record. */
 	WEFT_REC_FIRST_CHANGE = 0x100,

@@ -67,6 +67,7 @@ enum weft_repair_verb {
 	WEFT_REPAIR_ORPHAN = 9, /* one without links goes with its last pin */
 	WEFT_REPAIR_DROP_INODE = 10, /* one that cannot be read */
 	WEFT_REPAIR_DROP_OBJECT = 11, /* it becomes a hole */
+	WEFT_REPAIR_DROP_NAMES = 12, /* those that cannot be read, whose cookie is the amount */
 };
 
 struct weft_repair {

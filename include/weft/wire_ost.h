@@ -17,6 +17,7 @@ struct weft_object_id {
 #define WEFT_EXTENT_EARLY 0x2 /* a WRITE: send VISIBLE before it is durable */
 #define WEFT_EXTENT_TOLD 0x4 /* with EARLY, when sent again: a program counts on it */
 #define WEFT_EXTENT_SEAL 0x8 /* a SCRUB: give checksums to the blocks that lack them */
+#define WEFT_EXTENT_GRANTED 0x10 /* a WRITE of cached data, which may use the space of grants */
 
 #define WEFT_EARLY_SLOTS 62 /* an EARLY write has a slot below this */
 
@@ -55,6 +56,14 @@ struct weft_visible {
 	__le16 reserved;
 };
 
+#define WEFT_GRANT_SECONDS 10 /* in which to spend one; the OST keeps the space for longer */
+
+/* Space that a client may fill in its cache. */
+struct weft_grant {
+	__le64 bytes; /* wanted; in a reply, added */
+	__le64 max_object_size; /* in a reply */
+};
+
 #define WEFT_MAX_SCRUB (16 << 20) /* bytes in one request */
 
 /* Of the blocks that hold data. */
@@ -70,6 +79,7 @@ struct weft_object_cursor {
 	__le32 ended; /* in a reply */
 };
 
+static_assert(sizeof(struct weft_grant) == 16, "wire format");
 static_assert(sizeof(struct weft_scrubbed) == 32, "wire format");
 static_assert(sizeof(struct weft_object_cursor) == 16, "wire format");
 static_assert(sizeof(struct weft_visible) == 16, "wire format");

@@ -35,13 +35,13 @@ static int set_name(struct mdt_change *change, const struct weft_repair *repair,
 	return status;
 }
 
-static bool has_xattrs(struct mdt *mdt, uint64_t ino)
+static int try_to_read(struct mdt *mdt, struct mdt_key key)
 {
 	struct mdt_bytes value = { 0 };
-	int error = mdt_store_get(mdt->store, MDT_KEY(XATTRS, ino, 0), &value);
+	int error = mdt_store_get(mdt->store, key, &value);
 
 	free(value.data);
-	return !error;
+	return error;
 }
 
 static void drop_object(struct mdt_inode *file, const struct weft_repair *repair)
@@ -75,6 +75,9 @@ static int check(struct mdt *mdt, const struct mdt_inode *inode, const struct we
 		return mdt_is_file(inode) ? 0 : -EINVAL;
 	case WEFT_REPAIR_DROP_INODE:
 		return -EEXIST;
+	case WEFT_REPAIR_DROP_NAMES:
+		return try_to_read(mdt, MDT_KEY(NAME, mdt_ino(inode), amount)) == -EIO ? 0 :
+											 -EEXIST;
 	default:
 		return 0;
 	}
@@ -100,7 +103,8 @@ static void apply(struct mdt *mdt, struct mdt_inode *inode, const struct weft_re
 		stored->parent = repair->dir;
 		break;
 	case WEFT_REPAIR_XATTRS:
-		mdt_set_flag(inode, WEFT_ATTR_HAS_XATTRS, has_xattrs(mdt, ino));
+		mdt_set_flag(inode, WEFT_ATTR_HAS_XATTRS,
+			     !try_to_read(mdt, MDT_KEY(XATTRS, ino, 0)));
 		inode->xattrs_dirty = !mdt_has(inode, WEFT_ATTR_HAS_XATTRS);
 		break;
 	case WEFT_REPAIR_DATA:
@@ -112,6 +116,9 @@ static void apply(struct mdt *mdt, struct mdt_inode *inode, const struct weft_re
 	case WEFT_REPAIR_ORPHAN:
 		inode->listed_orphan = mdt_nlink(inode);
 		mdt_inode_reap(mdt, inode);
+		break;
+	case WEFT_REPAIR_DROP_NAMES:
+		mdt_store_delete(mdt->store, MDT_KEY(NAME, ino, amount));
 		break;
 	case WEFT_REPAIR_DROP_OBJECT:
 		drop_object(inode, repair);
@@ -144,7 +151,7 @@ int mdt_change_repair(struct mdt_change *change, const void *record)
 	struct mdt_inode *inode = NULL;
 	int status;
 
-	if (!change->alone || verb < WEFT_REPAIR_LINKS || verb > WEFT_REPAIR_DROP_OBJECT)
+	if (!change->alone || verb < WEFT_REPAIR_LINKS || verb > WEFT_REPAIR_DROP_NAMES)
 		return -EOPNOTSUPP;
 	if (verb == WEFT_REPAIR_INODES) {
 		mdt->nr_inodes += le64_to_cpu(repair->amount);

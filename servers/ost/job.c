@@ -353,11 +353,15 @@ static void prepare_transfer(struct weft_job *job, enum weft_io_kind kind, size_
 	};
 }
 
-static int remove_sums(struct weft_job *job)
+static int prepare_change(struct weft_job *job)
 {
 	uint64_t length = job->opcode == WEFT_OP_CUT ? UINT64_MAX : job->length;
 	struct weft_object_file *file = &job->object->file;
 
+	if (job->no_new_blocks && !weft_store_has_blocks(file->fd, job->offset + length))
+		return -ENOSPC;
+	if (job->opcode == WEFT_OP_ALLOCATE)
+		return 0;
 	if (weft_sums_check_edges(file, job->offset, length))
 		return -EUCLEAN;
 	job->sums_error = weft_sums_remove(job->jobs->store, file, job->offset, length);
@@ -376,7 +380,7 @@ static int write_with_sums(struct weft_io *io)
 		return -WEFT_EGARBLED;
 	}
 	job->sums = sums;
-	error = remove_sums(job);
+	error = prepare_change(job);
 	if (error)
 		return error;
 	io->kind = WEFT_IO_WRITE;
@@ -391,7 +395,8 @@ static void start_write(struct weft_job *job)
 	prepare_transfer(job, WEFT_IO_WRITE, job->length, written);
 	/* For most filesystems io_uring passes a write on to a thread, and its program waits. */
 	job->io.in_thread = job->visible;
-	if (job->has_crc || weft_sums_reach(&job->object->file, job->offset)) {
+	if (job->has_crc || job->no_new_blocks ||
+	    weft_sums_reach(&job->object->file, job->offset)) {
 		job->io.kind = WEFT_IO_CALL;
 		job->io.call = write_with_sums;
 	}
@@ -509,8 +514,8 @@ static int operate(struct weft_io *io)
 	struct weft_object_file *file = &job->object->file;
 	int error = 0;
 
-	if (job->opcode == WEFT_OP_CUT || job->opcode == WEFT_OP_PUNCH)
-		error = remove_sums(job);
+	if (weft_opcode_is_change(job->opcode))
+		error = prepare_change(job);
 	if (!error && weft_opcode_is_change(job->opcode))
 		error = weft_store_change(file->fd, file->size, job->opcode, job->offset,
 					  job->length);

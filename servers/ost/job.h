@@ -42,6 +42,7 @@ struct weft_job {
 	void *data;
 	bool has_crc; /* a WRITE's is to be checked, and a READ has found one */
 	uint32_t crc;
+	bool no_new_blocks; /* the rest of the disk is promised to others */
 	bool seals; /* a SCRUB */
 	const struct weft_object_id *new_id; /* of a MOVE */
 	size_t nr_blocks; /* of a SEAL */

@@ -9,6 +9,7 @@
 #include "servers/ost/fence.h"
 #include "servers/ost/inventory.h"
 #include "servers/ost/job.h"
+#include "servers/ost/space.h"
 
 #define MAX_THREADS 32
 #define MAX_IDLE_FILES 4096
@@ -23,6 +24,7 @@ struct ost {
 	struct weft_jobs jobs;
 	struct weft_ost_sessions sessions;
 	struct weft_fences fences;
+	struct weft_ost_space space;
 };
 
 struct request;
@@ -38,6 +40,8 @@ struct request {
 	struct wnet_incoming *incoming;
 	struct weft_ost_session *session;
 	struct weft_ost_slot *slot;
+	uint64_t space; /* that it may take */
+	bool granted;
 	unsigned int unfinished;
 	int status;
 	struct part parts[];
@@ -121,6 +125,7 @@ static void part_ended(struct weft_job *job)
 	request->status = request->status ?: job->status;
 	if (--request->unfinished)
 		return;
+	weft_space_spent(&ost->space, request->space, request->granted);
 	job->io = (struct weft_io){ .call = answer };
 	weft_disk_run_here(ost->disk, &job->io);
 	if (request->slot)
@@ -185,6 +190,15 @@ static uint32_t flags_of_write(const struct wnet_incoming *incoming)
 	return incoming->opcode == WEFT_OP_WRITE ? le32_to_cpu(extent->flags) : 0;
 }
 
+static void find_space(struct request *request, bool granted)
+{
+	struct weft_job *job = &request->parts->job;
+
+	request->granted = granted;
+	job->no_new_blocks = !granted && !weft_space_admit(&request->ost->space, job->length);
+	request->space = job->no_new_blocks ? 0 : job->length;
+}
+
 static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int nr_parts,
 		  struct weft_ost_session *session, struct weft_ost_slot *slot)
 {
@@ -223,6 +237,8 @@ static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int 
 			job->visible = tell_visible;
 			job->caller = weft_request_caller(incoming);
 		}
+		if (job->opcode == WEFT_OP_WRITE || job->opcode == WEFT_OP_ALLOCATE)
+			find_space(request, le32_to_cpu(extent->flags) & WEFT_EXTENT_GRANTED);
 		job->ended = part_ended;
 		weft_job_start(&ost->jobs, job, &extent->object);
 	}
@@ -271,7 +287,9 @@ static bool lacks_slot(const struct wnet_incoming *incoming, const struct weft_c
 static uint32_t flags_known_for(unsigned int opcode)
 {
 	return WEFT_EXTENT_EXISTS | (opcode == WEFT_OP_SCRUB ? WEFT_EXTENT_SEAL : 0) |
-	       (opcode == WEFT_OP_WRITE ? WEFT_EXTENT_EARLY | WEFT_EXTENT_TOLD : 0);
+	       (opcode == WEFT_OP_WRITE ?
+			WEFT_EXTENT_EARLY | WEFT_EXTENT_TOLD | WEFT_EXTENT_GRANTED :
+			0);
 }
 
 static int check_extent(const struct wnet_incoming *incoming, const struct weft_extent *extent)
@@ -345,6 +363,20 @@ static void fence(struct ost *ost, struct wnet_incoming *incoming)
 	weft_fences_request(&ost->fences, incoming);
 }
 
+static void grant(struct ost *ost, struct wnet_incoming *incoming)
+{
+	const struct weft_grant *wanted =
+		weft_find(incoming->body, incoming->body_size, WEFT_REC_GRANT, sizeof(*wanted));
+	struct weft_grant given = { .max_object_size = cpu_to_le64(ost->space.max_object_size) };
+
+	if (!wanted) {
+		wnet_reject(incoming, "GRANT lacks its record");
+		return;
+	}
+	given.bytes = cpu_to_le64(weft_space_grant(&ost->space, le64_to_cpu(wanted->bytes)));
+	reply_with(incoming, WEFT_REC_GRANT, &given, sizeof(given), 0);
+}
+
 static void hurry(struct ost *ost, struct wnet_incoming *incoming)
 {
 	weft_jobs_hurry(&ost->jobs);
@@ -381,6 +413,8 @@ static void dispatch(struct ost *ost, struct wnet_incoming *incoming)
 		wnet_reply(incoming, -WEFT_EEVICTED, NULL, 0, 0);
 	else if (incoming->opcode == WEFT_OP_STATFS)
 		weft_reply_space(incoming, ost->path);
+	else if (incoming->opcode == WEFT_OP_GRANT)
+		grant(ost, incoming);
 	else if (incoming->opcode == WEFT_OP_HURRY)
 		hurry(ost, incoming);
 	else if (incoming->opcode == WEFT_OP_LIST_OBJECTS)
@@ -430,6 +464,7 @@ static int open_records(struct ost *ost, const struct weft_target_config *config
 
 	if (error)
 		return error;
+	weft_space_init(&ost->space, ost->fences.fd);
 	error = weft_ledger_open(&ost->jobs.ledger, config->path, config->name, ost->disk,
 				 &ost->sessions, grace_ms);
 	if (error)

@@ -278,6 +278,13 @@ int weft_store_remove(const struct weft_store *store, const struct weft_object_i
 	return unlinkat(store->objects, path, 0) && errno != ENOENT ? -errno : 0;
 }
 
+bool weft_store_has_blocks(int fd, uint64_t end)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && (uint64_t)status.st_blocks * 512 >= end;
+}
+
 int weft_store_stamp(int fd)
 {
 	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT } };

@@ -15,6 +15,7 @@ static const struct command {
 	{ "setstripe", weft_setstripe,
 	  "create a file with a layout, or set a directory's default" },
 	{ "getstripe", weft_getstripe, "show layouts" },
+	{ "find", weft_find_files, "list files by name, type, size, age, owner or OST" },
 	{ "df", weft_df, "show the space and inodes of each target" },
 	{},
 };

@@ -151,19 +151,24 @@ static void take_name(struct census *census, struct inode *dir, const struct wef
 }
 
 /* Names in a directory that is gone can never be reached, and what they named is an orphan. */
-static void take_names(struct census *census, uint64_t ino, const struct weft_pair *pair)
+static void take_names(struct census *census, const struct mdt_key *key,
+		       const struct weft_pair *pair)
 {
+	uint64_t ino = key->major;
 	struct weft_reader reader = weft_reader(pair->value, pair->value_size);
 	struct inode *dir = find_inode(census, ino);
 	const struct weft_dirent *dirent;
 
 	if (!dir || !dir->directory)
 		return;
+	if (!weft_records_are_whole(pair->value, pair->value_size)) {
+		plan(weftctl_find(census->findings, "bad-names", ino,
+				  "one of its names cannot be read"),
+		     WEFTCTL_SIZES, WEFT_REPAIR_DROP_NAMES, ino, key->minor);
+		return;
+	}
 	while ((dirent = weft_read_type(&reader, WEFT_REC_DIRENT, sizeof(*dirent))))
 		take_name(census, dir, dirent);
-	if (reader.left)
-		weftctl_find(census->findings, "bad-names", ino, "some of its names cannot be read")
-			->stage = WEFTCTL_HOPELESS;
 }
 
 static void take_count(struct census *census, const struct mdt_key *key,
@@ -218,7 +223,7 @@ static int take_entries(void *context, struct weft_reader entries)
 		if (key.kind == MDT_KEY_INODE) {
 			take_inode(census, key.major, &pair);
 		} else if (key.kind == MDT_KEY_NAME) {
-			take_names(census, key.major, &pair);
+			take_names(census, &key, &pair);
 		} else if (key.kind == MDT_KEY_SUPER || key.kind == MDT_KEY_SLOT) {
 			take_count(census, &key, &pair);
 		} else if (key.kind == MDT_KEY_DESTROY) {

@@ -13,7 +13,7 @@ enum weftctl_stage {
 	WEFTCTL_COUNTS,
 	WEFTCTL_STRAYS, /* objects */
 	WEFTCTL_LOSSES, /* whose repair turns lost data into a hole */
-	WEFTCTL_HOPELESS,
+	WEFTCTL_STAGES,
 };
 
 struct weftctl_totals {

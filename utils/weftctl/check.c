@@ -32,7 +32,7 @@ struct check {
 
 static int first_stage(const struct weftctl_findings *findings)
 {
-	int stage = WEFTCTL_HOPELESS;
+	int stage = WEFTCTL_STAGES;
 
 	for (size_t i = 0; i < findings->count; i++)
 		if (stage > findings->items[i].stage)

@@ -5,14 +5,16 @@
 # vm-full: --kernel 6.12 --server guest
 """weftd stops, is killed and grows, and programs notice nothing."""
 
+import errno
 import fcntl
 import os
 import subprocess
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from cluster import FULL, MIB, TwoMountTest, drop_caches, noise, remount, rig, write_synced
+from cluster import FULL, MIB, TwoMountTest, drop_caches, noise, rig, write_synced
+from load import LoadTest
 
 SIZES = [0, 1, 3901, MIB + 1, 13 * MIB + 5]
 
@@ -117,61 +119,34 @@ class Restart(TwoMountTest):
         self.assert_holds(self.b / "f", b"patient")
 
 
-class UnderLoad(TwoMountTest):
-    """Each step fails if a resent request is lost, or takes effect twice."""
-
-    def stream(self, n):
-        data = noise(n, 9 * MIB + n)
-        write_synced(self.a / f"stream{n % 2}", data)
-        self.assert_holds(self.b / f"stream{n % 2}", data)
-
-    def names(self, n):
-        (self.a / "new").mkdir()
-        (self.b / "new/f").touch(exist_ok=False)
-        (self.a / "new/f").rename(self.a / f"kept/{n}")
-        (self.b / "new").rmdir()
-
-    def append(self, n):
-        with open((self.a, self.b)[n % 2] / "log", "a") as log:
-            log.write(f"{n}\n")
-
+class UnderLoad(LoadTest):
     def test_restarts_and_kills(self):
-        (self.a / "kept").mkdir()
-        done = {step: 0 for step in (self.stream, self.names, self.append)}
-        stop = threading.Event()
+        kinds = [["--kill"], [], ["--kill"]] * (10 if FULL else 1)
+        self.run_under([partial(rig, "restart", *flags) for flags in kinds])
 
-        def repeat(step):
-            while not stop.is_set():
-                step(done[step])
-                done[step] += 1
 
-        def wait_for_progress():
-            before = dict(done)
-            while any(done[step] == before[step] for step in done):
-                for worker in workers:
-                    if worker.done():
-                        worker.result()
-                time.sleep(0.1)
+class Offsets(TwoMountTest):
+    """Here, because one of these clusters has its targets on a disk."""
 
-        with ThreadPoolExecutor(len(done)) as pool:
-            workers = [pool.submit(repeat, step) for step in done]
+    def test_a_small_file_has_holes_of_whole_pages(self):
+        with open(self.a / "f", "wb", 0) as file:
+            os.pwrite(file.fileno(), b"x", 20000)
+            os.truncate(file.fileno(), 40000)
+        with open(self.b / "f", "rb", 0) as file:
+            self.assertEqual([os.lseek(file.fileno(), *place) for place in
+                              [(0, os.SEEK_DATA), (0, os.SEEK_HOLE), (17000, os.SEEK_HOLE)]],
+                             [16384, 0, 20480])
+
+    def test_a_write_past_what_an_ost_holds_is_kept_or_refused_by_the_call(self):
+        with open(self.a / "f", "wb", 0) as file:
             try:
-                for flags in [["--kill"], [], ["--kill"]] * (10 if FULL else 1):
-                    wait_for_progress()
-                    rig("restart", *flags)
-                wait_for_progress()
-            finally:
-                stop.set()
-        for worker in workers:
-            worker.result()
-
-        remount()
-        last = done[self.stream] - 1
-        self.assert_holds(self.b / f"stream{last % 2}", noise(last, 9 * MIB + last))
-        self.assertEqual(sorted(map(int, os.listdir(self.b / "kept"))),
-                         list(range(done[self.names])))
-        self.assertEqual((self.b / "log").read_text().split(),
-                         [str(n) for n in range(done[self.append])])
+                os.pwrite(file.fileno(), b"x", 2**63 - 2)
+            except OSError as error:
+                self.assertEqual((error.errno, os.fstat(file.fileno()).st_size), (errno.EFBIG, 0))
+                return
+            os.fsync(file.fileno())
+        with open(self.b / "f", "rb", 0) as file:
+            self.assertEqual(os.pread(file.fileno(), 1, 2**63 - 2), b"x")
 
 
 class Widening(TwoMountTest):
