@@ -11,32 +11,42 @@
 #include "servers/common/kinds.h"
 #include "servers/common/log.h"
 #include "servers/common/options.h"
+#include "utils/weftctl/admin.h"
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/format.h"
 #include "utils/weftctl/paths.h"
 
 static const char usage[] =
 	"Usage: weftctl format --fs NAME --mgt --mdt DIR\n"
-	"       weftctl format --fs NAME --ost --mgs ADDR [--index N] DIR\n"
+	"       weftctl format --fs NAME --ost --mgs ADDR [--index N | --replace N] DIR\n"
 	"Makes an empty or new directory a target of the filesystem NAME.\n\n"
 	"  --mgt       it holds the cluster map\n"
 	"  --mdt       it holds names and inodes; without --mgt it needs --mgs\n"
 	"  --ost       it holds file data\n"
 	"  --mgs ADDR  the weftd with the MGT: HOST[:PORT][@tcp|@rdma], or several with commas\n"
-	"  --index N   the OST's number. Default: the lowest free one, when it first starts\n";
+	"  --index N   the OST's number. Default: the lowest free one, when it first starts\n"
+	"  --replace N it takes the place of OST N, which is lost. This asks the MGS\n"
+	"  --key FILE  for that. Default: /etc/weft/NAME.key\n";
 
 struct arguments {
-	const char *fs, *mgs, *index;
+	const char *fs, *mgs, *index, *key;
+	bool replaces;
 	unsigned int kinds;
 };
 
 static void parse_options(struct arguments *arguments, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "fs", required_argument, NULL, 'f' },	 { "mgt", no_argument, NULL, WEFT_MGT },
-		{ "mdt", no_argument, NULL, WEFT_MDT },	 { "ost", no_argument, NULL, WEFT_OST },
-		{ "mgs", required_argument, NULL, 'm' }, { "index", required_argument, NULL, 'i' },
-		{ "help", no_argument, NULL, 'h' },	 {},
+		{ "fs", required_argument, NULL, 'f' },
+		{ "mgt", no_argument, NULL, WEFT_MGT },
+		{ "mdt", no_argument, NULL, WEFT_MDT },
+		{ "ost", no_argument, NULL, WEFT_OST },
+		{ "mgs", required_argument, NULL, 'm' },
+		{ "index", required_argument, NULL, 'i' },
+		{ "replace", required_argument, NULL, 'r' },
+		{ "key", required_argument, NULL, 'k' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
 	};
 	int option;
 
@@ -45,10 +55,13 @@ static void parse_options(struct arguments *arguments, int argc, char **argv)
 			arguments->fs = optarg;
 		else if (option == 'm')
 			arguments->mgs = optarg;
-		else if (option == 'i')
+		else if (option == 'i' || option == 'r')
 			arguments->index = optarg;
+		else if (option == 'k')
+			arguments->key = optarg;
 		else
 			arguments->kinds |= 1U << option;
+		arguments->replaces = option == 'r' || (arguments->replaces && option != 'i');
 	}
 }
 
@@ -62,6 +75,8 @@ static const char *arguments_fault(const struct arguments *arguments)
 		return "format needs --mgt, --mdt or --ost";
 	if (arguments->kinds & 1U << WEFT_OST && arguments->kinds != 1U << WEFT_OST)
 		return "an OST needs a directory of its own, without --mgt or --mdt";
+	if (arguments->replaces && arguments->kinds != 1U << WEFT_OST)
+		return "--replace is for an OST; restore an MGT or an MDT from a backup";
 	if (has_mgt && arguments->mgs)
 		return "--mgs does not go with --mgt, which makes this the MGS";
 	if (!has_mgt && !arguments->mgs)
@@ -206,6 +221,31 @@ int weftctl_make_target(const char *path, const struct weft_label *label,
 	return error;
 }
 
+/* The MGT knows a target by its UUID. */
+static int take_place(const struct arguments *arguments, struct weft_label *label)
+{
+	struct weftctl_admin admin = { .name = arguments->fs,
+				       .mgs = arguments->mgs,
+				       .key = arguments->key };
+	const struct weftctl_target *old = NULL;
+	int status = weftctl_admin_open(&admin);
+
+	for (size_t i = 0; !status && i < admin.survey.nr_targets; i++)
+		if (admin.survey.targets[i].entry.target == WEFT_TARGET(WEFT_OST, label->index))
+			old = &admin.survey.targets[i];
+	if (old && old->error) {
+		memcpy(label->uuid, old->entry.uuid, WEFT_UUID_SIZE);
+		memcpy(label->fs_uuid, admin.survey.map.uuid, WEFT_UUID_SIZE);
+	} else if (!status) {
+		status = weft_fail(EXIT_FAILURE,
+				   old ? "OST%u is up, so it is not lost" :
+					 "the filesystem has no OST%u",
+				   label->index);
+	}
+	weftctl_admin_close(&admin);
+	return status;
+}
+
 int weftctl_format(int argc, char **argv)
 {
 	struct arguments arguments = {};
@@ -216,5 +256,7 @@ int weftctl_format(int argc, char **argv)
 		return WEFT_EXIT_USAGE;
 	if (argc - optind != 1)
 		return weft_fail(WEFT_EXIT_USAGE, "format takes one directory (see --help)");
+	if (arguments.replaces && take_place(&arguments, &label))
+		return EXIT_FAILURE;
 	return weftctl_make_target(argv[optind], &label, NULL) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

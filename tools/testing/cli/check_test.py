@@ -133,6 +133,21 @@ class Damage(CheckTest):
                              loss=True)
 
 
+class Replacement(CheckTest):
+    def test_an_empty_ost_takes_the_place_of_a_lost_one(self):
+        self.plant()
+        replace = ["weftctl", "format", "--fs", "scratch", "--ost", "--key", "scratch.key", "new"]
+        self.fails(1, "OST0 is up", *replace, "--mgs", self.daemon.address, "--replace", "0")
+        self.fails(1, "no OST1", *replace, "--mgs", self.daemon.address, "--replace", "1")
+        self.daemon.stop()
+        self.daemon = self.start("meta")
+        self.weftctl(*replace[1:], "--mgs", self.daemon.address, "--replace", "0")
+        self.assertEqual(self.start("new").targets, "OST0")
+        self.assertEqual([(finding["kind"], finding["path"])
+                          for finding in self.ask("check")[1]["findings"]],
+                         [("lost-object", "/large")])
+
+
 class Refusals(CheckTest):
     def test_a_backup_that_is_not_whole_leaves_nothing(self):
         whole = bytes(self.backup)
