@@ -232,7 +232,7 @@ static int acquire(struct weft_inode *wi, struct weft_use *use)
 	/* A reader that follows a log must not have its writer spend its time on handing over. */
 	if (asked && use->flags & WEFT_USE_APPEND)
 		WRITE_ONCE(wi->turn_until,
-			   jiffies + min_t(long, TURN_PER_WAIT *(jiffies - start), MAX_TURN));
+			   jiffies + min_t(long, (jiffies - start) * TURN_PER_WAIT, MAX_TURN));
 	return error;
 }
 

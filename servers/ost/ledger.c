@@ -26,6 +26,7 @@ struct placed_page {
 
 struct weft_ledger_page {
 	struct weft_hash_node node; /* the key is its session */
+
 	TAILQ_ENTRY(weft_ledger_page) unused_link;
 	SLIST_ENTRY(weft_ledger_page) dirty_link;
 	bool dirty, awaited;

@@ -22,6 +22,7 @@ struct weft_ledger {
 	int fd;
 	struct weft_hash table;
 	struct weft_ledger_pages unused;
+
 	SLIST_HEAD(, weft_ledger_page) dirty;
 	size_t nr_pages, nr_dirty, nr_awaited;
 	uint64_t deadline_ms; /* for the awaited */

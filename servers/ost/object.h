@@ -25,6 +25,7 @@ struct weft_object {
 	uint64_t *edges;
 	unsigned int nr_edges;
 	uint64_t edged_ms;
+
 	TAILQ_ENTRY(weft_object) unsealed_link;
 };
 

@@ -3,6 +3,7 @@
 #ifndef WEFT_OST_STORE_H
 #define WEFT_OST_STORE_H
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <weft/wire_ost.h>
 
@@ -19,7 +20,7 @@ struct weft_store {
 
 struct weft_object_file {
 	int fd;
-	_Atomic uint64_t size;
+	atomic_uint_least64_t size;
 	bool created;
 
 	/* For sums.c. */

@@ -220,7 +220,7 @@ void weft_sums_seal(const struct weft_store *store, const struct weft_object_id 
 		    struct weft_object_file *file, const uint64_t *blocks, size_t count)
 {
 	char bytes[WEFT_BLOCK];
-	struct weft_sum sum;
+	struct weft_sum sum = {};
 
 	for (size_t i = 0; i < count; i++) {
 		if (blocks[i] * WEFT_BLOCK >= file->size ||

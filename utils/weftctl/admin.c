@@ -13,12 +13,25 @@
 
 #define DEFAULT_TIMEOUT_MS 60000
 #define SURVEY_MS 5000
+#define NR_SHARED_OPTIONS 6
+#define MAX_OWN_OPTIONS 8
 
 static bool progress_shows;
 
 int weftctl_admin_option(struct weftctl_admin *admin, int argc, char **argv,
-			 const struct option *options, const char *usage)
+			 const struct option *own, const char *usage)
 {
+	struct option options[NR_SHARED_OPTIONS + MAX_OWN_OPTIONS + 1] = {
+		{ "fs", required_argument, NULL, 'f' },
+		{ "mgs", required_argument, NULL, 'm' },
+		{ "key", required_argument, NULL, 'k' },
+		{ "timeout", required_argument, NULL, 't' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+	};
+
+	for (unsigned int i = 0; own && i < MAX_OWN_OPTIONS && own[i].name; i++)
+		options[NR_SHARED_OPTIONS + i] = own[i];
 	for (;;) {
 		int option = weft_next_option(argc, argv, options, usage);
 

@@ -10,15 +10,7 @@
 #define WEFTCTL_MGT WEFT_TARGET(WEFT_MGT, 0)
 #define WEFTCTL_MDT WEFT_TARGET(WEFT_MDT, 0)
 
-/* These end a command's list of options, and its usage. Its own use capital letters. */
-#define WEFTCTL_ADMIN_OPTIONS                                                                    \
-	{ "fs", required_argument, NULL, 'f' }, { "mgs", required_argument, NULL, 'm' },         \
-		{ "key", required_argument, NULL, 'k' },                                         \
-		{ "timeout", required_argument, NULL, 't' }, { "json", no_argument, NULL, 'j' }, \
-		{ "help", no_argument, NULL, 'h' },                                              \
-	{                                                                                        \
-		NULL, 0, NULL, 0                                                                 \
-	}
+/* This ends a command's usage. */
 #define WEFTCTL_ADMIN_USAGE \
 	"\nIt takes --fs, --mgs, --key, --timeout (60) and --json as status does.\n"
 
@@ -39,9 +31,9 @@ struct weftctl_admin {
 	uint64_t session, last_seq;
 };
 
-/* As weft_next_option(), but it keeps the shared ones. */
+/* As weft_next_option(), but it keeps the shared ones. @own, or NULL, use capital letters. */
 int weftctl_admin_option(struct weftctl_admin *admin, int argc, char **argv,
-			 const struct option *options, const char *usage);
+			 const struct option *own, const char *usage);
 /* Returns 0 or an exit status. */
 int weftctl_admin_open(struct weftctl_admin *admin);
 void weftctl_admin_close(struct weftctl_admin *admin);

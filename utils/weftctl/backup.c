@@ -104,13 +104,12 @@ static int save(struct backup *backup, struct weftctl_admin *admin)
 
 int weftctl_backup(int argc, char **argv)
 {
-	static const struct option options[] = { WEFTCTL_ADMIN_OPTIONS };
 	struct weftctl_admin admin = { 0 };
 	struct backup backup = { 0 };
 	struct stat old;
 	int status;
 
-	weftctl_admin_option(&admin, argc, argv, options, usage);
+	weftctl_admin_option(&admin, argc, argv, NULL, usage);
 	if (argc - optind != 1)
 		return weft_fail(WEFT_EXIT_USAGE, "backup takes one file (see --help)");
 	backup.path = argv[optind];

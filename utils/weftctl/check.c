@@ -87,7 +87,7 @@ int weftctl_check(int argc, char **argv)
 	static const struct option options[] = {
 		{ "repair", no_argument, NULL, 'R' },
 		{ "accept-loss", no_argument, NULL, 'L' },
-		WEFTCTL_ADMIN_OPTIONS,
+		{},
 	};
 	bool repair = false, accept_loss = false;
 	struct check check = { 0 };

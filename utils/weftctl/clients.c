@@ -97,8 +97,7 @@ static void print_rows(const struct weftctl_admin *admin, json_t *rows,
 		return;
 	}
 	table = weft_table_new(columns);
-	json_array_foreach(rows, i, row)
-	{
+	json_array_foreach(rows, i, row) {
 		struct libscols_line *line = weft_must(scols_table_new_line(table, NULL));
 
 		for (size_t at = 0; columns[at].title; at++) {
@@ -134,12 +133,11 @@ static int finish(struct weftctl_admin *admin, json_t *clients, int status)
 
 int weftctl_clients(int argc, char **argv)
 {
-	static const struct option options[] = { WEFTCTL_ADMIN_OPTIONS };
 	struct weftctl_admin admin = { 0 };
 	json_t *clients;
 	int status;
 
-	weftctl_admin_option(&admin, argc, argv, options, clients_usage);
+	weftctl_admin_option(&admin, argc, argv, NULL, clients_usage);
 	if (optind < argc)
 		return weft_fail(WEFT_EXIT_USAGE, "clients takes only options, not '%s'",
 				 argv[optind]);
@@ -224,8 +222,7 @@ static void print_holders(const struct weftctl_admin *admin, const json_t *clien
 
 int weftctl_locks(int argc, char **argv)
 {
-	static const struct option options[] = { { "inode", required_argument, NULL, 'I' },
-						 WEFTCTL_ADMIN_OPTIONS };
+	static const struct option options[] = { { "inode", required_argument, NULL, 'I' }, {} };
 	struct weftctl_admin admin = { 0 };
 	json_t *clients;
 	__u64 ino = 0;
@@ -269,8 +266,7 @@ static int choose(const json_t *clients, char **words, json_t *chosen)
 	for (; *words; words++) {
 		bool found = false;
 
-		json_array_foreach(clients, i, client)
-		{
+		json_array_foreach(clients, i, client) {
 			if (is_called(client, *words)) {
 				json_object_set(chosen, text_at(client, "session"), client);
 				found = true;
@@ -285,13 +281,12 @@ static int choose(const json_t *clients, char **words, json_t *chosen)
 
 int weftctl_evict(int argc, char **argv)
 {
-	static const struct option options[] = { WEFTCTL_ADMIN_OPTIONS };
 	json_t *clients, *chosen, *evicted, *client;
 	struct weftctl_admin admin = { 0 };
 	const char *session;
 	int status;
 
-	weftctl_admin_option(&admin, argc, argv, options, evict_usage);
+	weftctl_admin_option(&admin, argc, argv, NULL, evict_usage);
 	if (optind == argc)
 		return weft_fail(WEFT_EXIT_USAGE, "evict needs a session, a host or an address");
 	clients = json_array();
@@ -299,8 +294,7 @@ int weftctl_evict(int argc, char **argv)
 	chosen = json_object();
 	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
 	status = status ?: choose(clients, argv + optind, chosen);
-	json_object_foreach(chosen, session, client)
-	{
+	json_object_foreach(chosen, session, client) {
 		status = status ?: ask(&admin, WEFT_OP_EVICT, strtoull(session, NULL, 16), 0);
 		if (!status)
 			json_array_append(evicted, client);

@@ -141,7 +141,7 @@ int weftctl_scrub(int argc, char **argv)
 		{ "rate", required_argument, NULL, 'R' },
 		{ "ost", required_argument, NULL, 'O' },
 		{ "seal", no_argument, NULL, 'S' },
-		WEFTCTL_ADMIN_OPTIONS,
+		{},
 	};
 	struct scrub scrub = { .rate = 100 << 20, .only = WEFT_ANY_INDEX };
 	int option, status;

@@ -5,6 +5,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <cmocka.h>
@@ -18,7 +19,7 @@
 struct wnet_client {
 	struct wnet_addr remote, local;
 	bool takes_files;
-	_Atomic unsigned int nr_sent; /* by the target, unasked */
+	atomic_uint nr_sent; /* by the target, unasked */
 };
 
 struct exchange {
