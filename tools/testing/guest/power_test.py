@@ -15,6 +15,7 @@ class Power(LoadTest):
         run("on", "server", "sh", "-c", 'cd "$WEFT_STORE/ost0" && echo synced >probe && sync && '
             "echo cached | dd of=probe oflag=direct conv=sync,notrunc bs=4k status=none")
         rig("power-cut")
-        self.assertEqual(run("on", "server", "sh", "-c", 'cat "$WEFT_STORE/ost0/probe"'), "synced\n")
+        probe = run("on", "server", "sh", "-c", 'cat "$WEFT_STORE/ost0/probe"')
+        self.assertEqual(probe, "synced\n")
         rig("disks", 0, 5)
         self.run_under([partial(rig, "power-cut")] * (25 if FULL else 2))
