@@ -124,9 +124,11 @@ MODULE_TREE ?= build/modules/$(or $(KERNEL),$(KVER))
 MODULE_SOURCES := $(abspath $(wildcard Kbuild include kmod lnetlike))
 
 # Before Linux 6.13 kbuild writes beside the sources, so each kernel gets a tree of links to them.
+# In a checkout that was copied, the old ones lead to the original.
 modules:
 	@test -d $(KDIR) || { echo "No kernel headers in $(KDIR): install them, or set KVER=" >&2; false; }
-	$(Q)mkdir -p $(MODULE_TREE) && find $(MODULE_TREE) -xtype l -delete
+	$(Q)mkdir -p $(MODULE_TREE) && find $(MODULE_TREE) -type l \
+		\( -xtype l -o ! -lname '$(CURDIR)/*' \) -delete
 	$(Q)cp -rsn $(MODULE_SOURCES) $(MODULE_TREE)
 	$(Q)$(MAKE) -C $(KDIR) M=$(abspath $(MODULE_TREE)) KCFLAGS="$(WERROR) $(KCFLAGS)" \
 		$(OFED:%=KBUILD_EXTRA_SYMBOLS=%/Module.symvers) CONFIG_DEBUG_INFO_BTF_MODULES= modules
