@@ -132,8 +132,8 @@ class Guest(Node):
             command += ["-drive", f"file={env['WEFT_STORE']}/disk,format=raw,if=virtio"]
         disks = options.disks if name == "server" else []
         for n in range(len(disks)):
-            port = FIRST_DISK_PORT + n
-            command += ["-drive", f"file=nbd://127.0.0.1:{port},format=raw,if=virtio"]
+            disk = f"nbd://127.0.0.1:{FIRST_DISK_PORT + n}"
+            command += ["-drive", f"file={disk},format=raw,if=virtio"]
         # One with disks comes back from a power cut.
         super().__init__(name, logs, command + ["-no-reboot"] * (not disks), env)
 
