@@ -5,7 +5,7 @@
 #   make programs       build/bin/
 #   make san            build/san/bin/ and the cmocka tests in build/san/unit/, with ASan and UBSan
 #   make modules        for KVER=, the headers in KDIR=, or a guest's KERNEL=6.1|6.12|debug
-#   make demo | test | test-full | bench     see Documentation/testing.rst; ARGS= is passed on
+#   make demo | test | test-full | bench | fuzz    see Documentation/testing.rst; takes ARGS=
 #   make clean
 #
 # Each directory declares what it builds in a rules.mk, with paths from the top of the tree:
@@ -40,7 +40,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 .PHONY: all programs san man modules install install-programs install-modules clean
-.PHONY: demo test test-full bench
+.PHONY: demo test test-full bench fuzz
 
 # V=1 shows the commands.
 Q := $(if $(V),,@)
@@ -48,10 +48,12 @@ say = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-7s %s\n'
 
 LIBRARIES :=
 PROGRAMS :=
+FUZZERS :=
 include $(filter-out build/%,$(wildcard */rules.mk */*/rules.mk tools/testing/*/rules.mk))
 
 TESTS := $(basename $(notdir $(wildcard tools/testing/unit/*_test.c)))
 $(foreach test,$(TESTS),$(eval $(test).sources += tools/testing/unit/$(test).c))
+TESTS += $(FUZZERS)
 $(foreach test,$(TESTS),$(eval $(test).packages += cmocka))
 
 ## Programs
@@ -97,6 +99,9 @@ endef
 $(eval $(call variant_rules,build))
 $(eval $(call variant_rules,build/san))
 build/san/%: VARIANT := $(SANITIZE)
+$(eval $(call variant_rules,build/fuzz))
+build/fuzz/%: VARIANT := $(SANITIZE) -fsanitize=fuzzer -DWEFT_LIBFUZZER -w
+build/fuzz/%: CC := clang
 
 programs: $(LIBRARIES:%=build/lib/lib%.a) $(PROGRAMS:%=build/bin/%)
 san: $(PROGRAMS:%=build/san/bin/%) $(TESTS:%=build/san/unit/%)
@@ -168,7 +173,7 @@ clean:
 
 ## Trying it
 
-demo bench test:
+demo bench fuzz test:
 	@tools/testing/packages $@
 	@tools/testing/run-$@ $(ARGS)
 

@@ -28,8 +28,15 @@ static void fill_stat(struct weft_inode *wi, struct kstat *stat, u32 mask)
 	stat->btime = wi->btime;
 	spin_unlock(&wi->lock);
 	stat->result_mask |= STATX_BTIME;
-	if (S_ISREG(stat->mode))
-		stat->blksize = WNET_MAX_BULK;
+	if (!S_ISREG(stat->mode))
+		return;
+	stat->blksize = WNET_MAX_BULK;
+	if (mask & STATX_DIOALIGN) {
+		/* Any will do, but programs size and allocate their buffers by these. */
+		stat->dio_mem_align = 512;
+		stat->dio_offset_align = 512;
+		stat->result_mask |= STATX_DIOALIGN;
+	}
 }
 
 int weft_getattr(struct mnt_idmap *idmap, const struct path *path, struct kstat *stat, u32 mask,

@@ -5,8 +5,10 @@
 
 #include "direct.h"
 #include "early.h"
+#include "grant.h"
 #include "io.h"
 #include "size.h"
+#include "spill.h"
 #include "writeback.h"
 
 #define ROUND_PAGES (SZ_64M >> PAGE_SHIFT)
@@ -26,6 +28,7 @@ struct round {
 	u64 early_number;
 	loff_t pos;
 	size_t size;
+	loff_t granted_to; /* the OSTs have promised space up to here */
 	struct completion done;
 	struct work_struct work;
 
@@ -254,6 +257,8 @@ static int send_piece(struct round *round, struct iov_iter *pages, loff_t pos)
 		iov_iter_advance(pages, size);
 		pos += size;
 	}
+	if (pos <= round->granted_to && READ_ONCE(io->call.target->gives_grants))
+		weft_io_extent(io)->flags |= cpu_to_le32(WEFT_EXTENT_GRANTED);
 	io->owner = round;
 	if (round->early)
 		io->call.visible = piece_visible;
@@ -319,9 +324,24 @@ static int place_round(struct round *round, struct kiocb *iocb)
 	return 0;
 }
 
+/* Returns NULL, an error pointer, or a full OST that the file should leave first. */
+static struct weft_target *find_space(struct round *round)
+{
+	loff_t end = round->pos + round->size;
+	struct weft_target *full;
+
+	round->granted_to = round->pos;
+	full = weft_grant_spend(round->wi, &round->granted_to, end);
+	if (IS_ERR_OR_NULL(full) ||
+	    (end > i_size_read(&round->wi->vfs) && weft_spill_is_due(round->wi, full)))
+		return full;
+	return NULL;
+}
+
 static int begin_round(struct round *round, struct kiocb *iocb)
 {
 	struct weft_use *use = &round->use;
+	struct weft_target *full;
 	int error;
 
 	use->start = round->pos;
@@ -329,12 +349,16 @@ static int begin_round(struct round *round, struct kiocb *iocb)
 	use->flags = round->writing ? WEFT_USE_WRITE | WEFT_USE_OBJECTS : 0;
 	use->flags |= round->writing && iocb->ki_flags & IOCB_APPEND ? WEFT_USE_APPEND :
 								       WEFT_USE_MAY_DIRECT;
-	error = weft_use_begin(round->wi, use);
-	if (error)
-		return error;
-	error = weft_is_inline(round->wi) ? -ENOTBLK : place_round(round, iocb);
-	if (error || !round->size)
+	while (!(error = weft_use_begin(round->wi, use))) {
+		error = weft_is_inline(round->wi) ? -ENOTBLK : place_round(round, iocb);
+		full = error || !round->writing ? ERR_PTR(error) : find_space(round);
+		if (!full && round->size)
+			return 0;
 		weft_use_end(round->wi, use);
+		error = IS_ERR_OR_NULL(full) ? PTR_ERR(full) : weft_spill(round->wi, full);
+		if (error || !full)
+			break;
+	}
 	return error;
 }
 

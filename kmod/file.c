@@ -98,6 +98,13 @@ static ssize_t weft_splice_read(struct file *file, loff_t *pos, struct pipe_inod
 	return use.mode == WEFT_DIRECT ? copy_splice_read(file, pos, pipe, length, flags) : result;
 }
 
+/* Without this the VFS would refuse to copy between two mounts. */
+static ssize_t weft_copy_file_range(struct file *from, loff_t from_pos, struct file *to,
+				    loff_t to_pos, size_t length, unsigned int flags)
+{
+	return splice_copy_file_range(from, from_pos, to, to_pos, length);
+}
+
 static int weft_fsync(struct file *file, loff_t first, loff_t last, int data_only)
 {
 	struct weft_inode *wi = weft_i(file_inode(file));
@@ -159,6 +166,7 @@ const struct file_operations weft_file_ops = {
 	.fallocate = weft_fallocate,
 	.splice_read = WEFT_SPLICE_READ(weft_splice_read),
 	.splice_write = iter_file_splice_write,
+	.copy_file_range = weft_copy_file_range,
 	.lock = weft_posix_lock,
 	.flock = weft_flock,
 	.setlease = simple_nosetlease,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Space that OSTs have promised for dirty folios, so that write-back does not meet ENOSPC. */
+/* Space that OSTs have promised, so that a write which has been accepted does not meet ENOSPC. */
 #ifndef WEFT_GRANT_H
 #define WEFT_GRANT_H
 
@@ -11,6 +11,12 @@
  * an error pointer, or NULL if the OST promises nothing and has to see the write at once.
  */
 struct weft_target *weft_grant_cover(struct weft_inode *wi, loff_t pos);
+
+/*
+ * For a write that is sent at once: moves *@pos towards @end, as far as grants cover it. Returns
+ * NULL, an error pointer, or the OST that is too full to promise more.
+ */
+struct weft_target *weft_grant_spend(struct weft_inode *wi, loff_t *pos, loff_t end);
 
 /* @ost is NULL for data that the MDT keeps. */
 static inline void weft_grant_dirty(struct weft_target *ost, struct folio *folio)

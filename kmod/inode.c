@@ -5,6 +5,7 @@
 #include "inode.h"
 #include "names.h"
 #include "recall.h"
+#include "reply.h"
 #include "returns.h"
 #include "xattr.h"
 
@@ -161,34 +162,6 @@ struct weft_inode *weft_inode_next(struct weft_mount *mount, u64 after)
 	return wi;
 }
 
-static size_t layout_size(const struct weft_state *state)
-{
-	return weft_record_tail_size(weft_record_of(state));
-}
-
-/* An inline file needs none until it is prepared. */
-static bool brings_layout(const struct weft_state *state)
-{
-	return S_ISREG(le32_to_cpu(state->attr.mode)) && state->mode[WEFT_CONTENT] != WEFT_NONE &&
-	       (!(le32_to_cpu(state->attr.flags) & WEFT_ATTR_INLINE) || layout_size(state) ||
-		le32_to_cpu(state->flags) & WEFT_STATE_PREPARED);
-}
-
-bool weft_state_is_sound(const struct weft_state *state)
-{
-	u32 mode = le32_to_cpu(state->attr.mode);
-
-	if (!state->attr.ino || mode > U16_MAX || fs_umode_to_ftype(mode) == FT_UNKNOWN ||
-	    le64_to_cpu(state->attr.size) > MAX_LFS_FILESIZE)
-		return false;
-	if (le32_to_cpu(state->attr.flags) & WEFT_ATTR_INLINE &&
-	    (le64_to_cpu(state->attr.size) > WEFT_INLINE_MAX ||
-	     state->mode[WEFT_CONTENT] == WEFT_DIRECT))
-		return false;
-	return !brings_layout(state) ||
-	       !weft_layout_fault(weft_record_tail(weft_record_of(state)), layout_size(state));
-}
-
 static void take_identity(struct weft_inode *wi, const struct weft_attr *attr)
 {
 	struct inode *inode = &wi->vfs;
@@ -276,7 +249,8 @@ static void grant_file_content(struct weft_inode *wi, const struct weft_state *s
 	if (before == WEFT_NONE)
 		begin_holding(wi, state);
 	else if (*layout)
-		weft_layout_merge(*layout, layout_size(state), wi->layout, wi->layout_size);
+		weft_layout_merge(*layout, weft_state_layout_size(state), wi->layout,
+				  wi->layout_size);
 	/* The other readers have just given theirs in. */
 	if (before == WEFT_READ && lease->mode == WEFT_WRITE)
 		inode_set_atime_to_ts(&wi->vfs,
@@ -285,7 +259,7 @@ static void grant_file_content(struct weft_inode *wi, const struct weft_state *s
 	if (!*layout)
 		return;
 	swap(wi->layout, *layout);
-	wi->layout_size = layout_size(state);
+	wi->layout_size = weft_state_layout_size(state);
 	WRITE_ONCE(wi->readahead_pages, readahead_for(wi->layout, wi->layout_size));
 	if (le32_to_cpu(state->flags) & WEFT_STATE_PREPARED && lease->mode != WEFT_READ) {
 		wi->prepared = true;
@@ -324,15 +298,16 @@ static void apply(struct weft_inode *wi, const struct weft_state *state, void **
 		return;
 	if (!regular)
 		weft_lease_grant(&wi->lease[WEFT_CONTENT], seq, state->mode[WEFT_CONTENT]);
-	else if (*layout || !brings_layout(state))
+	else if (*layout || !weft_state_brings_layout(state))
 		grant_file_content(wi, state, layout);
 }
 
 static void *copy_layout(const struct weft_state *state)
 {
-	if (!brings_layout(state))
+	if (!weft_state_brings_layout(state))
 		return NULL;
-	return kmemdup(weft_record_tail(weft_record_of(state)), layout_size(state), GFP_NOFS);
+	return kmemdup(weft_record_tail(weft_record_of(state)), weft_state_layout_size(state),
+		       GFP_NOFS);
 }
 
 static void insert(struct weft_mount *mount, struct weft_inode *wi)
@@ -353,7 +328,7 @@ static int apply_in_table(struct weft_mount *mount, const struct weft_state *sta
 {
 	u64 ino = le64_to_cpu(state->attr.ino);
 	void *layout = copy_layout(state);
-	int error = brings_layout(state) && !layout ? -ENOMEM : 0;
+	int error = weft_state_brings_layout(state) && !layout ? -ENOMEM : 0;
 	struct weft_inode *wi;
 
 	spin_lock(&mount->table_lock);

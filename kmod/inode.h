@@ -69,6 +69,9 @@ struct weft_inode {
 	u8 home; /* size_mutex too, if the file has any data */
 	bool mdt_has_data; /* or will have, after the log */
 	bool stale_objects; /* of an attempt to leave the MDT */
+	u32 full_ost; /* a WEFT_TARGET() that the next PREPARE is to tell the MDT of, or zero */
+	u64 fled_osts; /* a bit for each, modulo 64, that the file has tried to leave */
+	unsigned long fled_at; /* in jiffies */
 	bool born_shared; /* in a directory that was not leased */
 	unsigned int write_errors;
 	void *layout; /* may be NULL while the data is in the MDT */
@@ -190,8 +193,6 @@ void weft_inode_put_background(struct weft_inode *wi);
 /* Voids the grants up to @seq for an inode that is not in the table. Needs the table's lock. */
 void weft_inode_bury(struct weft_mount *mount, u64 ino, u64 seq);
 
-/* Whether the bytes of a STATE are safe to apply. */
-bool weft_state_is_sound(const struct weft_state *state);
 /* Applies a STATE if its inode is cached. Returns 0 or -ENOMEM. Does not wait for anything. */
 int weft_state_apply(struct weft_mount *mount, const struct weft_state *state);
 /* The STATE's inode, which is made if need be. */

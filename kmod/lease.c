@@ -16,7 +16,8 @@ static struct weft_op *lease_op(struct weft_mount *mount, u64 ino, u8 content, u
 	struct weft_want *want;
 	struct weft_op_shape shape = {
 		.opcode = WEFT_OP_LEASE,
-		.records = WEFT_RECORD_SIZE(sizeof(*want), 0),
+		.records = WEFT_RECORD_SIZE(sizeof(*want), 0) +
+			   WEFT_RECORD_SIZE(sizeof(struct weft_full_ost), 0),
 		.context = sizeof(struct weft_use),
 	};
 	struct weft_op *op = weft_op_create(mount, &shape);
@@ -78,18 +79,22 @@ struct inode *weft_fetch_inode(struct weft_mount *mount, u64 ino)
 	return inode;
 }
 
-static bool is_placed(struct weft_inode *wi, struct weft_use *use)
+static void follow_end(struct weft_inode *wi, struct weft_use *use)
 {
 	if (use->flags & WEFT_USE_APPEND)
 		use->start = i_size_read(&wi->vfs);
+}
+
+static bool is_placed(struct weft_inode *wi, struct weft_use *use)
+{
+	follow_end(wi, use);
 	return weft_layout_is_placed(wi->layout, wi->layout_size, use->start,
 				     use->start + use->length);
 }
 
 static bool may_stay_inline(struct weft_inode *wi, struct weft_use *use)
 {
-	if (use->flags & WEFT_USE_APPEND)
-		use->start = i_size_read(&wi->vfs);
+	follow_end(wi, use);
 	return use->flags & WEFT_USE_FAULT ||
 	       (use->flags & WEFT_USE_MAY_INLINE && use->start + use->length <= WEFT_INLINE_MAX &&
 		READ_ONCE(weft_mount_of(wi)->oplog.allows_inline));
@@ -163,6 +168,21 @@ static void lease_abandoned(struct weft_op *op)
 		weft_use_end(op->held->wi, use);
 }
 
+static void describe_write(struct weft_op *op, struct weft_inode *wi, const struct weft_use *use)
+{
+	u64 start = min_t(u64, use->start, MAX_LFS_FILESIZE - 1);
+	struct weft_want *want = weft_op_record(op);
+	u32 target = xchg(&wi->full_ost, 0);
+	struct weft_full_ost *full;
+
+	want->start = cpu_to_le64(start);
+	want->end = cpu_to_le64(min_t(u64, start + use->length, MAX_LFS_FILESIZE));
+	if (!target)
+		return;
+	full = weft_write(&op->call.body, WEFT_REC_FULL_OST, sizeof(*full), NULL, 0);
+	full->index = cpu_to_le32(WEFT_TARGET_INDEX(target));
+}
+
 /* Leaves use->mode NONE if the grant was gone again by the time that it arrived. */
 static int ask_for_use(struct weft_inode *wi, struct weft_use *use)
 {
@@ -172,21 +192,14 @@ static int ask_for_use(struct weft_inode *wi, struct weft_use *use)
 		    (use->flags & WEFT_USE_IDENTITY ? WEFT_WANT_IDENTITY : 0);
 	struct weft_op *op = lease_op(weft_mount_of(wi), wi->vfs.i_ino,
 				      use->flags & WEFT_USE_WRITE ? WEFT_WRITE : WEFT_READ, flags);
-	struct weft_want *want;
 	int error;
 
 	if (!op) {
 		end_preparing(wi, use);
 		return -ENOMEM;
 	}
-	want = weft_op_record(op);
-	if (use->flags & WEFT_USE_OBJECTS) {
-		u64 start = use->flags & WEFT_USE_APPEND ? i_size_read(&wi->vfs) : use->start;
-
-		start = min_t(u64, start, MAX_LFS_FILESIZE - 1);
-		want->start = cpu_to_le64(start);
-		want->end = cpu_to_le64(min_t(u64, start + use->length, MAX_LFS_FILESIZE));
-	}
+	if (use->flags & WEFT_USE_OBJECTS)
+		describe_write(op, wi, use);
 	*(struct weft_use *)op->context = *use;
 	op->on_answer = lease_answered;
 	op->on_abandon = lease_abandoned;

@@ -39,15 +39,13 @@ static int take_window(struct weft_inode *dir, struct weft_op *op, struct weft_w
 	struct weft_reader all = weft_reader(op->bulk, op->call.request.bulk_received), rest = all;
 	const struct weft_state *state;
 
-	if (!answer || !weft_records_are_whole(all.next, all.left))
+	if (!answer)
 		return -EIO;
 	window->to = le32_to_cpu(answer->flags) & WEFT_LISTING_END ? WEFT_END_COOKIE :
 								     le64_to_cpu(answer->cookie);
 	if (window->to <= window->from || window->to > WEFT_END_COOKIE)
 		return -EIO;
 	while ((state = weft_read_type(&rest, WEFT_REC_STATE, sizeof(*state)))) {
-		if (!weft_state_is_sound(state))
-			return -EIO;
 		take_state(dir, state, rest, window->intents);
 		cond_resched();
 	}

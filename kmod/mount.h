@@ -55,13 +55,13 @@ struct weft_cluster {
 
 struct weft_session {
 	u64 id;
-	unsigned long trusted_until; /* in jiffies; leases count for nothing after it */
+	ktime_t trusted_until; /* in boot time, which counts a suspend; then leases are void */
 	u64 lost_id; /* the latest session that a target has called evicted */
 	u64 min_seq; /* older grants were not reclaimed, or were another session's */
 	atomic64_t highest_seq;
 	wait_queue_head_t changed; /* id, returns.answered, cluster.stopped */
 	bool open;
-	struct delayed_work work;
+	struct delayed_work work, lapse_work;
 
 	struct mutex ino_mutex; /* the three below */
 	u64 next_ino, end_ino;
@@ -162,7 +162,7 @@ static inline struct weft_mount *weft_sb(const struct super_block *sb)
 
 static inline bool weft_mount_is_trusted(const struct weft_mount *mount)
 {
-	return time_before(jiffies, READ_ONCE(mount->session.trusted_until));
+	return ktime_before(ktime_get_coarse_boottime(), READ_ONCE(mount->session.trusted_until));
 }
 
 static inline void weft_background_begin(struct weft_mount *mount)

@@ -222,7 +222,7 @@ static bool copy_names(struct weft_reader dirents, u64 from, u64 to, struct list
 					weft_record_tail_size(record) };
 		struct name *name;
 
-		if (!key.length || key.length > WEFT_NAME_MAX || key.cookie >= to || !dirent->ino)
+		if (key.cookie >= to)
 			return false;
 		if (key.cookie < from)
 			continue;

@@ -5,6 +5,7 @@
 
 #include "op.h"
 #include "oplog.h"
+#include "reply.h"
 
 #define MIN_HELD 4
 
@@ -16,13 +17,12 @@ static int take_states(struct weft_op *op)
 	const struct weft_state *state;
 	int error = 0;
 
-	if (!weft_records_are_whole(request->reply, request->reply_size))
+	if (!weft_records_are_sound(request->reply, request->reply_size) ||
+	    !weft_records_are_sound(op->bulk, request->bulk_received))
 		return -EIO;
 	while ((state = weft_read_type(&reader, WEFT_REC_STATE, sizeof(*state)))) {
 		s64 seen = atomic64_read(highest), seq = le64_to_cpu(state->seq);
 
-		if (!weft_state_is_sound(state))
-			return -EIO;
 		while (seen < seq && !atomic64_try_cmpxchg(highest, &seen, seq))
 			;
 		if (weft_state_apply(op->call.mount, state) && request->opcode == WEFT_OP_LEASE)

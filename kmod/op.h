@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A request that a task waits for. If the task is killed, the request finishes
- * without it. The STATE records of a reply are applied as it arrives, so in
- * order with the recalls.
+ * without it. A reply is checked and its STATE records are applied as it
+ * arrives, so in order with the recalls.
  */
 #ifndef WEFT_OP_H
 #define WEFT_OP_H

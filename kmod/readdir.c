@@ -44,7 +44,7 @@ static bool emit(struct listing *listing, struct dir_context *context)
 	while ((dirent = weft_read_type(&ahead, WEFT_REC_DIRENT, sizeof(*dirent)))) {
 		const struct weft_record *record = weft_record_of(dirent);
 
-		context->pos = le64_to_cpu(dirent->cookie) & LLONG_MAX;
+		context->pos = le64_to_cpu(dirent->cookie);
 		listing->pos = context->pos;
 		if (!dir_emit(context, weft_record_tail(record), weft_record_tail_size(record),
 			      le64_to_cpu(dirent->ino),

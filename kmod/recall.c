@@ -7,6 +7,7 @@
 #include "inline.h"
 #include "lock.h"
 #include "recall.h"
+#include "reply.h"
 #include "returns.h"
 #include "size.h"
 #include "writeback.h"
@@ -298,13 +299,10 @@ int weft_recall_receive(struct weft_mount *mount, const void *body, size_t size)
 	struct weft_reader reader = weft_reader(body, size);
 	const struct weft_recall *recall;
 
-	if (!weft_records_are_whole(body, size))
+	if (!weft_records_are_sound(body, size))
 		return -EBADMSG;
-	while ((recall = weft_read_type(&reader, WEFT_REC_RECALL, sizeof(*recall)))) {
-		if (recall->kind == WEFT_RECALL_PART && recall->part >= WEFT_PARTS)
-			return -EBADMSG;
+	while ((recall = weft_read_type(&reader, WEFT_REC_RECALL, sizeof(*recall))))
 		if (recall->kind >= WEFT_RECALL_PART && recall->kind <= WEFT_NOTICE_COLD)
 			receive(mount, recall);
-	}
 	return 0;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/utsname.h>
@@ -54,13 +55,31 @@ static int tell(struct weft_mount *mount, u64 id, enum weft_session_verb verb,
 }
 
 /* The MDT counts from when it got the request, which is later. A tenth allows for slow clocks. */
-static void trust(struct weft_mount *mount, unsigned long sent,
-		  const struct weft_session_info *info)
+static void trust(struct weft_mount *mount, ktime_t sent, const struct weft_session_info *info)
 {
-	unsigned long lease = msecs_to_jiffies(le32_to_cpu(info->lease_ms));
+	u32 lease_ms = le32_to_cpu(info->lease_ms);
+	ktime_t until = ktime_add_ms(sent, lease_ms - lease_ms / 10);
+	s64 left_ms = max(ktime_ms_delta(until, ktime_get_coarse_boottime()), 0LL);
 
-	WRITE_ONCE(mount->session.trusted_until, sent + lease - lease / 10);
-	queue_delayed_work(mount->session_wq, &mount->session.work, lease / 4);
+	WRITE_ONCE(mount->session.trusted_until, until);
+	queue_delayed_work(mount->session_wq, &mount->session.work, msecs_to_jiffies(lease_ms / 4));
+	mod_delayed_work(mount->lease_wq, &mount->session.lapse_work,
+			 msecs_to_jiffies(left_ms) + 2);
+}
+
+/* A load from a mapped page asks nobody. After this it faults, and the fault asks the MDT. */
+static void lapse(struct work_struct *work)
+{
+	struct weft_mount *mount = container_of(work, struct weft_mount, session.lapse_work.work);
+	struct weft_inode *wi;
+	u64 ino = 0;
+
+	while (!weft_mount_is_trusted(mount) && (wi = weft_inode_next(mount, ino))) {
+		ino = wi->vfs.i_ino;
+		unmap_mapping_range(wi->vfs.i_mapping, 0, 0, false);
+		weft_inode_put_background(wi);
+		cond_resched();
+	}
 }
 
 static int open_anew(struct weft_mount *mount)
@@ -68,7 +87,7 @@ static int open_anew(struct weft_mount *mount)
 	struct weft_session *session = &mount->session;
 	struct weft_session_info info = {};
 	u64 id = get_random_u64() ?: 1;
-	unsigned long sent = jiffies;
+	ktime_t sent = ktime_get_coarse_boottime();
 	int error = tell(mount, id, WEFT_SESSION_OPEN, &info);
 
 	if (error)
@@ -180,7 +199,7 @@ static int renew(struct weft_mount *mount)
 {
 	for (;;) {
 		struct weft_session_info info = {};
-		unsigned long sent = jiffies;
+		ktime_t sent = ktime_get_coarse_boottime();
 		int error = tell(mount, mount->session.id, WEFT_SESSION_RENEW, &info);
 
 		if (error)
@@ -203,7 +222,7 @@ static int heal(struct weft_mount *mount)
 	u64 ino;
 
 	weft_log(warn, mount, "evicted by the MDT; starting a new session");
-	WRITE_ONCE(session->trusted_until, jiffies);
+	WRITE_ONCE(session->trusted_until, 0);
 	weft_oplog_hurry(mount);
 	weft_oplog_sync(mount);
 	WRITE_ONCE(session->min_seq, atomic64_read(&session->highest_seq) + 1);
@@ -243,8 +262,8 @@ void weft_session_init(struct weft_mount *mount)
 
 	init_waitqueue_head(&session->changed);
 	INIT_DELAYED_WORK(&session->work, keep_alive);
+	INIT_DELAYED_WORK(&session->lapse_work, lapse);
 	mutex_init(&session->ino_mutex);
-	session->trusted_until = jiffies;
 }
 
 int weft_session_open(struct weft_mount *mount)
@@ -278,7 +297,7 @@ void weft_session_lost(struct weft_mount *mount, u64 id)
 {
 	if (id != READ_ONCE(mount->session.id) || xchg(&mount->session.lost_id, id) == id)
 		return;
-	WRITE_ONCE(mount->session.trusted_until, jiffies);
+	WRITE_ONCE(mount->session.trusted_until, 0);
 	weft_session_renew_now(mount);
 }
 

@@ -93,7 +93,7 @@ static void weft_umount_begin(struct super_block *sb)
 {
 	if (weft_cluster_is_stuck(weft_sb(sb))) {
 		weft_log(warn, weft_sb(sb), "forced unmount: dropping all unanswered requests");
-		WRITE_ONCE(weft_sb(sb)->session.trusted_until, jiffies);
+		WRITE_ONCE(weft_sb(sb)->session.trusted_until, 0);
 		weft_cluster_stop(weft_sb(sb));
 	}
 }
@@ -290,6 +290,7 @@ void weft_super_kill(struct super_block *sb)
 	flush_workqueue(mount->session_wq);
 	weft_cluster_disconnect(mount);
 	cancel_delayed_work_sync(&mount->session.work);
+	cancel_delayed_work_sync(&mount->session.lapse_work);
 	weft_returns_destroy(mount);
 	wait_for_background(mount);
 	weft_oplog_destroy(mount);

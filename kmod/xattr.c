@@ -3,6 +3,7 @@
 
 #include "change.h"
 #include "lease.h"
+#include "reply.h"
 #include "xattr.h"
 
 struct weft_xattrs {
@@ -10,11 +11,6 @@ struct weft_xattrs {
 	u64 seq;
 	size_t size;
 	u64 records[];
-};
-
-struct entry {
-	const char *name, *value;
-	size_t name_size, value_size;
 };
 
 void weft_xattrs_put(struct weft_xattrs *xattrs)
@@ -37,7 +33,7 @@ static struct weft_xattrs *keep(struct weft_inode *wi, const struct weft_op *op)
 	size_t size = op->call.request.bulk_received;
 	struct weft_xattrs *xattrs, *old;
 
-	if (!state || !weft_records_are_whole(op->bulk, size))
+	if (!state)
 		return ERR_PTR(-EIO);
 	xattrs = kvmalloc(sizeof(*xattrs) + size, GFP_KERNEL_ACCOUNT);
 	if (!xattrs)
@@ -107,32 +103,17 @@ static struct weft_xattrs *get_all(struct weft_inode *wi)
 	return xattrs || !any ? xattrs : fetch(wi);
 }
 
-static bool next_entry(struct weft_reader *reader, struct entry *entry)
-{
-	const struct weft_xattr *xattr = weft_read_type(reader, WEFT_REC_XATTR, sizeof(*xattr));
-	size_t tail_size;
-
-	if (!xattr)
-		return false;
-	tail_size = weft_record_tail_size(weft_record_of(xattr));
-	entry->name = weft_record_tail(weft_record_of(xattr));
-	entry->name_size = min_t(size_t, le32_to_cpu(xattr->name_size), tail_size);
-	entry->value = entry->name + entry->name_size;
-	entry->value_size = tail_size - entry->name_size;
-	return true;
-}
-
 int weft_xattr_get(struct weft_inode *wi, const char *name, void *value, size_t room)
 {
 	struct weft_xattrs *xattrs = get_all(wi);
 	struct weft_reader reader;
 	int result = -ENODATA;
-	struct entry entry;
+	struct weft_xattr_entry entry;
 
 	if (IS_ERR_OR_NULL(xattrs))
 		return xattrs ? PTR_ERR(xattrs) : -ENODATA;
 	reader = weft_reader(xattrs->records, xattrs->size);
-	while (result == -ENODATA && next_entry(&reader, &entry)) {
+	while (result == -ENODATA && weft_next_xattr(&reader, &entry)) {
 		if (entry.name_size != strlen(name) || memcmp(entry.name, name, entry.name_size))
 			continue;
 		result = room && entry.value_size > room ? -ERANGE : entry.value_size;
@@ -143,7 +124,7 @@ int weft_xattr_get(struct weft_inode *wi, const char *name, void *value, size_t 
 	return result;
 }
 
-static bool may_list(const struct entry *entry)
+static bool may_list(const struct weft_xattr_entry *entry)
 {
 	return entry->name_size < XATTR_TRUSTED_PREFIX_LEN ||
 	       memcmp(entry->name, XATTR_TRUSTED_PREFIX, XATTR_TRUSTED_PREFIX_LEN) ||
@@ -154,13 +135,13 @@ ssize_t weft_listxattr(struct dentry *dentry, char *list, size_t room)
 {
 	struct weft_xattrs *xattrs = get_all(weft_i(d_inode(dentry)));
 	struct weft_reader reader;
-	struct entry entry;
+	struct weft_xattr_entry entry;
 	size_t used = 0;
 
 	if (IS_ERR_OR_NULL(xattrs))
 		return PTR_ERR_OR_ZERO(xattrs);
 	reader = weft_reader(xattrs->records, xattrs->size);
-	while (next_entry(&reader, &entry)) {
+	while (weft_next_xattr(&reader, &entry)) {
 		if (!may_list(&entry))
 			continue;
 		if (used + entry.name_size < room) {

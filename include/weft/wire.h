@@ -37,7 +37,7 @@ enum weft_opcode {
 	WEFT_OP_RETURN = 0x22, /* body, then bulk: HOLDING... */
 	WEFT_OP_GET_INOS = 0x23, /* -> INO_RANGE */
 	WEFT_OP_LOOKUP = 0x24, /* LOOKUP -> RESULT, STATE; bulk: DATA */
-	WEFT_OP_LEASE = 0x25, /* WANT -> STATE */
+	WEFT_OP_LEASE = 0x25, /* WANT, and perhaps FULL_OST -> STATE */
 	WEFT_OP_READDIR = 0x26, /* LISTING -> RESULT, STATE, LISTING; bulk: entries */
 	WEFT_OP_READLINK = 0x27, /* INODE -> INODE, whose tail is the path */
 	WEFT_OP_GET_XATTRS = 0x28, /* INODE -> STATE; bulk: XATTR... */
@@ -106,6 +106,7 @@ enum weft_record_type {
 	WEFT_REC_HOLDER = 0x32,
 	WEFT_REC_DUMP = 0x33,
 	WEFT_REC_ENTRY = 0x34,
+	WEFT_REC_FULL_OST = 0x35,
 
 	WEFT_REC_EXTENT = 0x40,
 	WEFT_REC_OBJECT_INFO = 0x41,

@@ -67,6 +67,12 @@ struct weft_want {
 	__u8 reserved[3];
 };
 
+/* It has refused the client a grant. */
+struct weft_full_ost {
+	__le32 index;
+	__le32 reserved;
+};
+
 enum weft_recall_kind {
 	WEFT_RECALL_PART = 1,
 	/* Notices, which are not answered. */

@@ -65,6 +65,11 @@
 #define copy_splice_read generic_file_splice_read
 #endif
 
+#ifndef HAVE_SPLICE_COPY_FILE_RANGE
+#define splice_copy_file_range(from, from_pos, to, to_pos, length) \
+	generic_copy_file_range(from, from_pos, to, to_pos, length, 0)
+#endif
+
 #ifndef HAVE_FOLIO_ORDER_RANGE
 static inline void mapping_set_folio_order_range(struct address_space *mapping, int min, int max)
 {

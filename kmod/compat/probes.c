@@ -57,6 +57,14 @@ int probe(struct inode *inode)
 }
 #endif
 
+#ifdef PROBE_SPLICE_COPY_FILE_RANGE
+#include <linux/splice.h>
+int probe(struct inode *inode)
+{
+	return splice_copy_file_range(NULL, 0, NULL, 0, 0);
+}
+#endif
+
 #ifdef PROBE_FOLIO_ORDER_RANGE
 int probe(struct inode *inode)
 {

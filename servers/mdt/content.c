@@ -83,7 +83,9 @@ static int lease_file(struct mdt *mdt, struct mdt_request *request, const struct
 	uint64_t start = le64_to_cpu(want->start), end = le64_to_cpu(want->end);
 	struct mdt_hold *own = mdt_hold_find(mdt, request->session, mdt_ino(file));
 	bool prepare = must_prepare(want, file);
-	bool placing = prepare && !is_placed(file, start, end);
+	bool spilling =
+		prepare && end > le64_to_cpu(file->stored.attr.size) && mdt_should_spill(mdt, file);
+	bool placing = spilling || (prepare && !is_placed(file, start, end));
 	enum weft_mode mode = choose_mode(request, want, file, own);
 	bool has_it = mdt_held(own, WEFT_CONTENT) == mode && !mdt_is_recalling(own, WEFT_CONTENT) &&
 		      !mdt_others_conflicting(file, own, WEFT_CONTENT, placing ? WEFT_WRITE : mode);
@@ -96,6 +98,8 @@ static int lease_file(struct mdt *mdt, struct mdt_request *request, const struct
 		return MDT_WAIT;
 	}
 
+	if (spilling)
+		mdt_spill(mdt, file);
 	own = mdt_pin(mdt, request->session, file);
 	mdt_set_mode(own, WEFT_CONTENT, mode);
 	if (mode == WEFT_DIRECT)
@@ -110,6 +114,8 @@ static int lease_file(struct mdt *mdt, struct mdt_request *request, const struct
 int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 {
 	const struct weft_want *want = mdt_request_find(request, WEFT_REC_WANT, sizeof(*want));
+	const struct weft_full_ost *full =
+		mdt_request_find(request, WEFT_REC_FULL_OST, sizeof(*full));
 	struct mdt_inode *inode;
 	struct mdt_hold *hold;
 	bool was_settled;
@@ -125,6 +131,8 @@ int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 	    (flags & WEFT_WANT_PREPARE &&
 	     (want->content != WEFT_WRITE || le64_to_cpu(want->start) > le64_to_cpu(want->end))))
 		return -EINVAL;
+	if (full)
+		mdt_note_full(mdt, le32_to_cpu(full->index));
 	error = mdt_inode_get(mdt, le64_to_cpu(want->ino), &inode);
 	if (error)
 		return error;

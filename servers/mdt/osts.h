@@ -12,6 +12,7 @@ struct mdt_ost {
 	/* For placement.c. */
 	uint32_t credit;
 	uint64_t last_choice; /* the last component that it was chosen for */
+	uint64_t full_until; /* it has refused a client space, whatever its disk says */
 
 	uint64_t fenced; /* it has answered the fences up to this number */
 	uint64_t destroy_from; /* its queue has no key below this */

@@ -8,6 +8,7 @@
 #define FULL_WEIGHT 256
 #define MIN_WEIGHT 8
 #define MAX_FULL_BELOW (64 * MIB)
+#define FULL_REPORT_MS 10000
 
 /* From the best. A component goes on the best kind that there is. */
 enum fitness {
@@ -134,10 +135,12 @@ bool mdt_layout_has_objects(struct mdt_bytes layout)
 }
 
 /* One that has not told its size yet is taken to have room. */
-static enum fitness fitness_of(const struct mdt_ost *ost)
+static enum fitness fitness_of(const struct mdt *mdt, const struct mdt_ost *ost)
 {
 	const struct weft_ost_view *view = &ost->view;
 
+	if (mdt->now < ost->full_until)
+		return FULL;
 	if (view->bytes &&
 	    (!view->inodes_free || view->bytes_available <= MIN(view->bytes / 64, MAX_FULL_BELOW)))
 		return FULL;
@@ -149,7 +152,7 @@ static struct candidates find_candidates(const struct mdt *mdt)
 	struct candidates best = { .fitness = FULL };
 
 	for (unsigned int i = 0; i < mdt->nr_osts; i++) {
-		enum fitness fitness = fitness_of(&mdt->osts[i]);
+		enum fitness fitness = fitness_of(mdt, &mdt->osts[i]);
 
 		if (fitness < best.fitness)
 			best = (struct candidates){ .fitness = fitness };
@@ -165,7 +168,7 @@ static struct candidates find_candidates(const struct mdt *mdt)
 bool mdt_any_ost_has_room(const struct mdt *mdt)
 {
 	for (unsigned int i = 0; i < mdt->nr_osts; i++)
-		if (fitness_of(&mdt->osts[i]) != FULL)
+		if (fitness_of(mdt, &mdt->osts[i]) != FULL)
 			return true;
 	return false;
 }
@@ -211,7 +214,7 @@ static void choose_osts(struct mdt *mdt, struct weft_component *component,
 		struct mdt_ost *ost = &mdt->osts[at];
 
 		if (ost->last_choice == choice ||
-		    (ost != first && fitness_of(ost) != candidates->fitness) ||
+		    (ost != first && fitness_of(mdt, ost) != candidates->fitness) ||
 		    (weighted && !takes_turn(ost, candidates)))
 			continue;
 		ost->last_choice = choice;
@@ -265,6 +268,105 @@ void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t
 		}
 		if (touched)
 			to->flags |= WEFT_COMPONENT_PLACED;
+	}
+	mdt_inode_set_tail(mdt, file, (struct mdt_bytes){ &buffer, writer.used });
+}
+
+void mdt_note_full(struct mdt *mdt, unsigned int index)
+{
+	struct mdt_ost *ost = mdt_ost_find(mdt, index);
+
+	if (ost)
+		ost->full_until = mdt->now + FULL_REPORT_MS;
+}
+
+static uint64_t first_unused_unit(const struct mdt_inode *file)
+{
+	return roundup(le64_to_cpu(file->stored.attr.size), WEFT_STRIPE_UNIT);
+}
+
+static bool should_move(struct mdt *mdt, const struct mdt_inode *file,
+			const struct weft_component *component)
+{
+	if (!(component->flags & WEFT_COMPONENT_PLACED) ||
+	    le64_to_cpu(component->end) <= first_unused_unit(file))
+		return false;
+	for (size_t i = 0; i < weft_stripes_listed(component); i++) {
+		struct mdt_ost *ost =
+			mdt_ost_find(mdt, le16_to_cpu(weft_stripes(component)[i].ost));
+
+		if (ost && fitness_of(mdt, ost) == FULL)
+			return true;
+	}
+	return false;
+}
+
+/* The disks' own overhead counts as blocks too. */
+static bool is_preallocated(const struct mdt_inode *file)
+{
+	uint64_t size = first_unused_unit(file);
+
+	return le64_to_cpu(file->stored.attr.blocks) > (size + size / 16 + MIB) / 512;
+}
+
+static unsigned int highest_id(struct mdt_bytes layout, unsigned int *count)
+{
+	struct weft_reader reader = weft_reader(layout.data, layout.size);
+	const struct weft_component *component;
+	unsigned int id = 0;
+
+	for (*count = 0; (component = weft_next_component(&reader)); ++*count)
+		id = MAX(id, le16_to_cpu(component->id));
+	return id;
+}
+
+bool mdt_should_spill(struct mdt *mdt, const struct mdt_inode *file)
+{
+	const size_t needed = WEFT_RECORD_SIZE(sizeof(struct weft_component), 1);
+	struct weft_reader reader = weft_reader(file->tail.data, file->tail.size);
+	const struct weft_component *component;
+	unsigned int count;
+
+	if (mdt_has(file, WEFT_ATTR_UNSETTLED | WEFT_ATTR_TRUNCATING | WEFT_ATTR_INLINE) ||
+	    first_unused_unit(file) > INT64_MAX)
+		return false;
+	while ((component = weft_next_component(&reader)) && !should_move(mdt, file, component))
+		;
+	return component && !is_preallocated(file) && find_candidates(mdt).fitness == HAS_ROOM &&
+	       highest_id(file->tail, &count) < UINT16_MAX - WEFT_MAX_COMPONENTS &&
+	       count < WEFT_MAX_COMPONENTS && spare_bytes(file->tail) >= needed;
+}
+
+void mdt_spill(struct mdt *mdt, struct mdt_inode *file)
+{
+	struct weft_reader reader = weft_reader(file->tail.data, file->tail.size);
+	unsigned int count, id = highest_id(file->tail, &count);
+	uint64_t border = first_unused_unit(file);
+	struct mdt_layout_buffer buffer;
+	struct weft_writer writer = weft_writer(&buffer, sizeof(buffer));
+	const struct weft_component *from;
+
+	while ((from = weft_next_component(&reader))) {
+		const struct weft_record *record = weft_record_of(from);
+		bool moves = should_move(mdt, file, from);
+		struct weft_component *to;
+
+		if (moves && le64_to_cpu(from->start) >= border) {
+			mdt_osts_destroy(
+				mdt, &file->stored.attr,
+				(struct mdt_bytes){ (void *)record, weft_record_size(record) });
+		} else {
+			to = add_component(&writer, from, weft_stripes_listed(from));
+			memcpy(stripes_of(to), weft_stripes(from), weft_record_tail_size(record));
+			to->end = moves ? cpu_to_le64(border) : from->end;
+		}
+		if (!moves)
+			continue;
+		to = add_component(&writer, from, 0);
+		to->start = cpu_to_le64(MAX(le64_to_cpu(from->start), border));
+		to->first_ost = cpu_to_le16(WEFT_ANY_OST);
+		to->id = cpu_to_le16(++id);
+		to->flags = 0;
 	}
 	mdt_inode_set_tail(mdt, file, (struct mdt_bytes){ &buffer, writer.used });
 }

@@ -28,4 +28,11 @@ bool mdt_layout_has_objects(struct mdt_bytes layout);
 /* Places the components that [start, end) touches. There must be an OST. */
 void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t end);
 
+/* For a while this OST counts as full. */
+void mdt_note_full(struct mdt *mdt, unsigned int index);
+/* Whether the file is settled, would grow onto a full OST, and can avoid that. */
+bool mdt_should_spill(struct mdt *mdt, const struct mdt_inode *file);
+/* Gives what lies above its size and on such an OST to new components, which are not placed. */
+void mdt_spill(struct mdt *mdt, struct mdt_inode *file);
+
 #endif

@@ -12,14 +12,9 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
 
 from cluster import MIB, TwoMountTest, drop_caches, noise, remount, rig, run, wait_until
-from cluster import write_synced
-
-
-def on_server(script, *arguments):
-    return run("on", "server", "sh", "-c", f'cd "$WEFT_STORE" && {script}', "sh", *arguments)
+from cluster import on_server, write_synced
 
 
 def weftctl(*arguments, status=0):
@@ -42,12 +37,6 @@ class AdminTest(TwoMountTest):
 
     def path(self, name):
         return f"/{self.a.name}/{name}"
-
-    @contextmanager
-    def assert_fails(self, code):
-        with self.assertRaises(OSError) as caught:
-            yield
-        self.assertEqual(caught.exception.errno, code)
 
     def behind_the_back(self, script, *arguments):
         rig("umount")
@@ -195,6 +184,50 @@ class Space(AdminTest):
         self.assertEqual(set(stored), {1})
         (self.a / "f").unlink()
         wait_until(lambda: os.statvfs(self.a).f_bavail * 4096 > 2 * 40 * MIB)
+
+
+class Spill(AdminTest):
+    """OST 0 gets a disk of 24 MiB to itself."""
+
+    def setUp(self):
+        super().setUp()
+        self.behind_the_back("mv ost0 roomy && mount --mkdir -t tmpfs -o size=24m tmpfs ost0 && "
+                             "cp -a roomy/. ost0")
+        self.addCleanup(self.behind_the_back,
+                        "rm -r roomy && cp -a ost0 roomy && umount ost0 && mv -T roomy ost0")
+        self.data = noise(6, 70 * MIB)
+
+    def verify(self):
+        self.assert_holds(self.b / "f", self.data)
+        self.assertGreater(int(on_server("du -sk ost0 | cut -f 1")), 16 * 1024)
+        weftctl("check")
+        os.truncate(self.b / "f", MIB)
+        self.assert_holds(self.a / "f", self.data[:MIB])
+        (self.a / "f").unlink()
+        wait_until(lambda: int(on_server("du -sk ost0 | cut -f 1")) < 4 * 1024)
+
+    def test_appends_go_on_elsewhere(self):
+        run("weft", "setstripe", "-o", 0, self.a / "f")
+        with open(self.a / "f", "ab", 0) as file:
+            for start in range(0, len(self.data), 100000):
+                file.write(self.data[start:start + 100000])
+        self.verify()
+
+    def test_a_direct_write_goes_on_elsewhere(self):
+        run("weft", "setstripe", "-c", 2, self.a / "f")
+        fd = os.open(self.a / "f", os.O_WRONLY | os.O_DIRECT)
+        for start in range(0, len(self.data), 5 * MIB):
+            self.assertEqual(os.write(fd, self.data[start:start + 5 * MIB]), 5 * MIB)
+        os.close(fd)
+        self.verify()
+
+    def test_a_shared_file_goes_on_elsewhere(self):
+        run("weft", "setstripe", "-c", 2, "-S", "64k", self.a / "f")
+        with open(self.a / "f", "r+b", 0) as even, open(self.b / "f", "r+b", 0) as odd:
+            for n, start in enumerate(range(0, len(self.data), 470080)):
+                record = self.data[start:start + 470080]
+                self.assertEqual(os.pwrite((even, odd)[n % 2].fileno(), record, start), len(record))
+        self.verify()
 
 
 class Handles(AdminTest):

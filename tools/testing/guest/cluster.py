@@ -7,6 +7,7 @@ import random
 import subprocess
 import time
 import unittest
+from contextlib import contextmanager
 from pathlib import Path
 
 MIB = 1 << 20
@@ -44,7 +45,17 @@ def write_synced(path, data):
         os.fsync(file.fileno())
 
 
+def on_server(script, *arguments):
+    return run("on", "server", "sh", "-c", f'cd "$WEFT_STORE" && {script}', "sh", *arguments)
+
+
 class DataTest(unittest.TestCase):
+    @contextmanager
+    def assert_fails(self, code):
+        with self.assertRaises(OSError) as caught:
+            yield
+        self.assertEqual(caught.exception.errno, code)
+
     def assert_holds(self, path, expected):
         found = Path(path).read_bytes()
         if found != expected:

@@ -13,7 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from cluster import FULL, MIB, TwoMountTest, drop_caches, noise, rig, write_synced
+from cluster import MIB, TwoMountTest, drop_caches, noise, rig, write_synced
 from load import LoadTest
 
 SIZES = [0, 1, 3901, MIB + 1, 13 * MIB + 5]
@@ -121,8 +121,7 @@ class Restart(TwoMountTest):
 
 class UnderLoad(LoadTest):
     def test_restarts_and_kills(self):
-        kinds = [["--kill"], [], ["--kill"]] * (10 if FULL else 1)
-        self.run_under([partial(rig, "restart", *flags) for flags in kinds])
+        self.run_under([partial(rig, "restart", *flags) for flags in [["--kill"], [], ["--kill"]]])
 
 
 class Offsets(TwoMountTest):

@@ -50,7 +50,7 @@ def environment(options: Namespace, logs: Path, network: Network) -> dict[str, s
         "WEFT_SHARE": str(options.share or logs / "share"),
         "WEFT_SOURCE": f"{address}:/scratch",
         "WEFT_STORE": "/run/store" if options.server == "guest" else str(logs / "store"),
-        "WEFT_WEFTD": str(TOP / "build/san/bin/weftd" if options.san else programs / "weftd"),
+        "WEFT_WEFTD": str((TOP / "build/san/bin" if options.san else programs) / options.weftd),
         "WEFT_WEFTD_ARGS": options.weftd_args,
     }
 
@@ -78,6 +78,7 @@ class Cluster:
         for node in self.nodes:
             if node.process.poll() is not None:
                 raise RigError(f"{node.name} died during {activity}")
+            node.obey_signal_file()
         if time.monotonic() > deadline:
             for node in self.nodes:
                 node.dump_tasks()

@@ -2,9 +2,11 @@
 """An nbdkit plugin: a disk with a speed, a time to sync, and a cache that a power cut loses.
 
 It follows the file `settings`: MiB/s (0 for no limit), milliseconds, and the cuts so far.
+While the file `broken` exists, writes and syncs fail.
 """
 
 import builtins
+import errno
 import os
 import random
 import threading
@@ -21,7 +23,7 @@ SLACK_S = 0.02  # so that the gaps between requests cost nothing
 class Disk:
     def __init__(self) -> None:
         self.fd = -1
-        self.settings = ""
+        self.settings = self.broken = ""
         self.rate = self.sync_s = self.busy_until = 0.0
         self.lock = threading.Lock()  # never held while it sleeps
         self.cuts = 0
@@ -43,6 +45,10 @@ class Disk:
                 os.pwrite(self.fd, data, block * BLOCK)
         self.before.clear()
 
+    def fail_if_broken(self) -> None:
+        if os.path.exists(self.broken):
+            raise OSError(errno.EIO, "the disk is broken")
+
     def transfer(self, size: int) -> None:
         with self.lock:
             self.follow_settings()
@@ -60,7 +66,7 @@ def config(key: str, value: str) -> None:
     if key == "file":
         disk.fd = os.open(value, os.O_RDWR)
     else:
-        disk.settings = value
+        setattr(disk, key, value)
 
 
 def thread_model() -> int:
@@ -81,6 +87,7 @@ def pread(handle: int, buffer: memoryview, offset: int, flags: int) -> None:
 
 
 def pwrite(handle: int, buffer: memoryview, offset: int, flags: int) -> None:
+    disk.fail_if_broken()
     disk.transfer(len(buffer))
     with disk.lock:
         if len(disk.before) > CACHE_BLOCKS:
@@ -92,6 +99,7 @@ def pwrite(handle: int, buffer: memoryview, offset: int, flags: int) -> None:
 
 
 def flush(handle: int, flags: int) -> None:
+    disk.fail_if_broken()
     disk.transfer(0)
     time.sleep(disk.sync_s)
     with disk.lock:

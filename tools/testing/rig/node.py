@@ -2,6 +2,7 @@
 """The cluster's machines: guests, and the host's side of the namespace."""
 
 import re
+import signal
 import subprocess
 import time
 from argparse import Namespace
@@ -64,6 +65,13 @@ class Node:
             self.process = subprocess.Popen(
                 DIES_WITH_US + command, stdin=subprocess.PIPE, stdout=output, stderr=output,
                 env=env | {"WEFT_NODE": name}, bufsize=0, start_new_session=True)
+
+    def obey_signal_file(self) -> None:
+        """No command in the cluster can see this process, so `rig freeze` leaves a note."""
+        note = self.log.path.with_suffix(".signal")
+        if note.exists():
+            self.process.send_signal(signal.Signals[note.read_text().strip()])
+            note.unlink()
 
     def dump_tasks(self) -> None:
         pass
@@ -134,8 +142,8 @@ class Guest(Node):
         for n in range(len(disks)):
             disk = f"nbd://127.0.0.1:{FIRST_DISK_PORT + n}"
             command += ["-drive", f"file={disk},format=raw,if=virtio"]
-        # One with disks comes back from a power cut.
-        super().__init__(name, logs, command + ["-no-reboot"] * (not disks), env)
+        survives_power_cuts = disks or name == "client2"
+        super().__init__(name, logs, command + ["-no-reboot"] * (not survives_power_cuts), env)
 
     def dump_tasks(self) -> None:
         """SysRq through a serial break: blocked tasks, then busy processors."""

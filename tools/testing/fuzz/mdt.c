@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Requests to an MDT, and what it finds in its store. */
+#include <sys/stat.h>
+
+#include "servers/common/base.h"
+#include "servers/mdt/mdt.h"
+#include "tools/testing/fuzz/fuzz.h"
+#include "tools/testing/servers/memory_store.h"
+
+#define DISK_BYTES (1ULL << 34)
+
+/* The mgt target has DUMP, whose code the two share. */
+const uint16_t fuzz_goals[] = {
+	WEFT_OP_STATFS,	      WEFT_OP_SESSION,	  WEFT_OP_RECLAIM,
+	WEFT_OP_RETURN,	      WEFT_OP_GET_INOS,	  WEFT_OP_LOOKUP,
+	WEFT_OP_LEASE,	      WEFT_OP_READDIR,	  WEFT_OP_READLINK,
+	WEFT_OP_GET_XATTRS,   WEFT_OP_GET_LAYOUT, WEFT_OP_BATCH,
+	WEFT_OP_TEST_LOCK,    WEFT_OP_LOG,	  WEFT_OP_LIST_CLIENTS,
+	WEFT_OP_LIST_HOLDERS, WEFT_OP_EVICT,	  WEFT_OP_READ,
+	WEFT_REC_CREATE,      WEFT_REC_LINK,	  WEFT_REC_UNLINK,
+	WEFT_REC_RENAME,      WEFT_REC_SETATTR,	  WEFT_REC_SET_XATTR,
+	WEFT_REC_SET_LAYOUT,  WEFT_REC_COMMIT,	  WEFT_REC_SET_LOCK,
+	WEFT_REC_STORE,	      WEFT_REC_REPAIR,	  0,
+};
+
+static const struct shape {
+	uint16_t opcode, record;
+} shapes[] = {
+#define ASK(opcode, record)                         \
+	{                                           \
+		WEFT_OP_##opcode, WEFT_REC_##record \
+	}
+	ASK(STATFS, SPACE),
+	ASK(SESSION, SESSION),
+	ASK(RECLAIM, HOLDING),
+	ASK(RETURN, HOLDING),
+	ASK(GET_INOS, SPACE),
+	ASK(LOOKUP, LOOKUP),
+	ASK(LEASE, WANT),
+	ASK(READDIR, LISTING),
+	ASK(READLINK, INODE),
+	ASK(GET_XATTRS, INODE),
+	ASK(GET_LAYOUT, INODE),
+	ASK(TEST_LOCK, SET_LOCK),
+	ASK(LIST_CLIENTS, SELECTION),
+	ASK(LIST_HOLDERS, SELECTION),
+	ASK(EVICT, SELECTION),
+	ASK(DUMP, DUMP),
+	ASK(READ, EXTENT),
+	ASK(BATCH, CREATE),
+	ASK(BATCH, LINK),
+	ASK(BATCH, UNLINK),
+	ASK(BATCH, RENAME),
+	ASK(BATCH, SETATTR),
+	ASK(BATCH, SET_XATTR),
+	ASK(BATCH, SET_LAYOUT),
+	ASK(BATCH, COMMIT),
+	ASK(BATCH, SET_LOCK),
+	ASK(BATCH, STORE),
+	ASK(BATCH, REPAIR),
+	ASK(LOG, CREATE),
+	ASK(LOG, UNLINK),
+	ASK(LOG, RENAME),
+	ASK(LOG, STORE),
+};
+
+struct request {
+	struct mdt_call call;
+	uint16_t goal;
+};
+
+static struct mdt *mdt;
+static uint64_t now, last_seq, first_seq, free_bytes;
+static bool calling[3], fuzzing;
+static uint64_t room[2][(WEFT_XATTRS_MAX + WNET_MAX_BODY) / 8];
+
+static void release(struct request *request)
+{
+	free((void *)request->call.body);
+	free(request->call.bulk);
+	free(request);
+}
+
+static void reply(void *handle, int status, const void *body, size_t size, size_t bulk_size)
+{
+	const struct weft_result *result = weft_find(body, size, WEFT_REC_RESULT, sizeof(*result));
+	const struct weft_session_info *info =
+		weft_find(body, size, WEFT_REC_SESSION_INFO, sizeof(*info));
+	struct request *request = handle;
+
+	assert(size <= WNET_MAX_BODY && weft_records_are_whole(body, size));
+	assert(status <= 0 && bulk_size <= request->call.bulk_room);
+	if (fuzzing && !status && !(result && result->error)) {
+		fuzz_reached(request->call.opcode);
+		fuzz_reached(request->goal);
+	}
+	if (info)
+		first_seq = le64_to_cpu(info->first_seq);
+	release(request);
+}
+
+static void reject(void *handle, const char *why)
+{
+	assert(*why);
+	release(handle);
+}
+
+static void recall(void *link, const void *records, size_t size)
+{
+	assert(link && weft_records_are_whole(records, size));
+}
+
+static void keep_link(void *link)
+{
+	assert(link);
+}
+
+static void call_ost(void *context, unsigned int ost, enum weft_opcode opcode, const void *records,
+		     size_t size)
+{
+	(void)context, (void)opcode;
+	assert(ost < ARRAY_SIZE(calling) && !calling[ost] && weft_records_are_whole(records, size));
+	calling[ost] = true;
+}
+
+static void measure_disk(void *context, struct mdt_disk *disk)
+{
+	(void)context;
+	*disk = (struct mdt_disk){ DISK_BYTES, free_bytes, free_bytes };
+}
+
+static uint64_t now_ms(void *context)
+{
+	(void)context;
+	return now;
+}
+
+static void start(size_t cache_bytes)
+{
+	static const struct mdt_ops ops = { reply,     reject,	 recall,       keep_link,
+					    keep_link, call_ost, measure_disk, now_ms };
+	struct mdt_config config = { "", "MDT0", 5000, 8, cache_bytes, &ops, NULL };
+	struct weft_cluster_view *view =
+		weft_alloc(sizeof(*view) + ARRAY_SIZE(calling) * sizeof(*view->osts));
+
+	view->hash_key[0] = 1;
+	for (; view->nr_osts < ARRAY_SIZE(calling); view->nr_osts++)
+		view->osts[view->nr_osts] =
+			(struct weft_ost_view){ view->nr_osts, false, DISK_BYTES,
+						DISK_BYTES >> view->nr_osts, 1 };
+	memset(calling, 0, sizeof(calling));
+	if (mdt_open(&config, view, &mdt))
+		mdt = NULL;
+	free(view);
+}
+
+static void sync_all(void)
+{
+	uint64_t mark = mdt_sync_wanted(mdt);
+
+	mdt_sync(mdt);
+	if (mark)
+		mdt_synced(mdt, mark);
+}
+
+static struct weft_writer begin(unsigned int session)
+{
+	struct weft_writer body = weft_writer(room[0], WNET_MAX_BODY);
+	struct weft_caller *caller = weft_write(&body, WEFT_REC_CALLER, sizeof(*caller), NULL, 0);
+
+	caller->session = cpu_to_le64(session);
+	caller->seq = cpu_to_le64(++last_seq);
+	caller->slot = cpu_to_le16(last_seq % 4);
+	return body;
+}
+
+static void submit(struct shape shape, const struct weft_writer *body, size_t bulk_size,
+		   size_t bulk_room)
+{
+	struct request *request = weft_alloc(sizeof(*request));
+
+	request->goal = shape.record >= WEFT_REC_FIRST_CHANGE ? shape.record : 0;
+	request->call = (struct mdt_call){
+		.handle = request,
+		.link = &calling[last_seq % 2],
+		.opcode = shape.opcode,
+		.body = fuzz_exact(body->buffer, body->used),
+		.body_size = body->used,
+		.bulk = bulk_room ? malloc(bulk_room) : fuzz_exact(room[1], bulk_size),
+		.bulk_size = bulk_size,
+		.bulk_room = bulk_room,
+	};
+	mdt_submit(mdt, &request->call);
+}
+
+static void tell(unsigned int session, enum weft_session_verb verb)
+{
+	struct weft_writer body = begin(session);
+	struct weft_session_call *call =
+		weft_write(&body, WEFT_REC_SESSION, sizeof(*call), NULL, 0);
+
+	call->verb = cpu_to_le32(verb);
+	call->first_seq = cpu_to_le64(first_seq);
+	submit((struct shape)ASK(SESSION, SESSION), &body, 0, 0);
+}
+
+static void create(uint64_t dir, uint64_t ino, const char *text, mode_t mode, uint32_t flags)
+{
+	struct weft_writer body = begin(1);
+	struct weft_create *create =
+		weft_write(&body, WEFT_REC_CREATE, sizeof(*create), text, strlen(text));
+
+	create->dir = cpu_to_le64(dir);
+	create->ino = cpu_to_le64(ino);
+	create->mode = cpu_to_le32(mode);
+	create->flags = cpu_to_le32(flags);
+	create->name_size = cpu_to_le16(1);
+	create->path_size = cpu_to_le16(strlen(text) - 1);
+	submit((struct shape)ASK(BATCH, CREATE), &body, 0, 0);
+}
+
+/* Sessions 1 and 2, and inodes 2 to 5. */
+static void populate(void)
+{
+	for (unsigned int session = 1; session <= 2; session++) {
+		struct weft_writer body;
+
+		tell(session, WEFT_SESSION_OPEN);
+		body = begin(session);
+		submit((struct shape)ASK(GET_INOS, SPACE), &body, 0, 0);
+	}
+	create(WEFT_ROOT_INO, 2, "d", S_IFDIR, 0);
+	create(2, 3, "f", S_IFREG, WEFT_CREATE_INLINE);
+	create(2, 4, "a", S_IFREG, WEFT_CREATE_PREPARE);
+	create(WEFT_ROOT_INO, 5, "apath", S_IFLNK, 0);
+	sync_all();
+}
+
+static void send_request(void)
+{
+	struct weft_writer body, bulk = weft_writer(room[1], sizeof(room[1]));
+	struct shape shape = FUZZ_CHOICE(shapes);
+	unsigned int how = fuzz_byte();
+
+	body = begin(how & 1 ? 2 : 1);
+	if (how >= 0xf0) {
+		shape.opcode = fuzz_byte();
+		fuzz_scribble(body.buffer, body.used);
+	}
+	fuzz_record(how % 8 == 6 ? &bulk : &body, shape.record);
+	if (how & 8) {
+		fuzz_records(how % 8 == 6 ? &bulk : &body);
+		fuzz_damage(how % 8 == 6 ? &bulk : &body);
+	}
+	submit(shape, &body, bulk.used,
+	       bulk.used ? 0 :
+	       how & 16	 ? fuzz_number() % (WNET_MAX_BULK + 1) :
+			   WEFT_INLINE_MAX);
+}
+
+static void plant(void)
+{
+	struct weft_writer value = weft_writer(room[1], sizeof(room[1]));
+	struct mdt_store *store;
+	struct mdt_key key;
+	char bytes[24];
+
+	mdt_store_open("", false, &store);
+	mdt_key_decode(bytes, fuzz_stored(bytes, &value), &key);
+	mdt_store_put(store, key, value.buffer, value.used);
+	mdt_store_write(store);
+}
+
+static void restart(unsigned int how)
+{
+	mdt_close(mdt);
+	if (how & 1)
+		plant();
+	start(how & 2 ? 0 : 1 << 20);
+	for (unsigned int session = 1; mdt && how & 4 && session <= 2; session++) {
+		tell(session, WEFT_SESSION_RENEW);
+		tell(session, WEFT_SESSION_RECLAIMED);
+	}
+}
+
+static void pass_time(void)
+{
+	for (int ticks = 1 + fuzz_byte() % 8; ticks; ticks--) {
+		now += 1000;
+		mdt_tick(mdt);
+		sync_all();
+		for (unsigned int ost = 0; ost < ARRAY_SIZE(calling); ost++) {
+			if (!calling[ost])
+				continue;
+			calling[ost] = false;
+			mdt_ost_answered(mdt, ost, 0);
+		}
+	}
+}
+
+void fuzz_run(void)
+{
+	now = 1;
+	last_seq = 0;
+	free_bytes = DISK_BYTES;
+	fuzzing = false;
+	mdt_format("");
+	start(1 << 20);
+	populate();
+	fuzzing = true;
+	while (mdt && fuzz_has_more()) {
+		unsigned int step = fuzz_byte();
+
+		if (step < 0xe0)
+			send_request();
+		else if (step < 0xe8)
+			restart(step);
+		else if (step < 0xf8)
+			pass_time();
+		else
+			free_bytes = DISK_BYTES >> step % 8;
+		if (mdt && step % 4)
+			sync_all();
+	}
+	if (mdt) {
+		sync_all();
+		mdt_close(mdt);
+	}
+	memory_store_clear();
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Requests to an MGT. Opening RocksDB is slow, so one serves many inputs. */
+#include <weft/wire_admin.h>
+
+#include "tools/testing/fuzz/fuzz.h"
+#include "tools/testing/servers/socketless.h"
+
+#define REQUESTS_PER_START 2000
+
+const uint16_t fuzz_goals[] = { WEFT_OP_STATFS, WEFT_OP_GET_MAP, WEFT_OP_REGISTER, WEFT_OP_DUMP,
+				0 };
+
+static struct target mgt;
+static struct wnet_client clients[2];
+static struct exchange *waiting[REQUESTS_PER_START];
+static unsigned int nr_waiting, nr_requests;
+
+static void stop(void)
+{
+	if (!mgt.state)
+		return;
+	target_stop(&mgt);
+	while (nr_waiting)
+		exchange_end(waiting[--nr_waiting]);
+	target_open(&mgt);
+	target_destroy(&mgt);
+}
+
+static void add_registration(struct exchange *exchange)
+{
+	struct wnet_addr addrs[2] = { clients[0].local, clients[1].local };
+	struct weft_target_info *info;
+
+	fuzz_record(&exchange->writer, WEFT_REC_MAP);
+	fuzz_scribble(addrs, sizeof(addrs));
+	info = weft_write(&exchange->writer, WEFT_REC_TARGET, sizeof(*info), addrs,
+			  sizeof(*addrs) << fuzz_byte() % 2);
+	if (!info)
+		return;
+	info->uuid[0] = fuzz_byte();
+	info->target = cpu_to_le32(WEFT_TARGET(WEFT_OST, WEFT_ANY_INDEX));
+	fuzz_scribble(info, sizeof(*info));
+}
+
+static void send_request(void)
+{
+	unsigned int opcode = FUZZ_CHOICE(fuzz_goals);
+	struct wnet_client *client = &FUZZ_CHOICE(clients);
+	struct exchange *exchange = exchange_new(client, opcode, fuzz_number() % WNET_MAX_BODY);
+
+	if (opcode == WEFT_OP_REGISTER)
+		add_registration(exchange);
+	else
+		fuzz_record(&exchange->writer,
+			    opcode == WEFT_OP_DUMP ? WEFT_REC_DUMP : WEFT_REC_MAP_QUERY);
+	fuzz_records(&exchange->writer);
+	fuzz_damage(&exchange->writer);
+	exchange_send(&mgt, exchange);
+	/* It serves in order, so the first is answered by now unless it waits for a new map. */
+	exchange_end(exchange_send(&mgt, exchange_new(client, 0, 0)));
+	if (!exchange_is_answered(exchange))
+		waiting[nr_waiting++] = exchange;
+	else if (!exchange_end(exchange))
+		fuzz_reached(opcode);
+}
+
+void fuzz_run(void)
+{
+	clients[0].local = (struct wnet_addr){ .ip = { [10] = 0xff, 0xff, 127, 0, 0, 1 },
+					       .port = cpu_to_le16(WNET_DEFAULT_PORT),
+					       .net = WNET_TCP };
+	clients[1].local = clients[0].local;
+	clients[1].local.ip[12] = 192;
+	clients[0].remote = clients[0].local;
+	clients[1].remote = clients[1].local;
+	while (fuzz_has_more()) {
+		if (nr_requests % REQUESTS_PER_START == 0) {
+			stop();
+			target_create(&mgt, &weft_mgt_ops, ".");
+		}
+		if (!nr_requests++)
+			atexit(stop);
+		send_request();
+	}
+}
