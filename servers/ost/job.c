@@ -14,6 +14,7 @@
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "servers/ost/direct.h"
 #include "servers/ost/job.h"
 #include "servers/ost/seal.h"
 
@@ -393,8 +394,8 @@ static void start_write(struct weft_job *job)
 {
 	job->started_ms = weft_now_ms();
 	prepare_transfer(job, WEFT_IO_WRITE, job->length, written);
-	/* For most filesystems io_uring passes a write on to a thread, and its program waits. */
-	job->io.in_thread = job->visible;
+	/* For most filesystems io_uring passes a write on to a thread, and to one for each file. */
+	job->io.in_thread = job->visible || job->length > SMALL_COPY;
 	if (job->has_crc || job->no_new_blocks ||
 	    weft_sums_reach(&job->object->file, job->offset)) {
 		job->io.kind = WEFT_IO_CALL;
@@ -438,6 +439,15 @@ static void verified(struct weft_io *io)
 	finish(job);
 }
 
+static int read_directly(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	io->kind = WEFT_IO_READ;
+	weft_direct_read(job->jobs->store, &job->object->id, io);
+	return io->error;
+}
+
 static void was_read(struct weft_io *io)
 {
 	struct weft_job *job = job_of(io);
@@ -450,7 +460,7 @@ static void was_read(struct weft_io *io)
 		finish(job);
 	else
 		call(job, small && !job->jobs->store->in_memory ? verify_cached : verify_slowly,
-		     verified, small);
+		     verified, small || io->call == read_directly);
 }
 
 static int read_cached(struct weft_io *io)
@@ -470,6 +480,16 @@ static void read_the_rest(struct weft_io *io)
 		submit(job_of(io), false);
 	else
 		was_read(io);
+}
+
+/* What several clients read is worth keeping in memory. */
+static bool has_one_reader(struct weft_job *job)
+{
+	struct weft_object *object = job->object;
+
+	object->has_readers |= object->reader && object->reader != job->session;
+	object->reader = job->session;
+	return !object->has_readers;
 }
 
 static int send_file(struct weft_io *io)
@@ -497,6 +517,11 @@ static void start_read(struct weft_job *job)
 		prepare_transfer(job, WEFT_IO_CALL, length, was_read);
 		job->io.call = send_file;
 		submit(job, true);
+	} else if (weft_direct_suits(job->jobs->store, job->offset, length) &&
+		   has_one_reader(job)) {
+		prepare_transfer(job, WEFT_IO_CALL, length, was_read);
+		job->io.call = read_directly;
+		submit(job, false);
 	} else if (here && !job->jobs->store->in_memory) {
 		prepare_transfer(job, WEFT_IO_CALL, length, read_the_rest);
 		job->io.call = read_cached;

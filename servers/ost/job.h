@@ -37,6 +37,7 @@ struct weft_jobs {
 struct weft_job {
 	/* From the caller, who zeroes the rest. */
 	unsigned int opcode;
+	uint64_t session;
 	uint64_t offset, length;
 	bool must_exist;
 	void *data;

@@ -20,6 +20,8 @@ struct weft_object {
 	TAILQ_HEAD(weft_object_jobs, weft_job) jobs; /* in the order of arrival, until answered */
 	unsigned int nr_changes; /* among them */
 	struct weft_job *opener;
+	uint64_t reader; /* the session of the last large read */
+	bool has_readers; /* more than one, since it was opened */
 
 	/* seal.c. An object with any stays in use. */
 	uint64_t *edges;

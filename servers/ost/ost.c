@@ -223,6 +223,7 @@ static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int 
 
 		request->parts[i].request = request;
 		job->opcode = incoming->opcode;
+		job->session = session->node.key;
 		job->offset = le64_to_cpu(extent->offset);
 		job->length = le64_to_cpu(extent->length);
 		job->must_exist = le32_to_cpu(extent->flags) & WEFT_EXTENT_EXISTS;

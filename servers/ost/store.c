@@ -180,6 +180,18 @@ int weft_store_open_object(const struct weft_store *store, const struct weft_obj
 	return open_sums(store, id, mode, file);
 }
 
+int weft_store_open_direct(const struct weft_store *store, const struct weft_object_id *id)
+{
+	char path[WEFT_OBJECT_PATH_SIZE];
+	int fd;
+
+	weft_store_path(id, path);
+	fd = openat(store->objects, path, OBJECT_FLAGS | O_DIRECT);
+	if (fd < 0)
+		return -errno;
+	return fd;
+}
+
 void weft_store_close_object(struct weft_object_file *file)
 {
 	if (file->fd >= 0)

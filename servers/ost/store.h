@@ -48,6 +48,8 @@ void weft_store_path(const struct weft_object_id *id, char path[WEFT_OBJECT_PATH
 
 int weft_store_open_object(const struct weft_store *store, const struct weft_object_id *id,
 			   enum weft_open_mode mode, struct weft_object_file *file);
+/* Returns another descriptor for it, with O_DIRECT. */
+int weft_store_open_direct(const struct weft_store *store, const struct weft_object_id *id);
 void weft_store_close_object(struct weft_object_file *file);
 /* Opens file->sums, unless it is open. */
 int weft_store_create_sums(const struct weft_store *store, const struct weft_object_id *id,

@@ -51,6 +51,7 @@ void a_failed_directory_sync_is_never_forgotten(void **state);
 void a_fence_that_failed_is_stored_again(void **state);
 void a_crash_is_followed_by_a_sync(void **state);
 void uncached_data_is_read(void **state);
+void a_stream_is_cached_only_for_several_readers(void **state);
 
 /* ost_early.c: on a disk. */
 void an_early_write_is_told_but_seen_only_when_durable(void **state);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A reply means durable. */
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tools/testing/servers/ost_client.h"
@@ -217,6 +218,36 @@ void uncached_data_is_read(void **state)
 		reads[i] = SEND(READ, .ino = 1, .offset = i * 16 * KIB, .length = 16 * KIB);
 	for (i = 0; i < ARRAY_SIZE(reads); i++)
 		expect_read(reads[i], 16 * KIB, 'a' + i / 64);
+	close(fd);
+	free(path);
+}
+
+static size_t cached_pages(int fd)
+{
+	void *mapping = mmap(NULL, MIB, PROT_READ, MAP_SHARED, fd, 0);
+	unsigned char pages[MIB / 4096];
+	size_t count = 0;
+
+	assert_int_equal(mincore(mapping, MIB, pages), 0);
+	for (size_t i = 0; i < sizeof(pages); i++)
+		count += pages[i] & 1;
+	munmap(mapping, MIB);
+	return count;
+}
+
+void a_stream_is_cached_only_for_several_readers(void **state)
+{
+	char *path = weft_path(ost.path, "objects/00/1.0.0.0");
+	int fd;
+
+	(void)state;
+	MUST(WRITE, .ino = 1, .length = MIB, .fill = 'a', .summed = true);
+	fd = open(path, O_RDONLY);
+	assert_int_equal(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED), 0);
+	expect_bytes(1, 0, MIB, 'a');
+	assert_int_equal(cached_pages(fd), 0);
+	expect_read(SEND(READ, .ino = 1, .length = MIB, .session = 7), MIB, 'a');
+	assert_int_equal(cached_pages(fd), MIB / 4096);
 	close(fd);
 	free(path);
 }

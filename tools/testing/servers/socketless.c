@@ -126,6 +126,16 @@ void target_destroy(struct target *target)
 	free(target->path);
 }
 
+/* Aligned as the transport's is. */
+static void *new_bulk(size_t size)
+{
+	void *bulk;
+
+	if (posix_memalign(&bulk, 4096, size))
+		abort();
+	return memset(bulk, 0xa5, size);
+}
+
 struct exchange *exchange_new(struct wnet_client *client, unsigned int opcode, size_t bulk)
 {
 	struct exchange *exchange = weft_alloc(sizeof(*exchange));
@@ -133,7 +143,7 @@ struct exchange *exchange_new(struct wnet_client *client, unsigned int opcode, s
 	exchange->incoming = (struct wnet_incoming){
 		.client = client,
 		.opcode = opcode,
-		.bulk = memset(weft_alloc(bulk), 0xa5, bulk),
+		.bulk = new_bulk(bulk),
 		.bulk_size = bulk,
 		.bulk_room = bulk,
 	};
