@@ -46,7 +46,7 @@ class Blackout(TwoMountTest):
         ranks(write_checkpoint, [self.a / "f", self.b / "f"], 150)
         rig("power-cut", "server", "client2")
         ranks.forget()
-        run("weftctl", "evict", "client2")
+        run("weftctl", "evict", "--mgs", "192.0.2.1", "client2")
         rig("mount")
         self.assert_holds(self.b / "f", b"".join(noise(n, RECORD) for n in range(150)))
         run("weftctl", "check")
