@@ -137,14 +137,15 @@ static int compare_target(const void *key, const void *element)
 
 int weftctl_try(struct weftctl_admin *admin)
 {
-	const struct weftctl_target *target =
-		bsearch(&admin->request.service, admin->survey.targets, admin->survey.nr_targets,
-			sizeof(*target), compare_target);
+	const struct weftctl_target *target = NULL;
 	struct wnet_peer_config config = { .alternatives = true };
 	uint64_t deadline = weft_now_ms() + admin->timeout_ms;
 	struct wnet_peer **peer;
 	int error;
 
+	if (admin->survey.nr_targets)
+		target = bsearch(&admin->request.service, admin->survey.targets,
+				 admin->survey.nr_targets, sizeof(*target), compare_target);
 	if (!target || target->error)
 		return target ? target->error : -WEFT_ENOTARGET;
 	peer = &admin->peers[target - admin->survey.targets];
