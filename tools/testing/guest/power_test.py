@@ -13,6 +13,13 @@ from cluster import FULL, MIB, TwoMountTest, noise, on_server, rig, run, wait_un
 from load import RECORD, LoadTest
 from remote import OtherGuest
 
+# Overwrites a file's block in the disk's cache. A frozen filesystem cannot sync it by chance.
+PROBE = """set -e; echo synced >ost0/probe; sync
+    block=$(filefrag -eb4096 ost0/probe | awk '$1 == "0:" { print $4 + 0 }')
+    fsfreeze -f ost0
+    echo cached | dd of=$(findmnt -no SOURCE ost0) bs=4k seek=$block oflag=direct conv=sync \\
+        status=none"""
+
 
 def write_checkpoint(paths, count):
     """Two ranks take turns, sync, and keep the file open."""
@@ -27,8 +34,7 @@ class Power(LoadTest):
     def test_programs_notice_nothing(self):
         """The first cut also shows that the drill can lose data."""
         def cut_with_a_probe():
-            on_server("cd ost0 && echo synced >probe && sync && echo cached | "
-                      "dd of=probe oflag=direct conv=sync,notrunc bs=4k status=none")
+            on_server(PROBE)
             rig("power-cut")
             self.assertEqual(on_server("cat ost0/probe"), "synced\n")
 
