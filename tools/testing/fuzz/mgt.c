@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Requests to an MGT. Opening RocksDB is slow, so one serves many inputs. */
+#include <sanitizer/lsan_interface.h>
 #include <weft/wire_admin.h>
 
 #include "tools/testing/fuzz/fuzz.h"
@@ -14,6 +15,12 @@ static struct target mgt;
 static struct wnet_client clients[2];
 static struct exchange *waiting[REQUESTS_PER_START];
 static unsigned int nr_waiting, nr_requests;
+
+/* The C library keeps a note of RocksDB's thread-local destructors from each thread that has ended. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:__cxa_thread_atexit_impl";
+}
 
 static void stop(void)
 {

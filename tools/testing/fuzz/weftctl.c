@@ -33,12 +33,13 @@ const uint16_t fuzz_goals[] = {
 	WEFT_OP_DUMP,
 	WEFT_OP_SCRUB,
 	WEFT_OP_LIST_OBJECTS,
+	WEFT_OP_STAT,
 	RESTORED,
 	READ_LABEL,
 	0,
 };
 
-static unsigned int nr_calls;
+static unsigned int nr_calls, nr_client_lists;
 static uint64_t room[WNET_MAX_BODY / 8];
 
 /* The transport is left out. The linker needs no more than the names. */
@@ -79,9 +80,27 @@ static void add_map(struct weft_writer *body, struct weft_writer *bulk)
 	}
 }
 
+static void add_super(struct weft_writer *entries)
+{
+	struct {
+		char key[16];
+		struct weft_record record;
+		struct mdt_stored_super super;
+	} first = { { MDT_KEY_SUPER },
+		    { cpu_to_le16(MDT_STORED_SUPER), cpu_to_le16(sizeof(first.super)), 0 },
+		    { .version = cpu_to_le32(MDT_FORMAT_VERSION) } };
+	struct weft_entry *entry =
+		weft_write(entries, WEFT_REC_ENTRY, sizeof(*entry), &first, sizeof(first));
+
+	entry->key_size = cpu_to_le32(9);
+}
+
 static void add_usual(unsigned int opcode, struct weft_writer *body, struct weft_writer *bulk)
 {
 	struct weft_object_cursor *cursor;
+	struct weft_scrubbed *scrubbed;
+	struct weft_object_info *info;
+	struct weft_client *client;
 	struct weft_dump *dump;
 
 	switch (opcode) {
@@ -96,14 +115,29 @@ static void add_usual(unsigned int opcode, struct weft_writer *body, struct weft
 	case WEFT_OP_LIST_OBJECTS:
 		cursor = fuzz_record(body, WEFT_REC_OBJECT_CURSOR);
 		cursor->ended ^= cpu_to_le32(1);
-		bulk->used = fuzz_byte() % 4 * sizeof(struct weft_object_id);
+		bulk->used = (1 + fuzz_byte()) % 4 * sizeof(struct weft_object_id);
 		fuzz_scribble(memset(bulk->buffer, 0, bulk->used), bulk->used);
 		break;
 	case WEFT_OP_STATFS:
 		fuzz_record(body, WEFT_REC_SPACE);
 		break;
 	case WEFT_OP_SCRUB:
-		fuzz_record(body, WEFT_REC_SCRUBBED);
+		scrubbed = fuzz_record(body, WEFT_REC_SCRUBBED);
+		scrubbed->next ^= cpu_to_le64(WEFT_NO_DATA);
+		break;
+	case WEFT_OP_LIST_CLIENTS:
+		if (nr_client_lists++)
+			break;
+		client = weft_write(bulk, WEFT_REC_CLIENT, sizeof(*client), "a", 1);
+		client->session = cpu_to_le64(1);
+		fuzz_scribble(client, sizeof(*client));
+		break;
+	case WEFT_OP_STAT:
+		info = fuzz_record(body, WEFT_REC_OBJECT_INFO);
+		info->flags ^= cpu_to_le32(WEFT_OBJECT_EXISTS);
+		break;
+	case WEFT_OP_GET_LAYOUT:
+		fuzz_record(body, WEFT_REC_LAYOUT_INFO);
 		break;
 	case WEFT_OP_GET_INOS:
 		fuzz_record(body, WEFT_REC_INO_RANGE);
@@ -171,17 +205,8 @@ static void add_chunk(struct weft_writer *file, enum weft_target_kind kind)
 {
 	struct weftctl_chunk *chunk = (void *)(file->buffer + file->used);
 	struct weft_writer entries = weft_writer(chunk + 1, 8 << 10);
-	struct {
-		char key[16];
-		struct weft_record record;
-		struct mdt_stored_super super;
-	} first = { { MDT_KEY_SUPER },
-		    { cpu_to_le16(MDT_STORED_SUPER), cpu_to_le16(sizeof(first.super)), 0 },
-		    { .version = cpu_to_le32(MDT_FORMAT_VERSION) } };
-	struct weft_entry *entry =
-		weft_write(&entries, WEFT_REC_ENTRY, sizeof(*entry), &first, sizeof(first));
 
-	entry->key_size = cpu_to_le32(9);
+	add_super(&entries);
 	fuzz_entries(&entries);
 	fuzz_records(&entries);
 	*chunk = (struct weftctl_chunk){ cpu_to_le32(WEFT_TARGET(kind, 0)),
@@ -258,6 +283,7 @@ void fuzz_run(void)
 	char line[128];
 
 	nr_calls = 0;
+	nr_client_lists = 0;
 	snprintf(line, sizeof(line), "%s --fs fs%s", command->line, choice & 8 ? " --json" : "");
 	if (choice >= 0xf0)
 		restore();
