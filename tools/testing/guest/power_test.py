@@ -13,12 +13,14 @@ from cluster import FULL, MIB, TwoMountTest, noise, on_server, rig, run, wait_un
 from load import RECORD, LoadTest
 from remote import OtherGuest
 
-# Overwrites a file's block in the disk's cache. A frozen filesystem cannot sync it by chance.
-PROBE = """set -e; echo synced >ost0/probe; sync
-    block=$(filefrag -eb4096 ost0/probe | awk '$1 == "0:" { print $4 + 0 }')
+# Overwrites a file in the disk's cache. A frozen filesystem cannot sync it by chance.
+# Some cuts spare half of the cache, so it takes many blocks to be sure of losing one.
+PROBE = """set -e; fallocate -l 128k ost0/probe
+    yes synced. | dd of=ost0/probe bs=128k count=1 iflag=fullblock conv=notrunc,fsync status=none
+    block=$(filefrag -eb4096 ost0/probe | awk '$1 == "0:" && $6 == "32:" { print $4 + 0 }')
     fsfreeze -f ost0
-    echo cached | dd of=$(findmnt -no SOURCE ost0) bs=4k seek=$block oflag=direct conv=sync \\
-        status=none"""
+    yes cached. | dd of=$(findmnt -no SOURCE ost0) bs=4k seek=${block:?} count=32 \\
+        iflag=fullblock oflag=direct status=none"""
 
 
 def write_checkpoint(paths, count):
@@ -36,7 +38,7 @@ class Power(LoadTest):
         def cut_with_a_probe():
             on_server(PROBE)
             rig("power-cut")
-            self.assertEqual(on_server("cat ost0/probe"), "synced\n")
+            self.assertIn("synced.", set(on_server("cat ost0/probe").split()))
 
         run("on", "client2", "rig", "umount")
         cut_with_a_probe()
