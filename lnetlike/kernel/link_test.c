@@ -454,7 +454,8 @@ static int scribble(void *memory)
 
 static void pages_that_keep_changing_still_go_through(struct kunit *test)
 {
-	for (u16 flags = WNET_BULK_OUT; flags <= WNET_BULK_IN; flags <<= 1) {
+	for (int i = 0; i < 16; i++) {
+		u16 flags = i % 2 ? WNET_BULK_IN : WNET_BULK_OUT;
 		struct call *call = prepare(0, WNET_SERVICE_TEST, 0, flags, 100000, PAGES);
 		struct task_struct *task = kthread_run(scribble, call->memory, "scribble");
 		int late;
@@ -466,6 +467,8 @@ static void pages_that_keep_changing_still_go_through(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, late, 0);
 		KUNIT_EXPECT_EQ(test, call->request.status, 0);
 	}
+	/* Only the first request in each direction loses connections, and no more than two. */
+	KUNIT_EXPECT_LE(test, t.connections, 5);
 }
 
 static int first_failure(struct wnet_peer_config config)

@@ -7,6 +7,7 @@
 
 /* After so many lost connections, suspect that the bulk changes under its checksum. */
 #define ATTEMPTS_IN_PLACE 2
+#define SUSPICION_LASTS (60 * HZ)
 
 static void append(struct wnet_rail *rail, struct wnet_frame *frame, const void *body, u32 size)
 {
@@ -50,11 +51,21 @@ void wnet_output_greet(struct wnet_rail *rail, u8 type, const void *body, u32 si
 	mutex_unlock(&rail->send_mutex);
 }
 
+/* A program that changes one buffer in flight will change the next, and each costs connections. */
+static bool may_change(struct wnet_peer *peer, const struct wnet_request *request)
+{
+	u64 *until = &peer->suspect_until[!!(request->flags & WNET_BULK_OUT)];
+
+	if (request->attempts > ATTEMPTS_IN_PLACE)
+		WRITE_ONCE(*until, get_jiffies_64() + SUSPICION_LASTS);
+	return time_is_after_jiffies64(READ_ONCE(*until));
+}
+
 static int describe_bulk(struct wnet_rail *rail, struct wnet_request *request,
 			 struct wnet_frame *frame)
 {
 	/* Without memory for the copy, the caller's pages get another chance. */
-	if (rail->bulk_crc && request->attempts > ATTEMPTS_IN_PLACE)
+	if (rail->bulk_crc && may_change(rail->peer, request))
 		wnet_bulk_bounce(request);
 	if (rail->driver->expose) {
 		int error = rail->driver->expose(rail, request, frame);

@@ -126,6 +126,7 @@ struct wnet_peer {
 	u8 identity[16];
 	struct work_struct ending;
 	struct delayed_work tick;
+	u64 suspect_until[2]; /* no lock: bulk in and out is copied until those jiffies */
 
 	spinlock_t lock; /* for the rest */
 	bool wanted; /* it has had a request */
