@@ -133,8 +133,10 @@ static int end_reply(struct wnet_rail *rail)
 		if (request->flags & WNET_BULK_OUT)
 			rail->counters.rdma_read_bytes += request->bulk_size;
 	}
-	if (rail->bulk_crc && ~rail->input.bulk_crc != le32_to_cpu(frame->bulk_crc))
+	if (rail->bulk_crc && ~rail->input.bulk_crc != le32_to_cpu(frame->bulk_crc)) {
+		wnet_peer_suspect_pages(rail->peer);
 		return wnet_rail_blame(rail, -EBADMSG, "wrong checksum of bulk");
+	}
 
 	spin_lock(&peer->lock);
 	wnet_peer_release(request);
@@ -210,7 +212,7 @@ int wnet_input_feed(struct wnet_rail *rail, const void *data, size_t size)
 
 		if (error)
 			return error;
-		data += piece;
+		data = (const u8 *)data + piece;
 		size -= piece;
 	}
 	return 0;

@@ -12,7 +12,7 @@
 #include <weft/frame.h>
 
 #include "lnetlike/test_script.h"
-#include "wnet.h"
+#include "peer.h"
 
 #define PATIENCE (120 * HZ)
 #define GUARD 0x5a
@@ -50,6 +50,7 @@ static struct {
 	struct completion ended, failed, noticed;
 	atomic_t finished;
 	unsigned int connections, notices;
+	u8 *flipped; /* when the link is next lost */
 	int error;
 } t;
 
@@ -60,6 +61,9 @@ static void on_connected(void *context)
 
 static void on_failed(void *context, int error)
 {
+	if (t.flipped)
+		*t.flipped ^= 1;
+	t.flipped = NULL;
 	t.error = error;
 	complete(&t.failed);
 }
@@ -467,8 +471,23 @@ static void pages_that_keep_changing_still_go_through(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, late, 0);
 		KUNIT_EXPECT_EQ(test, call->request.status, 0);
 	}
-	/* Only the first request in each direction loses connections, and no more than two. */
-	KUNIT_EXPECT_LE(test, t.connections, 5);
+	/* After the first that has lost connections, the others are copied at once. */
+	KUNIT_EXPECT_LE(test, t.connections, 3);
+}
+
+static void one_change_in_flight_gets_later_bulk_copied(struct kunit *test)
+{
+	struct call *call = prepare(SCRIPT_CUT, 77, 100, WNET_BULK_OUT, 5000, PAGES);
+
+	t.flipped = call->memory;
+	*t.flipped ^= 1;
+	wnet_submit(t.peer, &call->request);
+	await(&t.ended, 1);
+	KUNIT_EXPECT_EQ(test, t.peer->rails[0].counters.copies, 0);
+	start(SCRIPT_ECHO, PAGES, 100, WNET_BULK_OUT, 5000);
+	await(&t.ended, 1);
+	check_all();
+	KUNIT_EXPECT_EQ(test, t.peer->rails[0].counters.copies, 1);
 }
 
 static int first_failure(struct wnet_peer_config config)
@@ -528,6 +547,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(cancelling_spares_the_others),
 	KUNIT_CASE(every_request_ends_once_whenever_it_is_stopped),
 	KUNIT_CASE(pages_that_keep_changing_still_go_through),
+	KUNIT_CASE(one_change_in_flight_gets_later_bulk_copied),
 	KUNIT_CASE(refusals_name_their_cause),
 	KUNIT_CASE(rails_share_bulk_and_stand_in),
 	{},

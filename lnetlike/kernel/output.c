@@ -7,7 +7,6 @@
 
 /* After so many lost connections, suspect that the bulk changes under its checksum. */
 #define ATTEMPTS_IN_PLACE 2
-#define SUSPICION_LASTS (60 * HZ)
 
 static void append(struct wnet_rail *rail, struct wnet_frame *frame, const void *body, u32 size)
 {
@@ -51,14 +50,10 @@ void wnet_output_greet(struct wnet_rail *rail, u8 type, const void *body, u32 si
 	mutex_unlock(&rail->send_mutex);
 }
 
-/* A program that changes one buffer in flight will change the next, and each costs connections. */
-static bool may_change(struct wnet_peer *peer, const struct wnet_request *request)
+static bool may_change(const struct wnet_peer *peer, const struct wnet_request *request)
 {
-	u64 *until = &peer->suspect_until[!!(request->flags & WNET_BULK_OUT)];
-
-	if (request->attempts > ATTEMPTS_IN_PLACE)
-		WRITE_ONCE(*until, get_jiffies_64() + SUSPICION_LASTS);
-	return time_is_after_jiffies64(READ_ONCE(*until));
+	return request->attempts > ATTEMPTS_IN_PLACE ||
+	       time_is_after_jiffies64(READ_ONCE(peer->copy_until));
 }
 
 static int describe_bulk(struct wnet_rail *rail, struct wnet_request *request,
@@ -79,8 +74,12 @@ static int describe_bulk(struct wnet_rail *rail, struct wnet_request *request,
 	rail->counters.copies += !!request->bounce;
 	if (rail->bulk_crc && (request->flags & WNET_BULK_OUT)) {
 		struct bvec_iter at = {};
+		u32 crc = ~wnet_bulk_crc(request, ~0, &at, request->bulk_size);
 
-		frame->bulk_crc = cpu_to_le32(~wnet_bulk_crc(request, ~0, &at, request->bulk_size));
+		if (request->attempts > 1 && crc != request->last_crc)
+			wnet_peer_suspect_pages(rail->peer);
+		request->last_crc = crc;
+		frame->bulk_crc = cpu_to_le32(crc);
 	}
 	return 0;
 }

@@ -126,7 +126,7 @@ struct wnet_peer {
 	u8 identity[16];
 	struct work_struct ending;
 	struct delayed_work tick;
-	u64 suspect_until[2]; /* no lock: bulk in and out is copied until those jiffies */
+	u64 copy_until; /* no lock: bulk goes through private pages until these jiffies */
 
 	spinlock_t lock; /* for the rest */
 	bool wanted; /* it has had a request */
@@ -146,6 +146,12 @@ struct wnet_peer {
 
 #define wnet_for_each_rail(rail, peer) \
 	for ((rail) = (peer)->rails; (rail) < (peer)->rails + (peer)->nr_rails; (rail)++)
+
+/* A program that changes one buffer in flight will change the next, and each costs a connection. */
+static inline void wnet_peer_suspect_pages(struct wnet_peer *peer)
+{
+	WRITE_ONCE(peer->copy_until, get_jiffies_64() + 60 * HZ);
+}
 
 extern struct workqueue_struct *wnet_workqueue;
 extern struct list_head wnet_peers;

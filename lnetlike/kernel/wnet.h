@@ -90,6 +90,7 @@ struct wnet_request {
 	u64 id;
 	int verdict; /* the status to end with, in place of being sent again */
 	u8 state;
+	u32 last_crc; /* of the bulk, as it was last sent */
 	u8 attempts;
 	bool sending;
 };

@@ -98,8 +98,10 @@ int main(int argc, char **argv)
 	for (int i = 1; i < argc; i++) {
 		FILE *file = fopen(argv[i], "r");
 
-		if (!file)
-			err(2, "%s", argv[i]);
+		if (!file) {
+			warn("%s", argv[i]);
+			return 2;
+		}
 		LLVMFuzzerTestOneInput(data, fread(data, 1, sizeof(data), file));
 		fclose(file);
 	}

@@ -52,7 +52,7 @@ static bool parse_key(const char *text)
 {
 	FILE *file = fopen("key", "w");
 	uint8_t key[WNET_KEY_SIZE];
-	char bytes[256];
+	char bytes[256] = "";
 	const char *why;
 
 	assert(file);
