@@ -12,8 +12,8 @@ static __le32 checksum(const void *bytes, size_t size)
 void fuzz_challenge(struct wnet_challenge *challenge)
 {
 	challenge->version = cpu_to_le16(WNET_VERSION);
-	for (int class = 0; class < WNET_NR_CLASSES; class ++)
-		challenge->credits[class] = cpu_to_le16(WNET_URGENT_CREDITS);
+	for (int i = 0; i < WNET_NR_CLASSES; i++)
+		challenge->credits[i] = cpu_to_le16(WNET_URGENT_CREDITS);
 	challenge->window = cpu_to_le32(WNET_MAX_BULK);
 }
 

@@ -118,7 +118,8 @@ static void keep_link(void *link)
 static void call_ost(void *context, unsigned int ost, enum weft_opcode opcode, const void *records,
 		     size_t size)
 {
-	(void)context, (void)opcode;
+	(void)context;
+	(void)opcode;
 	assert(ost < ARRAY_SIZE(calling) && !calling[ost] && weft_records_are_whole(records, size));
 	calling[ost] = true;
 }

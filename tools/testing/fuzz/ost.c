@@ -32,10 +32,8 @@ const uint16_t fuzz_goals[] = {
 	0,
 };
 
-int __real_fstatfs(int fd, struct statfs *disk);
-int __wrap_fstatfs(int fd, struct statfs *disk);
-int __real_usleep(useconds_t time);
-int __wrap_usleep(useconds_t time);
+__typeof__(fstatfs) __real_fstatfs, __wrap_fstatfs;
+__typeof__(usleep) __real_usleep, __wrap_usleep;
 
 static struct target ost;
 static struct wnet_client client;

@@ -13,8 +13,7 @@
 
 const uint16_t fuzz_goals[] = { 1, 2, 3, 4, 5, 6, 7, 0 }; /* each parser has taken something */
 
-int __real_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
-		       struct addrinfo **found);
+__typeof__(getaddrinfo) __real_getaddrinfo, __wrap_getaddrinfo;
 
 /* No name server is asked. */
 int __wrap_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,

@@ -14,8 +14,8 @@ const uint16_t fuzz_goals[] = { WNET_HELLO, WNET_CHALLENGE, WNET_PROOF, WNET_WEL
 				WNET_REPLY, WNET_NOTICE,    WNET_ACK,	WNET_PING,    WNET_PONG,
 				0 };
 
-const struct wnet_driver *__wrap_wnet_driver_of(const struct wnet_addr *addr);
-uint64_t __wrap_wnet_now_ms(void);
+__typeof__(wnet_driver_of) __real_wnet_driver_of, __wrap_wnet_driver_of;
+__typeof__(wnet_now_ms) __real_wnet_now_ms, __wrap_wnet_now_ms;
 
 static struct wnet_node *node;
 static struct wnet_peer *peer;

@@ -23,20 +23,13 @@
 
 /* The replies that were taken. */
 const uint16_t fuzz_goals[] = {
-	WEFT_OP_STATFS,
-	WEFT_OP_GET_MAP,
-	WEFT_OP_SESSION,
-	WEFT_OP_BATCH,
-	WEFT_OP_LIST_CLIENTS,
-	WEFT_OP_LIST_HOLDERS,
-	WEFT_OP_EVICT,
-	WEFT_OP_DUMP,
-	WEFT_OP_SCRUB,
-	WEFT_OP_LIST_OBJECTS,
-	WEFT_OP_STAT,
-	RESTORED,
-	READ_LABEL,
-	0,
+	WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,
+	WEFT_OP_SESSION,      WEFT_OP_BATCH,
+	WEFT_OP_LIST_CLIENTS, WEFT_OP_LIST_HOLDERS,
+	WEFT_OP_EVICT,	      WEFT_OP_DUMP,
+	WEFT_OP_SCRUB,	      WEFT_OP_LIST_OBJECTS,
+	WEFT_OP_STAT,	      RESTORED,
+	READ_LABEL,	      0,
 };
 
 static unsigned int nr_calls, nr_client_lists;
@@ -61,11 +54,13 @@ static int do_nothing(void)
 	return 0;
 }
 
-int __wrap_wnet_node_stop(void) __attribute__((alias("do_nothing")));
-int __wrap_wnet_node_destroy(void) __attribute__((alias("do_nothing")));
-int __wrap_wnet_peer_destroy(void) __attribute__((alias("do_nothing")));
-int __wrap_wnet_key_read(void) __attribute__((alias("do_nothing")));
-int __wrap_usleep(void) __attribute__((alias("do_nothing")));
+#define DO_NOTHING(name) int name(void) __attribute__((alias("do_nothing")))
+
+DO_NOTHING(__wrap_wnet_node_stop);
+DO_NOTHING(__wrap_wnet_node_destroy);
+DO_NOTHING(__wrap_wnet_peer_destroy);
+DO_NOTHING(__wrap_wnet_key_read);
+DO_NOTHING(__wrap_usleep);
 
 static void add_map(struct weft_writer *body, struct weft_writer *bulk)
 {
@@ -153,7 +148,8 @@ int __wrap_wnet_call(struct wnet_peer *peer, struct wnet_request *request, unsig
 	struct weft_writer bulk = weft_writer(request->bulk, MIN(request->bulk_size, 64 << 10));
 	unsigned int how = fuzz_byte();
 
-	(void)peer, (void)timeout_ms;
+	(void)peer;
+	(void)timeout_ms;
 	request->status = how >= 0xf0 || ++nr_calls > MOST_CALLS ? -(int)(1 + how % 5) : 0;
 	add_usual(request->opcode, &body, &bulk);
 	if (how & 1) {
@@ -216,11 +212,13 @@ static void add_chunk(struct weft_writer *file, enum weft_target_kind kind)
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-	(void)status, (void)type, (void)place;
+	(void)status;
+	(void)type;
+	(void)place;
 	return remove(path);
 }
 
-static void restore(void)
+static void read_backup(void)
 {
 	struct weftctl_backup_header header = { .version = cpu_to_le32(WEFTCTL_BACKUP_VERSION),
 						.fs = "fs" };
@@ -286,7 +284,7 @@ void fuzz_run(void)
 	nr_client_lists = 0;
 	snprintf(line, sizeof(line), "%s --fs fs%s", command->line, choice & 8 ? " --json" : "");
 	if (choice >= 0xf0)
-		restore();
+		read_backup();
 	else if (choice >= 0xe0)
 		read_label();
 	else

@@ -25,7 +25,8 @@ struck, lock, armed = set(), threading.Lock(), threading.Event()
 def step_of(kind, opcode, body):
     """The frame's type, its opcode, and a session's verb or a batch's first change."""
     if kind == REQUEST and opcode in (SESSION, BATCH) and len(body) > FIRST_RECORD:
-        return kind, opcode, struct.unpack_from("<H", body, FIRST_RECORD + 8 * (opcode == SESSION))[0]
+        place = FIRST_RECORD + 8 * (opcode == SESSION)
+        return kind, opcode, struct.unpack_from("<H", body, place)[0]
     return kind, opcode, 0
 
 

@@ -74,7 +74,8 @@ class Steps(DataTest):
             fcntl.lockf(holder, fcntl.LOCK_EX)
             with self.assertRaises(BlockingIOError):
                 fcntl.lockf(rival, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            found = fcntl.fcntl(rival, fcntl.F_GETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, *[0] * 4))
+            found = fcntl.fcntl(rival, fcntl.F_GETLK,
+                                struct.pack("hhqqi4x", fcntl.F_RDLCK, *[0] * 4))
             self.assertEqual(found[0], fcntl.F_WRLCK)
             fcntl.lockf(holder, fcntl.LOCK_UN)
             fcntl.lockf(rival, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -32,7 +32,8 @@ def start_disks(disks: list[tuple[str, str]], logs: Path, env: dict[str, str]) -
         nodes.append(Node(f"disk-{name}", logs, [
             "nbdkit", "-f", "-i", "127.0.0.1", "-p", str(FIRST_DISK_PORT + number), "-P",
             str(ready), "python", str(Path(__file__).with_name("disk_plugin.py")),
-            f"file={image}", f"settings={logs}/disk-settings", f"broken={logs}/broken-{name}"], env))
+            f"file={image}", f"settings={logs}/disk-settings",
+            f"broken={logs}/broken-{name}"], env))
     return nodes
 
 

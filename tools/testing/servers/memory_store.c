@@ -194,7 +194,8 @@ void mdt_store_sync(struct mdt_store *store)
 
 int mdt_store_damaged(struct mdt_store *store, struct mdt_key key)
 {
-	(void)store, (void)key;
+	(void)store;
+	(void)key;
 	return -EIO;
 }
 

@@ -11,14 +11,18 @@
 
 #include "tools/testing/shim/kernel.h"
 
-#define EXPORT_SYMBOL_GPL(name) extern int exported
+#define NOT_EXPORTED(...) extern int exported
+#define EXPORT_SYMBOL_GPL NOT_EXPORTED
+#define ITER_DEST 0
+#define HZ 100
+#define get_jiffies_64() 0
 #define spinlock_t int
 #define spin_lock(lock) ((void)(lock))
 #define spin_unlock(lock) ((void)(lock))
 #define mutex_lock(lock) ((void)(lock))
 #define mutex_unlock(lock) ((void)(lock))
-#define smp_load_acquire(place) (*(place))
-#define queue_work(queue, work) ((void)(work))
+#define smp_load_acquire(place) (*(place)) /* there is one thread */
+#define queue_work(queue, work) ((void)sizeof(queue), (void)(work))
 #define get_random_bytes(bytes, size) memset(bytes, 1, size)
 #define crc32c(crc, bytes, size) crc32_iscsi((void *)(bytes), size, crc)
 
@@ -38,8 +42,8 @@ struct hlist_node {
 	void *next;
 };
 
-#define DECLARE_HASHTABLE(name, bits) void *name
-#define hash_for_each_possible(table, item, member, key) \
+#define DECLARE_HASHTABLE(name, ...) void *name
+#define hash_for_each_possible(table, item, member, ...) \
 	for (item = table; item; item = item->member.next)
 
 struct kvec {
@@ -52,8 +56,12 @@ struct iov_iter {
 	size_t count;
 };
 
-#define iov_iter_kvec(iter, way, piece, pieces, size) \
-	(*(iter) = (struct iov_iter){ (piece)->iov_base, size })
+static inline void iov_iter_kvec(struct iov_iter *iter, int way, const struct kvec *piece,
+				 size_t pieces, size_t size)
+{
+	*iter = (struct iov_iter){ piece->iov_base, size };
+}
+
 #define iov_iter_count(iter) ((iter)->count)
 
 static inline size_t copy_to_iter(const void *bytes, size_t size, struct iov_iter *iter)
@@ -73,9 +81,9 @@ struct shash_desc {
 	struct crypto_shash *tfm;
 };
 
-#define SHASH_DESC_ON_STACK(name, hash) struct shash_desc name[1]
+#define SHASH_DESC_ON_STACK(name, ...) struct shash_desc name[1]
 #define shash_desc_zero(desc) ((void)(desc))
-#define crypto_shash_init(desc) 0
+#define crypto_shash_init(...) 0
 #define crypto_shash_update(desc, bytes, size) \
 	(hmac_sha256_update(&(desc)->tfm->state, size, (const void *)(bytes)), 0)
 #define crypto_shash_finup(desc, bytes, size, digest)  \
@@ -83,7 +91,8 @@ struct shash_desc {
 	 hmac_sha256_digest(&(desc)->tfm->state, SHA256_DIGEST_SIZE, digest), 0)
 #define crypto_memneq memcmp
 
-static inline int in_pton(int family, const char *text, int length, u8 *ip, const char **end)
+static inline int in_pton(int family, const char *text, int length, u8 *ip, int stop,
+			  const char **end)
 {
 	char copy[INET6_ADDRSTRLEN] = "";
 
@@ -94,8 +103,8 @@ static inline int in_pton(int family, const char *text, int length, u8 *ip, cons
 	return inet_pton(family, copy, ip) == 1;
 }
 
-#define in4_pton(text, length, ip, stop, end) in_pton(AF_INET, text, length, ip, end)
-#define in6_pton(text, length, ip, stop, end) in_pton(AF_INET6, text, length, ip, end)
+#define in4_pton(...) in_pton(AF_INET, __VA_ARGS__)
+#define in6_pton(...) in_pton(AF_INET6, __VA_ARGS__)
 #define ipv6_addr_v4mapped(ip) IN6_IS_ADDR_V4MAPPED(ip)
 
 #endif

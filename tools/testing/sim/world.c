@@ -88,7 +88,8 @@ static void keep_link(void *link)
 static void call_ost(void *context, unsigned int ost, enum weft_opcode opcode, const void *records,
 		     size_t size)
 {
-	(void)context, (void)opcode;
+	(void)context;
+	(void)opcode;
 	check(!ost && !ost_answers_at && weft_records_are_whole(records, size));
 	ost_answers_at = world.now + pick(300);
 }
