@@ -27,13 +27,17 @@ void wnet_rdma_fail(struct wnet_rdma *rdma, int error)
 
 bool wnet_rdma_succeeded(struct ib_cq *cq, const struct ib_wc *wc)
 {
+	struct wnet_rdma *rdma = cq->cq_context;
+
 	if (wc->status == IB_WC_SUCCESS)
 		return true;
+	/* A failure to connect flushes the receives just before the event that names its cause. */
+	if (wc->status == IB_WC_WR_FLUSH_ERR && !test_bit(RDMA_CM_EVENT_ESTABLISHED, &rdma->events))
+		return false;
 	if (wc->status != IB_WC_WR_FLUSH_ERR)
 		pr_warn_ratelimited("RDMA device %s: %s\n", cq->device->name,
 				    ib_wc_status_msg(wc->status));
-	wnet_rdma_fail(cq->cq_context,
-		       wc->status == IB_WC_RETRY_EXC_ERR ? -ETIMEDOUT : -ECONNRESET);
+	wnet_rdma_fail(rdma, wc->status == IB_WC_RETRY_EXC_ERR ? -ETIMEDOUT : -ECONNRESET);
 	return false;
 }
 
