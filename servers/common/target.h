@@ -65,7 +65,9 @@ extern const struct weft_target_ops weft_mgt_ops, weft_mdt_ops, weft_ost_ops;
 void weft_target_name(uint32_t target, char name[WEFT_TARGET_NAME_SIZE]);
 /* The request's CALLER; NULL if it does not start with one, or its records are cut short. */
 const struct weft_caller *weft_request_caller(const struct wnet_incoming *incoming);
-/* Answers STATFS with the figures of the disk that holds @path. */
+/* What no target fills of a disk of that size, so that an MDT on it can always write its log. */
+uint64_t weft_disk_reserve(uint64_t disk_bytes);
+/* Answers STATFS with the figures of the disk that holds @path. The reserve is not available. */
 void weft_reply_space(struct wnet_incoming *incoming, const char *path);
 
 #endif

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include "servers/common/log.h"
+#include "servers/common/target.h"
 #include "servers/mdt/names.h"
 
 /* Numbers are reserved this far ahead, and again when half are used. */
 #define SEQ_RESERVATION (1ULL << 32)
-#define MAX_DISK_RESERVE (128 << 20)
 #define MAX_ALLOWANCE (4 << 20)
 #define MIN_ALLOWANCE (128 << 10)
 
@@ -110,7 +110,7 @@ bool mdt_commit(struct mdt *mdt)
 
 uint64_t mdt_room(const struct mdt *mdt)
 {
-	uint64_t reserve = MIN(mdt->disk.bytes / 16, MAX_DISK_RESERVE);
+	uint64_t reserve = weft_disk_reserve(mdt->disk.bytes);
 
 	return mdt->disk.bytes_available - MIN(mdt->disk.bytes_available, reserve);
 }

@@ -359,7 +359,8 @@ static int prepare_change(struct weft_job *job)
 	uint64_t length = job->opcode == WEFT_OP_CUT ? UINT64_MAX : job->length;
 	struct weft_object_file *file = &job->object->file;
 
-	if (job->no_new_blocks && !weft_store_has_blocks(file->fd, job->offset + length))
+	if (job->no_new_blocks &&
+	    !weft_store_has_blocks(file->fd, job->offset, job->offset + length))
 		return -ENOSPC;
 	if (job->opcode == WEFT_OP_ALLOCATE)
 		return 0;

@@ -43,7 +43,7 @@ struct weft_job {
 	void *data;
 	bool has_crc; /* a WRITE's is to be checked, and a READ has found one */
 	uint32_t crc;
-	bool no_new_blocks; /* the rest of the disk is promised to others */
+	bool no_new_blocks; /* the rest of the disk is promised or reserved */
 	bool seals; /* a SCRUB */
 	const struct weft_object_id *new_id; /* of a MOVE */
 	size_t nr_blocks; /* of a SEAL */

@@ -195,7 +195,7 @@ static void find_space(struct request *request, bool granted)
 	struct weft_job *job = &request->parts->job;
 
 	request->granted = granted;
-	job->no_new_blocks = !granted && !weft_space_admit(&request->ost->space, job->length);
+	job->no_new_blocks = !weft_space_admit(&request->ost->space, job->length, granted);
 	request->space = job->no_new_blocks ? 0 : job->length;
 }
 

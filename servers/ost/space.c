@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 #include "servers/common/base.h"
+#include "servers/common/target.h"
 
 #define PERIOD_MS 60000 /* a client writes back what it has dirtied well within this */
 #define FRESH_MS 100
-#define MAX_HEADROOM (64 << 20) /* for sums, the disk's own metadata, and grants' overshoot */
+#define NEARLY_FULL (1 << 30) /* others could fill that much while a measurement is fresh */
 #define SHARE 4 /* of what is spare, at most, goes to one grant */
 #define LEAST_GRANT (256 << 10)
 
@@ -39,33 +40,47 @@ static uint64_t promised(struct weft_ost_space *space)
 	return space->promised[0] + space->promised[1];
 }
 
-static uint64_t spare(struct weft_ost_space *space, bool exactly)
+static void measure(struct weft_ost_space *space)
 {
 	struct statvfs disk;
 
-	if ((exactly || weft_now_ms() > space->measured_ms + FRESH_MS) &&
-	    !fstatvfs(space->fd, &disk)) {
-		space->available = (uint64_t)disk.f_bavail * disk.f_frsize;
-		space->headroom = MIN((uint64_t)disk.f_blocks * disk.f_frsize / 64, MAX_HEADROOM);
-		space->measured_ms = weft_now_ms();
-	}
-	return less(space->available, space->headroom + promised(space) + space->admitted);
+	if (fstatvfs(space->fd, &disk))
+		return;
+	space->available = (uint64_t)disk.f_bavail * disk.f_frsize;
+	space->reserve = weft_disk_reserve((uint64_t)disk.f_blocks * disk.f_frsize);
+	space->measured_ms = weft_now_ms();
+}
+
+static uint64_t spare(struct weft_ost_space *space)
+{
+	return less(space->available, space->reserve + promised(space) + space->ungranted);
+}
+
+/* Half of the reserve is for sums, the disk's own metadata, and grants' overshoot. */
+static uint64_t room_for(struct weft_ost_space *space, bool granted)
+{
+	return granted ? less(space->available, space->reserve / 2) : spare(space);
 }
 
 uint64_t weft_space_grant(struct weft_ost_space *space, uint64_t wanted)
 {
-	uint64_t share = spare(space, true) / SHARE;
-	uint64_t bytes = share < LEAST_GRANT ? 0 : MIN(share, wanted);
+	uint64_t share, bytes;
 
+	measure(space);
+	share = spare(space) / SHARE;
+	bytes = share < LEAST_GRANT ? 0 : MIN(share, wanted);
 	space->promised[0] += bytes;
 	return bytes;
 }
 
-bool weft_space_admit(struct weft_ost_space *space, uint64_t bytes)
+bool weft_space_admit(struct weft_ost_space *space, uint64_t bytes, bool granted)
 {
-	if (promised(space) && spare(space, false) < bytes && spare(space, true) < bytes)
+	if (less(room_for(space, granted), bytes) < NEARLY_FULL ||
+	    weft_now_ms() > space->measured_ms + FRESH_MS)
+		measure(space);
+	if (room_for(space, granted) < bytes)
 		return false;
-	space->admitted += bytes;
+	space->ungranted += granted ? 0 : bytes;
 	return true;
 }
 
@@ -75,7 +90,7 @@ void weft_space_spent(struct weft_ost_space *space, uint64_t bytes, bool granted
 
 	space->available = less(space->available, bytes);
 	if (!granted) {
-		space->admitted -= bytes;
+		space->ungranted -= bytes;
 		return;
 	}
 	space->promised[1] -= old;

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -290,11 +293,31 @@ int weft_store_remove(const struct weft_store *store, const struct weft_object_i
 	return unlinkat(store->objects, path, 0) && errno != ENOENT ? -errno : 0;
 }
 
-bool weft_store_has_blocks(int fd, uint64_t end)
+/* tmpfs has no map, and seeks take its preallocated pages for holes. Only their number is known. */
+static bool has_pages(int fd, uint64_t start, uint64_t end)
 {
 	struct stat status;
 
-	return !fstat(fd, &status) && (uint64_t)status.st_blocks * 512 >= end;
+	return lseek(fd, start, SEEK_HOLE) >= (off_t)end ||
+	       (!fstat(fd, &status) && (uint64_t)status.st_blocks * 512 >= end);
+}
+
+bool weft_store_has_blocks(int fd, uint64_t start, uint64_t end)
+{
+	uint64_t room[(sizeof(struct fiemap) + sizeof(struct fiemap_extent)) / 8];
+	struct fiemap *map = (struct fiemap *)room;
+
+	while (start < end) {
+		*map = (struct fiemap){ .fm_start = start,
+					.fm_length = end - start,
+					.fm_extent_count = 1 };
+		if (ioctl(fd, FS_IOC_FIEMAP, map))
+			return has_pages(fd, start, end);
+		if (!map->fm_mapped_extents || map->fm_extents->fe_logical > start)
+			return false;
+		start = map->fm_extents->fe_logical + map->fm_extents->fe_length;
+	}
+	return true;
 }
 
 int weft_store_stamp(int fd)

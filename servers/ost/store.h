@@ -63,8 +63,8 @@ int weft_store_move(const struct weft_store *store, const struct weft_object_id 
 /* Succeeds for an absent one. */
 int weft_store_remove(const struct weft_store *store, const struct weft_object_id *id);
 
-/* Whether it takes as much space as if it were allocated up to @end. */
-bool weft_store_has_blocks(int fd, uint64_t end);
+/* Whether all of the range is written or preallocated. */
+bool weft_store_has_blocks(int fd, uint64_t start, uint64_t end);
 /* Sets the mtime by the precise clock, where the kernel would take the last tick's. */
 int weft_store_stamp(int fd);
 /* CUT, PUNCH or ALLOCATE, of a file that is @size long. */

@@ -70,4 +70,10 @@ void a_sum_is_absent_while_its_block_changes(void **state);
 void it_agrees_with_a_model(void **state);
 void mutated_requests_do_no_harm(void **state);
 
+/* ost_space.c: on 32 MiB of tmpfs, but for the last. */
+void a_full_disk_is_a_clean_error(void **state);
+void promised_space_is_kept_for_its_holder(void **state);
+void a_grant_cannot_take_the_last_of_a_disk_that_others_filled(void **state);
+void written_and_preallocated_blocks_are_told_from_holes(void **state);
+
 #endif

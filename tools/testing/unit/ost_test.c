@@ -311,35 +311,6 @@ static void bad_requests_are_refused(void **state)
 	assert_status(send_and_end(exchange), 0);
 }
 
-static uint64_t bytes_available(void)
-{
-	struct exchange *exchange = exchange_send(&ost, exchange_new(&client, WEFT_OP_STATFS, 0));
-	const struct weft_space *space = exchange_find(exchange, WEFT_REC_SPACE, sizeof(*space));
-	uint64_t bytes = le64_to_cpu(space->bytes_available);
-
-	assert_int_equal(le64_to_cpu(space->bytes), 32 * MIB);
-	exchange_end(exchange);
-	return bytes;
-}
-
-static void a_full_disk_is_a_clean_error(void **state)
-{
-	uint64_t before = bytes_available(), i;
-
-	(void)state;
-	for (i = 0; i < 31; i++)
-		MUST(WRITE, .ino = 1, .offset = i * MIB, .length = MIB, .fill = 'a');
-	assert_int_equal(bytes_available(), before - 31 * MIB);
-	assert_status(CALL(WRITE, .ino = 2, .length = MIB), -ENOSPC);
-	assert_status(CALL(ALLOCATE, .ino = 3, .length = MIB), -ENOSPC);
-	assert_status(exchange_end(ost_fence(7)), 0);
-	MUST(WRITE, .ino = 1, .length = MIB, .fill = 'b');
-	expect_bytes(1, 30 * MIB, MIB, 'a');
-	MUST(DESTROY, .ino = 1);
-	MUST(WRITE, .ino = 2, .length = MIB, .fill = 'c');
-	expect_bytes(2, 0, MIB, 'c');
-}
-
 static void memory_needs_no_sync_and_no_copy(void **state)
 {
 	struct exchange *exchange;
@@ -440,6 +411,9 @@ static const struct {
 	{ TEST(garbled_bulk_changes_nothing_and_may_come_again), ANYWHERE },
 	{ TEST(a_sum_is_absent_while_its_block_changes), ON_A_DISK },
 	{ TEST(a_full_disk_is_a_clean_error), IN_MEMORY },
+	{ TEST(promised_space_is_kept_for_its_holder), IN_MEMORY },
+	{ TEST(a_grant_cannot_take_the_last_of_a_disk_that_others_filled), IN_MEMORY },
+	{ TEST(written_and_preallocated_blocks_are_told_from_holes), ON_A_DISK },
 	{ TEST(memory_needs_no_sync_and_no_copy), IN_MEMORY },
 	{ TEST(one_cpu_writes_with_no_other_thread), ONE_CPU },
 	{ TEST(the_ring_was_used), RING },
