@@ -2,6 +2,7 @@
 #include <linux/slab.h>
 
 #include "acl.h"
+#include "scope.h"
 #include "xattr.h"
 
 static const char *name_of(int type)
@@ -78,6 +79,8 @@ int weft_acl_set(struct mnt_idmap *idmap, struct weft_acl_target *target, struct
 	u32 flags = 0;
 	int error;
 
+	if (weft_sb(inode->i_sb)->nobody && !weft_caller_owns(inode))
+		return -EPERM;
 	if (type == ACL_TYPE_ACCESS && acl) {
 		error = posix_acl_update_mode(idmap, inode, &mode, &acl);
 		if (error)

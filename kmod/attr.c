@@ -7,6 +7,8 @@
 #include "commit.h"
 #include "inline.h"
 #include "prefetch.h"
+#include "quota.h"
+#include "scope.h"
 #include "size.h"
 
 #define IDENTITY_ATTRS (ATTR_MODE | ATTR_UID | ATTR_GID)
@@ -14,11 +16,17 @@
 
 int weft_permission(struct mnt_idmap *idmap, struct inode *inode, int mask)
 {
+	const struct cred *own;
 	int error = 0;
 
 	if (!weft_inode_holds(weft_i(inode), WEFT_IDENTITY))
 		error = mask & MAY_NOT_BLOCK ? -ECHILD : weft_refresh_identity(weft_i(inode));
-	return error ?: generic_permission(idmap, inode, mask);
+	if (error)
+		return error;
+	own = weft_squash_begin(inode->i_sb);
+	error = generic_permission(idmap, inode, mask);
+	weft_squash_end(own);
+	return error;
 }
 
 static void fill_stat(struct weft_inode *wi, struct kstat *stat, u32 mask)
@@ -258,6 +266,54 @@ static void drop_setid_bits(struct mnt_idmap *idmap, struct inode *inode, struct
 		attr->ia_valid |= ATTR_MODE | (attr->ia_valid & ATTR_SIZE ? ATTR_FORCE : 0);
 }
 
+static bool changes_group(const struct inode *inode, const struct iattr *attr)
+{
+	return attr->ia_valid & ATTR_GID && !gid_eq(attr->ia_gid, inode->i_gid);
+}
+
+/* The log must get nothing that the MDT would refuse. */
+static int check_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr)
+{
+	const struct cred *own = weft_squash_begin(dentry->d_sb);
+	unsigned int valid = attr->ia_valid;
+	kgid_t gid;
+	int error;
+
+	/* The size is checked under the lease. */
+	attr->ia_valid &= ~ATTR_SIZE;
+	error = setattr_prepare(idmap, dentry, attr);
+	attr->ia_valid |= valid & ATTR_SIZE;
+	weft_squash_end(own);
+	if (error || !weft_sb(dentry->d_sb)->nobody)
+		return error;
+	if ((valid & ATTR_UID && uid_eq(attr->ia_uid, GLOBAL_ROOT_UID)) ||
+	    (changes_group(d_inode(dentry), attr) && gid_eq(attr->ia_gid, GLOBAL_ROOT_GID)))
+		return -EPERM;
+	gid = valid & ATTR_GID ? attr->ia_gid : d_inode(dentry)->i_gid;
+	if (valid & ATTR_MODE && attr->ia_mode & S_ISGID && !d_is_dir(dentry) &&
+	    gid_eq(gid, GLOBAL_ROOT_GID))
+		attr->ia_mode &= ~S_ISGID;
+	return 0;
+}
+
+/* As on a local disk, root may give a file to those who have no room for it. */
+static int set_within_quota(struct inode *inode, const struct iattr *attr, unsigned int valid)
+{
+	struct weft_mount *mount = weft_sb(inode->i_sb);
+	u32 ids[WEFT_QUOTA_TYPES] = {};
+	struct weft_claim claim = {};
+	int error = 0;
+
+	if (changes_group(inode, attr) && weft_has_quotas(mount, WEFT_QUOTA_GROUP) &&
+	    (mount->nobody || !capable(CAP_SYS_RESOURCE))) {
+		ids[WEFT_QUOTA_GROUP] = from_kgid(&init_user_ns, attr->ia_gid);
+		error = weft_quota_claim(mount, &claim, ids, READ_ONCE(inode->i_blocks) * 512, 1);
+	}
+	error = error ?: set_on_mdt(inode, attr, valid);
+	weft_quota_end(mount, &claim, !error);
+	return error;
+}
+
 int weft_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr)
 {
 	struct inode *inode = d_inode(dentry);
@@ -268,15 +324,12 @@ int weft_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *a
 	if (error)
 		return error;
 	drop_setid_bits(idmap, inode, attr);
-	valid = attr->ia_valid;
-	/* The size is checked under the lease. */
-	attr->ia_valid &= ~ATTR_SIZE;
-	error = setattr_prepare(idmap, dentry, attr);
-	attr->ia_valid = valid;
+	error = check_setattr(idmap, dentry, attr);
 	if (error)
 		return error;
+	valid = attr->ia_valid;
 	if (valid & IDENTITY_ATTRS || (!for_holder && valid & (TIME_ATTRS | ATTR_CTIME)))
-		error = set_on_mdt(inode, attr, for_holder ? valid & IDENTITY_ATTRS : valid);
+		error = set_within_quota(inode, attr, for_holder ? valid & IDENTITY_ATTRS : valid);
 	if (!error && for_holder)
 		error = set_content(weft_i(inode), attr);
 	return error;

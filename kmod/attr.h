@@ -4,6 +4,7 @@
 #define WEFT_ATTR_H
 
 #include "acl.h"
+#include "project.h"
 #include "xattr.h"
 
 int weft_permission(struct mnt_idmap *idmap, struct inode *inode, int mask);
@@ -14,6 +15,7 @@ WEFT_UPDATE_TIME(weft_update_time);
 
 #define WEFT_ATTR_OPERATIONS                                                             \
 	.permission = weft_permission, .getattr = weft_getattr, .setattr = weft_setattr, \
-	.update_time = weft_update_time, .listxattr = weft_listxattr
+	.update_time = weft_update_time, .listxattr = weft_listxattr,                    \
+	.fileattr_get = weft_fileattr_get, .fileattr_set = weft_fileattr_set
 
 #endif

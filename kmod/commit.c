@@ -13,6 +13,9 @@ static bool can_settle(const struct weft_inode *wi)
 
 	if (!wi->unsettled || wi->size_unknown || wi->cut_from || !weft_is_clean(wi))
 		return false;
+	/* The migration's own use stays, and no store can begin. */
+	if (wi->migrating)
+		return !wi->writers && !wi->preparing;
 	/* A PREPARE that meets a recall is void, and waits for it. */
 	return wi->draining ? !wi->users :
 			      !wi->writers && !wi->preparing && !mapping_writably_mapped(mapping);
@@ -81,6 +84,8 @@ static int add(struct weft_op *op, struct weft_inode *wi, u32 flags)
 	struct inode *inode = &wi->vfs;
 	struct weft_commit *commit;
 
+	if (!weft_actor_write(&op->call.body, &wi->writer))
+		return -ENOSPC;
 	commit = weft_write(&op->call.body, WEFT_REC_COMMIT, sizeof(*commit), wi->layout,
 			    flags & WEFT_COMMIT_SIZE ? wi->layout_size : 0);
 	if (!commit)
@@ -144,7 +149,8 @@ int weft_commit(struct weft_inode *wi, u32 wish)
 			return -EINTR;
 		spin_lock(&wi->lock);
 		idle = !wi->committing && !flags_to_send(wi, wish);
-		room = WEFT_RECORD_SIZE(sizeof(struct weft_commit), wi->layout_size);
+		room = WEFT_CALLER_SIZE +
+		       WEFT_RECORD_SIZE(sizeof(struct weft_commit), wi->layout_size);
 		spin_unlock(&wi->lock);
 		if (idle)
 			return 0;

@@ -1,29 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/ctype.h>
 #include <linux/slab.h>
 #include <linux/string_helpers.h>
 
 #include "context.h"
 #include "lnetlike/kernel/wnet.h"
+#include "scope.h"
 #include "super.h"
 
 enum {
 	OPTION_KEY,
 	OPTION_CHECKSUM,
 	OPTION_PREFETCH,
+	OPTION_JOB_VARIABLE,
 };
 
 const struct fs_parameter_spec weft_parameters[] = {
 	fsparam_string("key", OPTION_KEY),
 	fsparam_flag_no("checksum", OPTION_CHECKSUM),
 	fsparam_flag_no("prefetch", OPTION_PREFETCH),
+	fsparam_string("jobvar", OPTION_JOB_VARIABLE),
 	{},
 };
 
 struct weft_context {
 	struct weft_options options;
-	bool names_checksum, names_prefetch;
+	bool names_checksum, names_prefetch, names_job_variable;
 	const char *subdirectory; /* in fc->source */
 };
+
+static int parse_job_variable(struct fs_context *fc, struct weft_options *options, const char *name)
+{
+	const char *end = name;
+
+	while (isascii(*end) && (isalnum(*end) || *end == '_'))
+		end++;
+	if (*end || strscpy(options->job_variable, name, sizeof(options->job_variable)) <= 0)
+		return invalf(fc, "jobvar= takes a variable's name, of up to %d characters",
+			      WEFT_JOB_VARIABLE_MAX);
+	return 0;
+}
 
 static int parse_parameter(struct fs_context *fc, struct fs_parameter *parameter)
 {
@@ -46,6 +62,9 @@ static int parse_parameter(struct fs_context *fc, struct fs_parameter *parameter
 		options->no_prefetch = result.negated;
 		context->names_prefetch = true;
 		return 0;
+	case OPTION_JOB_VARIABLE:
+		context->names_job_variable = true;
+		return parse_job_variable(fc, options, parameter->string);
 	default:
 		return option;
 	}
@@ -116,11 +135,22 @@ static int get_tree(struct fs_context *fc)
 
 static int reconfigure(struct fs_context *fc)
 {
-	struct weft_options *mounted = &weft_sb(fc->root->d_sb)->options;
+	struct weft_mount *mount = weft_sb(fc->root->d_sb);
+	struct weft_options *mounted = &mount->options;
 	struct weft_context *context = fc->fs_private;
+	int error;
 
 	if (context->names_checksum && context->options.no_checksum != mounted->no_checksum)
 		return invalf(fc, "a remount cannot change checksum; unmount first");
+	if (context->names_job_variable &&
+	    strcmp(context->options.job_variable, mounted->job_variable))
+		return invalf(fc, "a remount cannot change jobvar; unmount first");
+	error = context->options.has_key ? weft_scope_change_key(mount, fc, context->options.key) :
+					   0;
+	if (error)
+		return error;
+	if (weft_scope_is_read_only(mount))
+		fc->sb_flags |= SB_RDONLY;
 	if (context->names_prefetch)
 		WRITE_ONCE(mounted->no_prefetch, context->options.no_prefetch);
 	return sync_filesystem(fc->root->d_sb);
@@ -140,7 +170,13 @@ static const struct fs_context_operations context_ops = {
 
 int weft_context_init(struct fs_context *fc)
 {
-	fc->fs_private = kzalloc(sizeof(struct weft_context), GFP_KERNEL);
+	struct weft_context *context = kzalloc(sizeof(*context), GFP_KERNEL);
+
+	if (!context)
+		return -ENOMEM;
+	strscpy(context->options.job_variable, WEFT_JOB_VARIABLE,
+		sizeof(context->options.job_variable));
+	fc->fs_private = context;
 	fc->ops = &context_ops;
-	return fc->fs_private ? 0 : -ENOMEM;
+	return 0;
 }

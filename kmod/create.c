@@ -6,6 +6,8 @@
 #include "create.h"
 #include "dentry.h"
 #include "prefetch.h"
+#include "quota.h"
+#include "scope.h"
 #include "session.h"
 #include "xattr.h"
 
@@ -19,6 +21,8 @@ struct birth {
 	struct weft_acl_value acls[2];
 	struct weft_create record;
 	size_t text_size, acls_size;
+	struct weft_claim claim;
+	bool over_quota; /* which is no error if the name exists */
 };
 
 static int inherit_acls(struct inode *dir, struct birth *birth)
@@ -32,7 +36,32 @@ static int inherit_acls(struct inode *dir, struct birth *birth)
 	return weft_acl_encode(&birth->acls[1], inherited, ACL_TYPE_DEFAULT) ?: error;
 }
 
-/* Whatever it returns, the birth ends with free_acls(). */
+static void choose_owners(struct inode *dir, struct weft_create *create)
+{
+	const struct cred *own = weft_squash_begin(dir->i_sb);
+	kgid_t gid = current_fsgid();
+
+	if (dir->i_mode & S_ISGID)
+		gid = dir->i_gid;
+	else if (weft_sb(dir->i_sb)->nobody && gid_eq(gid, GLOBAL_ROOT_GID))
+		gid = KGIDT_INIT(WEFT_NOBODY);
+	create->uid = cpu_to_le32(from_kuid(&init_user_ns, current_fsuid()));
+	create->gid = cpu_to_le32(from_kgid(&init_user_ns, gid));
+	weft_squash_end(own);
+}
+
+static int claim_quota(struct inode *dir, struct birth *birth)
+{
+	const u32 ids[WEFT_QUOTA_TYPES] = { le32_to_cpu(birth->record.uid),
+					    le32_to_cpu(birth->record.gid),
+					    READ_ONCE(weft_i(dir)->project) };
+	int error = weft_quota_claim(weft_sb(dir->i_sb), &birth->claim, ids, 0, 1);
+
+	birth->over_quota = error == -EDQUOT;
+	return birth->over_quota ? 0 : error;
+}
+
+/* Whatever it returns, end_birth() follows. */
 static int conceive(struct inode *dir, const struct qstr *name, struct birth *birth)
 {
 	size_t path_size = birth->path ? strlen(birth->path) : 0;
@@ -42,6 +71,8 @@ static int conceive(struct inode *dir, const struct qstr *name, struct birth *bi
 
 	if (name->len > WEFT_NAME_MAX || path_size > WEFT_SYMLINK_MAX)
 		return -ENAMETOOLONG;
+	if (weft_sb(dir->i_sb)->nobody && (S_ISCHR(birth->mode) || S_ISBLK(birth->mode)))
+		return -EPERM;
 	error = inherit_acls(dir, birth) ?: weft_session_take_ino(weft_sb(dir->i_sb), &ino);
 	if (error)
 		return error;
@@ -53,19 +84,19 @@ static int conceive(struct inode *dir, const struct qstr *name, struct birth *bi
 		.ino = cpu_to_le64(ino),
 		.time = weft_now(dir),
 		.mode = cpu_to_le32(birth->mode | (setgid && S_ISDIR(birth->mode) ? S_ISGID : 0)),
-		.uid = cpu_to_le32(from_kuid(&init_user_ns, current_fsuid())),
-		.gid = cpu_to_le32(from_kgid(&init_user_ns, setgid ? dir->i_gid : current_fsgid())),
 		.rdev_major = cpu_to_le32(MAJOR(birth->rdev)),
 		.rdev_minor = cpu_to_le32(MINOR(birth->rdev)),
 		.flags = cpu_to_le32(birth->flags),
 		.name_size = cpu_to_le16(name->len),
 		.path_size = cpu_to_le16(path_size),
 	};
-	return 0;
+	choose_owners(dir, &birth->record);
+	return claim_quota(dir, birth);
 }
 
-static void free_acls(struct birth *birth)
+static void end_birth(struct inode *dir, struct birth *birth, bool created)
 {
+	weft_quota_end(weft_sb(dir->i_sb), &birth->claim, created);
 	kvfree(birth->acls[0].bytes);
 	kvfree(birth->acls[1].bytes);
 }
@@ -135,7 +166,10 @@ static bool may_log(struct inode *dir, const struct birth *birth)
 	const struct weft_oplog *log = &weft_sb(dir->i_sb)->oplog;
 
 	if (!weft_change_may_log(dir, WEFT_CONTENT) || !READ_ONCE(log->allowance) ||
-	    birth->acls_size > PAGE_SIZE)
+	    birth->acls_size > PAGE_SIZE || birth->over_quota)
+		return false;
+	/* That is allowed only while the directory is setgid, which another node may end. */
+	if (weft_sb(dir->i_sb)->nobody && !birth->record.gid)
 		return false;
 	return !S_ISREG(birth->mode) ||
 	       (birth->flags & WEFT_CREATE_INLINE && READ_ONCE(weft_i(dir)->files_inline) &&
@@ -242,7 +276,7 @@ static struct dentry *create(struct inode *dir, struct dentry *dentry, struct bi
 								     log_create(dir, dentry, birth);
 	*created = !result;
 	alias = result > 0 ? ask_to_create(dir, dentry, birth, created) : ERR_PTR(result);
-	free_acls(birth);
+	end_birth(dir, birth, *created);
 	return alias;
 }
 
@@ -330,7 +364,7 @@ int weft_tmpfile(struct mnt_idmap *idmap, struct inode *dir, struct file *file, 
 	struct weft_op *op = error ? ERR_PTR(error) : run_create(dir, &name, &birth);
 	struct inode *inode;
 
-	free_acls(&birth);
+	end_birth(dir, &birth, !IS_ERR(op));
 	if (IS_ERR(op))
 		return PTR_ERR(op);
 	inode = op->error ? ERR_PTR(-EIO) : weft_op_inode(op);

@@ -63,7 +63,8 @@ static int log_run(struct weft_inode *wi, struct run *run, u32 flags)
 
 	lockdep_assert_held(&wi->size_mutex);
 	if (!READ_ONCE(mount->closing))
-		store = weft_oplog_begin(mount, WEFT_REC_STORE, sizeof(*store), size);
+		store = weft_oplog_begin_for(mount, &wi->writer, WEFT_REC_STORE, sizeof(*store),
+					     size);
 	if (IS_ERR(store))
 		return PTR_ERR(store);
 	for (i = 0; i < run->count; i++)

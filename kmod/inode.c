@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/hash.h>
 #include <linux/slab.h>
+#include <weft/wire_admin.h>
 
 #include "inode.h"
 #include "names.h"
@@ -52,6 +53,7 @@ struct inode *weft_inode_alloc(struct super_block *sb)
 	mutex_init(&wi->local_locks_mutex);
 	wi->hold_until = jiffies;
 	wi->turn_until = jiffies;
+	wi->writer.uid = WEFT_EVENT_NO_USER;
 	wi->written_at = jiffies - 60 * HZ;
 	return &wi->vfs;
 }
@@ -207,6 +209,15 @@ static void take_attributes(struct weft_inode *wi, const struct weft_state *stat
 	wi->files_inline = le32_to_cpu(state->flags) & WEFT_STATE_INLINE_FILES;
 }
 
+static void take_capability(struct weft_inode *wi, const struct weft_state *state)
+{
+	const struct weft_vouched_state *vouched =
+		weft_record_fixed(weft_record_of(state), WEFT_REC_STATE, sizeof(*vouched));
+
+	if (vouched && weft_mount_of(wi)->scope.root)
+		WRITE_ONCE(wi->mac, vouched->mac);
+}
+
 /* The client held nothing of a regular file's content, and now does. */
 static void begin_holding(struct weft_inode *wi, const struct weft_state *state)
 {
@@ -285,6 +296,7 @@ static void apply(struct weft_inode *wi, const struct weft_state *state, void **
 	if (seq > wi->attr_seq) {
 		wi->attr_seq = seq;
 		take_attributes(wi, state);
+		take_capability(wi, state);
 	}
 	if (seq <= wi->void_seq || seq < READ_ONCE(weft_mount_of(wi)->session.min_seq))
 		return;

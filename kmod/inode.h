@@ -54,6 +54,7 @@ struct weft_inode {
 	bool atime_unsent;
 	bool unwanted; /* by the MDT: drop it when unused */
 	u32 project;
+	__le64 mac; /* of its capability, or zero */
 	struct timespec64 btime;
 	struct weft_xattrs *xattrs;
 	u64 xattrs_since; /* older ones predate a change by this client */
@@ -74,6 +75,7 @@ struct weft_inode {
 	unsigned long fled_at; /* in jiffies */
 	bool born_shared; /* in a directory that was not leased */
 	unsigned int write_errors;
+	struct weft_actor writer; /* the last; read without the lock, as it is only a label */
 	void *layout; /* may be NULL while the data is in the MDT */
 	size_t layout_size;
 	unsigned int users, writers; /* uses, and those of them that write */
@@ -87,6 +89,7 @@ struct weft_inode {
 	unsigned int abandoned; /* changes of objects in flight, whose callers were killed */
 	unsigned long hold_until, turn_until, granted_at, written_at; /* in jiffies */
 	bool draining; /* no new uses */
+	bool migrating; /* no new uses that write */
 	bool prepared; /* the objects may be written */
 	bool unsettled; /* on the MDT, and this client is to settle it */
 	bool size_unknown; /* the OSTs must be asked first */

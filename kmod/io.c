@@ -47,13 +47,12 @@ void weft_extent_init(struct weft_extent *extent, const struct weft_inode *wi,
 	};
 }
 
-void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece)
+void weft_piece_in(const struct weft_inode *wi, const void *layout, size_t size, loff_t pos,
+		   struct weft_piece *piece)
 {
-	const struct weft_component *component;
+	const struct weft_component *component = weft_component_at(layout, size, pos);
 	struct weft_place place;
 
-	spin_lock(&wi->lock);
-	component = weft_component_at(wi->layout, wi->layout_size, pos);
 	piece->in_mdt = false;
 	piece->placed = component->flags & WEFT_COMPONENT_PLACED;
 	if (piece->placed) {
@@ -69,6 +68,12 @@ void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece)
 		piece->length = le64_to_cpu(component->end) - pos;
 		piece->is_hole = true;
 	}
+}
+
+void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece)
+{
+	spin_lock(&wi->lock);
+	weft_piece_in(wi, wi->layout, wi->layout_size, pos, piece);
 	spin_unlock(&wi->lock);
 }
 
@@ -86,17 +91,20 @@ void weft_piece_to_read(struct weft_inode *wi, loff_t pos, struct weft_piece *pi
 	};
 }
 
-void weft_piece_exists(struct weft_inode *wi, loff_t pos)
+void weft_piece_exists_in(void *layout, size_t size, loff_t pos)
 {
-	const struct weft_component *component;
-	struct weft_stripe *stripes;
+	const struct weft_component *component = weft_component_at(layout, size, pos);
+	struct weft_stripe *stripes = (struct weft_stripe *)weft_stripes(component);
 
-	spin_lock(&wi->lock);
-	component = weft_component_at(wi->layout, wi->layout_size, pos);
-	stripes = (struct weft_stripe *)weft_stripes(component);
 	if (component->flags & WEFT_COMPONENT_PLACED)
 		stripes[weft_place_of(component, pos).stripe].flags |=
 			cpu_to_le16(WEFT_STRIPE_EXISTS);
+}
+
+void weft_piece_exists(struct weft_inode *wi, loff_t pos)
+{
+	spin_lock(&wi->lock);
+	weft_piece_exists_in(wi->layout, wi->layout_size, pos);
 	spin_unlock(&wi->lock);
 }
 
@@ -116,6 +124,9 @@ struct weft_io *weft_io_start(struct weft_inode *wi, u16 opcode, loff_t pos,
 	weft_call_init(&io->call, mount, target, opcode, io->body, sizeof(io->body));
 	extent = weft_write(&io->call.body, WEFT_REC_EXTENT, sizeof(*extent), NULL, 0);
 	*extent = piece->extent;
+	weft_capability_write(&io->call.body, wi);
+	if (opcode == WEFT_OP_WRITE)
+		weft_actor_name(weft_call_caller(&io->call), &wi->writer);
 	io->call.request.flags = opcode == WEFT_OP_READ ? WNET_BULK_IN : WNET_BULK_OUT;
 	/* A recall may wait for this. */
 	if (piece->in_mdt) {

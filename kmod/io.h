@@ -5,11 +5,12 @@
 
 #include <weft/wire_ost.h>
 
-#include "inode.h"
+#include "scope.h"
 #include "target.h"
 
 #define WEFT_IO_VECS (WNET_MAX_BULK / PAGE_SIZE + 1)
-#define WEFT_EXTENT_BODY (WEFT_CALLER_SIZE + WEFT_RECORD_SIZE(sizeof(struct weft_extent), 0))
+#define WEFT_EXTENT_BODY \
+	(WEFT_CALLER_SIZE + WEFT_RECORD_SIZE(sizeof(struct weft_extent), 0) + WEFT_CAPABILITY_SIZE)
 
 /* Where a byte of a file is, and for how many bytes that goes on. */
 struct weft_piece {
@@ -37,6 +38,10 @@ void weft_io_pool_destroy(void);
 /* Names a stripe's object. Needs the inode's lock, or a copy of the layout. */
 void weft_extent_init(struct weft_extent *extent, const struct weft_inode *wi,
 		      const struct weft_component *component, unsigned int stripe);
+/* These two are for a layout that is the caller's own. */
+void weft_piece_in(const struct weft_inode *wi, const void *layout, size_t size, loff_t pos,
+		   struct weft_piece *piece);
+void weft_piece_exists_in(void *layout, size_t size, loff_t pos);
 /* Needs a layout, which a file in objects has once its content has been held. */
 void weft_piece_at(struct weft_inode *wi, loff_t pos, struct weft_piece *piece);
 /* The same, or the MDT while that has the data. */
@@ -58,7 +63,7 @@ void weft_io_zero_rest(struct weft_io *io);
 
 static inline struct weft_extent *weft_io_extent(struct weft_io *io)
 {
-	return (void *)io->body + sizeof(io->body) - sizeof(struct weft_extent);
+	return (void *)io->body + WEFT_CALLER_SIZE + sizeof(struct weft_record);
 }
 
 static inline struct weft_io *weft_io_of(struct weft_call *call)

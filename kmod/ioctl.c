@@ -2,34 +2,63 @@
 #include <linux/mount.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <weft/wire_settings.h>
 
 #include "change.h"
 #include "commit.h"
 #include "ioctl.h"
 #include "lease.h"
+#include "migrate.h"
+#include "quota.h"
 #include "recall.h"
+#include "scope.h"
 #include "statfs.h"
 #include "writeback.h"
+
+static int copy_records_out(struct weft_ioc_layout __user *argument,
+			    struct weft_ioc_layout *request, const void *records, size_t size)
+{
+	size_t room = request->size;
+
+	request->size = size;
+	if (copy_to_user(argument, request, sizeof(*request)))
+		return -EFAULT;
+	if (size > room)
+		return -ERANGE;
+	return copy_to_user(u64_to_user_ptr(request->buffer), records, size) ? -EFAULT : 0;
+}
 
 static int copy_layout_out(const struct weft_op *op, struct weft_ioc_layout __user *argument,
 			   struct weft_ioc_layout *request)
 {
 	const struct weft_layout_info *info =
 		weft_op_reply(op, WEFT_REC_LAYOUT_INFO, sizeof(*info));
-	size_t room = request->size;
 
 	if (!info)
 		return -EIO;
-	request->size = weft_record_tail_size(weft_record_of(info));
 	request->origin = le32_to_cpu(info->origin);
-	if (copy_to_user(argument, request, sizeof(*request)))
+	return copy_records_out(argument, request, weft_record_tail(weft_record_of(info)),
+				weft_record_tail_size(weft_record_of(info)));
+}
+
+static int get_pools(struct weft_mount *mount, struct weft_ioc_layout __user *argument)
+{
+	struct weft_op_shape shape = { .opcode = WEFT_OP_LIST_POOLS };
+	struct weft_ioc_layout request;
+	struct weft_op *op;
+	int error;
+
+	if (copy_from_user(&request, argument, sizeof(request)))
 		return -EFAULT;
-	if (request->size > room)
-		return -ERANGE;
-	if (copy_to_user(u64_to_user_ptr(request->buffer), weft_record_tail(weft_record_of(info)),
-			 request->size))
-		return -EFAULT;
-	return 0;
+	op = weft_op_create(mount, &shape);
+	if (!op)
+		return -ENOMEM;
+	error = weft_op_add_bulk(op, WEFT_MAX_SETTINGS, WNET_BULK_IN) ?: weft_op_ask(op);
+	error = error ?:
+			copy_records_out(argument, &request, op->bulk,
+					 op->call.request.bulk_received);
+	weft_op_put(op);
+	return error;
 }
 
 static int get_layout(struct inode *inode, struct weft_ioc_layout __user *argument)
@@ -73,17 +102,19 @@ static int stop_writing(struct weft_inode *wi)
 	return error;
 }
 
-/* A layout that somebody chose is followed from the first byte. */
+/* A layout that somebody chose is followed from the first byte, unless it says otherwise. */
 static void layout_answered(struct weft_op *op)
 {
 	struct weft_inode *wi = op->held->wi;
 	const struct weft_state *state = op->error ? NULL : weft_op_state(op, wi->vfs.i_ino);
+	bool starts_inline = state && le32_to_cpu(state->attr.flags) & WEFT_ATTR_INLINE;
 
 	spin_lock(&wi->lock);
-	if (state && state->mode[WEFT_CONTENT] != WEFT_NONE && wi->layout)
+	if (state && !starts_inline && state->mode[WEFT_CONTENT] != WEFT_NONE && wi->layout)
 		WRITE_ONCE(wi->home, WEFT_IN_OBJECTS);
 	/* The reply had no layout. Nothing may be written until a new lease brings it. */
-	if (!op->error && weft_is_inline(wi) && wi->lease[WEFT_CONTENT].mode != WEFT_NONE) {
+	if (!op->error && (starts_inline || weft_is_inline(wi)) &&
+	    wi->lease[WEFT_CONTENT].mode != WEFT_NONE) {
 		wi->draining = true;
 		weft_recall_content(wi);
 	}
@@ -94,12 +125,8 @@ static int send_layout(struct inode *inode, const void *layout, size_t size)
 {
 	struct weft_set_layout *set;
 	struct weft_change change;
-	int error = weft_refresh_identity(weft_i(inode));
+	int error = S_ISREG(inode->i_mode) ? stop_writing(weft_i(inode)) : 0;
 
-	if (!error && !inode_owner_or_capable(&nop_mnt_idmap, inode))
-		error = -EPERM;
-	if (!error && S_ISREG(inode->i_mode))
-		error = stop_writing(weft_i(inode));
 	error = error ?:
 			weft_change_create(&change, weft_sb(inode->i_sb), WEFT_REC_SET_LAYOUT,
 					   sizeof(*set), size);
@@ -117,7 +144,19 @@ static int send_layout(struct inode *inode, const void *layout, size_t size)
 	return error;
 }
 
-static int set_layout(struct file *file, const struct weft_ioc_layout __user *argument)
+static int set_layout(struct inode *inode, const void *layout, size_t size)
+{
+	int error = down_write_killable(&inode->i_rwsem);
+
+	if (!error) {
+		error = send_layout(inode, layout, size);
+		inode_unlock(inode);
+	}
+	return error;
+}
+
+static int change_layout(struct file *file, const struct weft_ioc_layout __user *argument,
+			 bool migrates)
 {
 	struct inode *inode = file_inode(file);
 	struct weft_ioc_layout request;
@@ -128,24 +167,68 @@ static int set_layout(struct file *file, const struct weft_ioc_layout __user *ar
 		return -EFAULT;
 	if (request.origin || request.size > WEFT_MAX_LAYOUT)
 		return -EINVAL;
-	if (S_ISREG(inode->i_mode) && !(file->f_mode & FMODE_WRITE))
+	if (migrates && !S_ISREG(inode->i_mode))
+		return -EISDIR;
+	if (S_ISREG(inode->i_mode) && !(file->f_mode & (migrates ? FMODE_READ : FMODE_WRITE)))
 		return -EBADF;
 	layout = memdup_user(u64_to_user_ptr(request.buffer), request.size);
 	if (IS_ERR(layout))
 		return PTR_ERR(layout);
-	if ((request.size || S_ISREG(inode->i_mode)) && weft_layout_fault(layout, request.size))
+	if (((request.size || S_ISREG(inode->i_mode)) && weft_layout_fault(layout, request.size)) ||
+	    (migrates && weft_layout_starts_inline(layout, request.size)))
 		error = -EINVAL;
 	else
 		error = mnt_want_write_file(file);
 	if (!error) {
-		error = down_write_killable(&inode->i_rwsem);
-		if (!error) {
-			error = send_layout(inode, layout, request.size);
-			inode_unlock(inode);
-		}
+		error = weft_refresh_identity(weft_i(inode)) ?:
+				weft_caller_owns(inode)	     ? 0 :
+							       -EPERM;
+		if (!error && migrates)
+			error = weft_migrate(weft_i(inode), layout, request.size);
+		else if (!error)
+			error = set_layout(inode, layout, request.size);
 		mnt_drop_write_file(file);
 	}
 	kfree(layout);
+	return error;
+}
+
+static bool may_see(const struct weft_quota *quota)
+{
+	u32 id = le32_to_cpu(quota->id);
+
+	if (quota->type == WEFT_QUOTA_USER && uid_eq(KUIDT_INIT(id), current_euid()))
+		return true;
+	if (quota->type == WEFT_QUOTA_GROUP && in_egroup_p(KGIDT_INIT(id)))
+		return true;
+	return quota->type >= WEFT_QUOTA_PROJECT || capable(CAP_SYS_ADMIN);
+}
+
+static int get_quota(struct weft_mount *mount, struct weft_quota __user *argument)
+{
+	struct weft_quota quota;
+	int error;
+
+	if (copy_from_user(&quota, argument, sizeof(quota)))
+		return -EFAULT;
+	error = may_see(&quota) ? weft_quota_get(mount, &quota) : -EPERM;
+	return error ?: copy_to_user(argument, &quota, sizeof(quota)) ? -EFAULT : 0;
+}
+
+static int set_quota(struct file *file, const struct weft_quota __user *argument)
+{
+	struct weft_quota quota;
+	int error;
+
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (copy_from_user(&quota, argument, sizeof(quota)))
+		return -EFAULT;
+	error = mnt_want_write_file(file);
+	if (error)
+		return error;
+	error = weft_quota_set(weft_sb(file_inode(file)->i_sb), &quota);
+	mnt_drop_write_file(file);
 	return error;
 }
 
@@ -175,15 +258,23 @@ static int get_targets(struct weft_mount *mount, struct weft_ioc_targets __user 
 
 long weft_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
+	struct weft_mount *mount = weft_sb(file_inode(file)->i_sb);
 	void __user *pointer = (void __user *)argument;
 
 	switch (command) {
 	case WEFT_IOC_GET_LAYOUT:
 		return get_layout(file_inode(file), pointer);
 	case WEFT_IOC_SET_LAYOUT:
-		return set_layout(file, pointer);
+	case WEFT_IOC_MIGRATE:
+		return change_layout(file, pointer, command == WEFT_IOC_MIGRATE);
 	case WEFT_IOC_GET_TARGETS:
-		return get_targets(weft_sb(file_inode(file)->i_sb), pointer);
+		return get_targets(mount, pointer);
+	case WEFT_IOC_GET_POOLS:
+		return get_pools(mount, pointer);
+	case WEFT_IOC_GET_QUOTA:
+		return get_quota(mount, pointer);
+	case WEFT_IOC_SET_QUOTA:
+		return set_quota(file, pointer);
 	default:
 		return -ENOTTY;
 	}

@@ -3,6 +3,7 @@
 #include "lease.h"
 #include "op.h"
 #include "outgrow.h"
+#include "scope.h"
 #include "size.h"
 
 /* One store can take a fault, its retry and page_mkwrite, and all of that twice. */
@@ -16,7 +17,7 @@ static struct weft_op *lease_op(struct weft_mount *mount, u64 ino, u8 content, u
 	struct weft_want *want;
 	struct weft_op_shape shape = {
 		.opcode = WEFT_OP_LEASE,
-		.records = WEFT_RECORD_SIZE(sizeof(*want), 0) +
+		.records = WEFT_RECORD_SIZE(sizeof(*want), 0) + WEFT_CAPABILITY_SIZE +
 			   WEFT_RECORD_SIZE(sizeof(struct weft_full_ost), 0),
 		.context = sizeof(struct weft_use),
 	};
@@ -47,6 +48,7 @@ static int refresh(struct weft_inode *wi, u8 content)
 
 	if (!op)
 		return -ENOMEM;
+	weft_capability_write(&op->call.body, wi);
 	weft_op_follow(op, wi);
 	error = ask(op);
 	weft_op_put(op);
@@ -105,7 +107,8 @@ static bool must_wait(const struct weft_inode *wi, const struct weft_use *use)
 {
 	return READ_ONCE(wi->draining) || READ_ONCE(wi->abandoned) ||
 	       (use->flags & WEFT_USE_OBJECTS && READ_ONCE(wi->settling)) ||
-	       (use->flags & WEFT_USE_WRITE && READ_ONCE(wi->lease[WEFT_CONTENT].changing));
+	       (use->flags & WEFT_USE_WRITE &&
+		(READ_ONCE(wi->lease[WEFT_CONTENT].changing) || READ_ONCE(wi->migrating)));
 }
 
 static bool admit(struct weft_inode *wi, struct weft_use *use)
@@ -157,6 +160,8 @@ static void end_preparing(struct weft_inode *wi, const struct weft_use *use)
 	wi->preparing--;
 	weft_activate(wi);
 	spin_unlock(&wi->lock);
+	if (READ_ONCE(wi->migrating))
+		wake_up_all(&wi->wait);
 }
 
 static void lease_abandoned(struct weft_op *op)
@@ -200,6 +205,7 @@ static int ask_for_use(struct weft_inode *wi, struct weft_use *use)
 	}
 	if (use->flags & WEFT_USE_OBJECTS)
 		describe_write(op, wi, use);
+	weft_capability_write(&op->call.body, wi);
 	*(struct weft_use *)op->context = *use;
 	op->on_answer = lease_answered;
 	op->on_abandon = lease_abandoned;
@@ -273,6 +279,16 @@ static int make_ready(struct weft_inode *wi, struct weft_use *use)
 	return !placed;
 }
 
+static void note_writer(struct weft_inode *wi)
+{
+	struct weft_actor actor;
+
+	weft_actor_of_current(&weft_mount_of(wi)->jobs, &actor);
+	spin_lock(&wi->lock);
+	wi->writer = actor;
+	spin_unlock(&wi->lock);
+}
+
 int weft_use_begin(struct weft_inode *wi, struct weft_use *use)
 {
 	int result;
@@ -281,6 +297,8 @@ int weft_use_begin(struct weft_inode *wi, struct weft_use *use)
 		result = acquire(wi, use);
 		if (result)
 			return result;
+		if (use->flags & WEFT_USE_WRITE && !(use->flags & WEFT_USE_UNNAMED))
+			note_writer(wi);
 		result = make_ready(wi, use);
 		if (result)
 			weft_use_end(wi, use);
@@ -313,7 +331,7 @@ void weft_use_end(struct weft_inode *wi, const struct weft_use *use)
 		wi->lingerers--;
 		wi->hold_until = jiffies + MIN_HOLD;
 	}
-	wake = wi->lease[WEFT_CONTENT].recalled;
+	wake = wi->lease[WEFT_CONTENT].recalled || wi->migrating;
 	spin_unlock(&wi->lock);
 	if (wake)
 		wake_up_all(&wi->wait);

@@ -20,6 +20,7 @@
 #define WEFT_USE_MAY_INLINE 0x40 /* with OBJECTS: the MDT will do, if they fit and it has room */
 #define WEFT_USE_FAULT 0x80 /* with OBJECTS: the file cannot grow, so the MDT will always do */
 #define WEFT_USE_NOT_INLINE 0x100 /* with WRITE: the file must leave the MDT */
+#define WEFT_USE_UNNAMED 0x200 /* with WRITE: the caller does not count as its writer */
 
 struct weft_use {
 	unsigned int flags;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/module.h>
+#include <weft/version.h>
 
 #include "context.h"
 #include "io.h"
@@ -52,4 +53,5 @@ static void __exit weft_exit(void)
 module_init(weft_init);
 module_exit(weft_exit);
 MODULE_DESCRIPTION("The Weft parallel filesystem");
+MODULE_VERSION(WEFT_VERSION);
 MODULE_LICENSE("GPL");

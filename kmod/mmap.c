@@ -3,6 +3,7 @@
 #include <linux/mm.h>
 #include <weft/wire_ost.h>
 
+#include "charge.h"
 #include "grant.h"
 #include "mmap.h"
 #include "objects.h"
@@ -97,17 +98,25 @@ static vm_fault_t weft_page_mkwrite(struct vm_fault *vmf)
 		.start = (u64)vmf->pgoff << PAGE_SHIFT,
 		.length = 1,
 	};
+	struct folio *folio = page_folio(vmf->page);
+	loff_t pos = round_down(use.start, folio_size(folio));
+	size_t size = clamp_t(loff_t, i_size_read(inode) - pos, 0,
+			      folio_test_dirty(folio) ? 0 : folio_size(folio));
+	struct weft_claim claim = { .is_fault = true };
 	vm_fault_t result;
 	int error;
 
 	sb_start_pagefault(inode->i_sb);
-	error = weft_use_begin(weft_i(inode), &use);
+	error = weft_charge_begin(weft_i(inode), &claim, pos, &size, false) ?:
+			weft_use_begin(weft_i(inode), &use);
 	if (error) {
-		result = fault_error(error);
+		result = error == -EAGAIN ? VM_FAULT_NOPAGE : fault_error(error);
 	} else {
-		result = store_into(weft_i(inode), &use, page_folio(vmf->page));
+		result = store_into(weft_i(inode), &use, folio);
 		weft_use_end(weft_i(inode), &use);
 	}
+	weft_charge_end(weft_i(inode), &claim, pos + size,
+			     result == VM_FAULT_LOCKED ? size : 0);
 	sb_end_pagefault(inode->i_sb);
 	return result;
 }

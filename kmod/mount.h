@@ -2,7 +2,7 @@
 /*
  * One mount, which is one client.
  *
- * Lock order: i_rwsem, the mmap lock, a use of the content (lease.h),
+ * Lock order: i_rwsem, the mmap lock, weft_quotas.mutex, a use of the content (lease.h),
  * weft_inode.size_mutex, invalidate_lock, the folio lock, weft_oplog.mutex,
  * weft_mount.table_lock, weft_inode.lock, and last i_lock or any other spinlock here.
  */
@@ -10,13 +10,18 @@
 #define WEFT_MOUNT_H
 
 #include <linux/fs.h>
+#include <linux/hashtable.h>
 #include <linux/siphash.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
+#include <weft/opcodes.h>
 #include <weft/wire_mgt.h>
+#include <weft/wire_quota.h>
+
+#include "actor.h"
 
 #define WEFT_TOMBSTONE_BITS 10
-#define WEFT_OPCODES 0x60
+#define WEFT_MAX_GROWING 256
 
 #define weft_log(level, mount, format, ...) \
 	pr_##level##_ratelimited("weft: %s: " format "\n", (mount)->options.fs_name, ##__VA_ARGS__)
@@ -29,12 +34,14 @@ struct weft_options {
 	bool has_key;
 	bool no_checksum;
 	bool no_prefetch;
+	char job_variable[WEFT_JOB_VARIABLE_MAX + 1];
 };
 
 /* The targets and their servers. */
 struct weft_cluster {
 	struct xarray targets; /* only grows */
 	struct weft_target *mgt, *mdt;
+	struct mutex key_mutex; /* the key in the options, and adding a server */
 	spinlock_t lock; /* servers, stopped */
 	struct list_head servers;
 	bool stopped;
@@ -126,6 +133,18 @@ struct weft_prefetch {
 	unsigned long useful_at[WEFT_INTENTS]; /* in jiffies */
 };
 
+/* What the MDT has granted of the quotas, and what it has yet to hear of. */
+struct weft_quotas {
+	u32 limited; /* WEFT_ALLOWANCE_QUOTA() of each type that has limits */
+	struct mutex mutex; /* one request at a time */
+	struct delayed_work work;
+
+	spinlock_t lock; /* what follows, and every account */
+	DECLARE_HASHTABLE(accounts, 6);
+	unsigned int nr_growing;
+	struct weft_growth growing[WEFT_MAX_GROWING];
+};
+
 struct weft_mount {
 	struct super_block *sb;
 	struct net *net;
@@ -137,6 +156,10 @@ struct weft_mount {
 	struct weft_oplog oplog;
 	struct weft_name_caches name_caches;
 	struct weft_prefetch prefetch;
+	struct weft_quotas quotas;
+	struct weft_jobs jobs;
+	struct weft_scope scope; /* of the key; constant once mounted */
+	const struct cred *nobody; /* if root is squashed */
 
 	spinlock_t table_lock; /* the three below */
 	struct rb_root table; /* every inode, also while the VFS builds or evicts it */
@@ -145,6 +168,7 @@ struct weft_mount {
 
 	/* Recalls wait for the network, and must not hold up the work that keeps the session. */
 	struct workqueue_struct *session_wq, *lease_wq;
+	struct workqueue_struct *migration_wq; /* runs few at a time, for their buffers */
 	atomic_t background; /* requests and work items that hold inodes with no caller */
 	void *spare_reply;
 	siphash_key_t owner_key;

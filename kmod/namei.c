@@ -127,9 +127,12 @@ static int log_link(struct dentry *old, struct inode *dir, struct dentry *dentry
 
 static int weft_link(struct dentry *old, struct inode *dir, struct dentry *dentry)
 {
-	int error = flush_before_naming(old) ?: log_link(old, dir, dentry);
 	struct inode *inode = d_inode(old);
+	int error;
 
+	if (!weft_project_admits(dir, inode))
+		return -EXDEV;
+	error = flush_before_naming(old) ?: log_link(old, dir, dentry);
 	if (error == ASK_MDT) {
 		struct weft_op *op = run_link(WEFT_REC_LINK, dir, dentry, inode, 0);
 
@@ -289,6 +292,9 @@ static int weft_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct de
 
 	if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
 		return -EINVAL;
+	if (old_dir != new_dir && (!weft_project_admits(new_dir, d_inode(old)) ||
+				   (exchange && !weft_project_admits(old_dir, d_inode(new)))))
+		return -EXDEV;
 	error = flush_before_naming(old);
 	if (!error && exchange)
 		error = flush_before_naming(new);

@@ -9,6 +9,7 @@ struct fan {
 	struct weft_use use;
 	void *layout;
 	u16 opcode;
+	u32 extent_flags;
 	struct completion done;
 	struct work_struct release_work;
 
@@ -115,8 +116,10 @@ static int send_one(struct fan *fan, const struct weft_component *component, uns
 		       sizeof(object->body));
 	extent = weft_write(&object->call.body, WEFT_REC_EXTENT, sizeof(*extent), NULL, 0);
 	weft_extent_init(extent, fan->wi, component, stripe);
+	extent->flags |= cpu_to_le32(fan->extent_flags);
 	extent->offset = cpu_to_le64(offset);
 	extent->length = cpu_to_le64(length);
+	weft_capability_write(&object->call.body, fan->wi);
 	object->call.request.reply = object->reply;
 	object->call.request.reply_room = sizeof(object->reply);
 	object->call.done = object_done;
@@ -142,7 +145,7 @@ static int send_component(struct fan *fan, const struct weft_component *componen
 		return 0;
 	if (!(component->flags & WEFT_COMPONENT_PLACED)) {
 		spin_lock(&fan->lock);
-		if (fan->opcode == WEFT_OP_SEEK_HOLE)
+		if (fan->opcode == WEFT_OP_SEEK_HOLE || fan->extent_flags & WEFT_EXTENT_UNBACKED)
 			fan->sum.found = min(fan->sum.found, first);
 		spin_unlock(&fan->lock);
 		return 0;
@@ -190,8 +193,8 @@ static void abandon(struct fan *fan)
 		queue_work(weft_finish_wq, &fan->release_work);
 }
 
-int weft_objects_run(struct weft_inode *wi, const struct weft_use *use, u16 opcode, u64 start,
-		     u64 end, struct weft_objects_sum *sum)
+static int run(struct weft_inode *wi, const struct weft_use *use, u16 opcode, u32 extent_flags,
+	       u64 start, u64 end, struct weft_objects_sum *sum)
 {
 	struct fan *fan = kzalloc(sizeof(*fan), GFP_NOFS);
 	const struct weft_component *component;
@@ -208,6 +211,7 @@ int weft_objects_run(struct weft_inode *wi, const struct weft_use *use, u16 opco
 	fan->wi = wi;
 	fan->use = weft_use_copy(wi, use);
 	fan->opcode = opcode;
+	fan->extent_flags = extent_flags;
 	fan->pending = 1;
 	fan->sum.found = WEFT_EOF;
 	fan->sum.mtime.tv_sec = TIME64_MIN;
@@ -230,4 +234,19 @@ int weft_objects_run(struct weft_inode *wi, const struct weft_use *use, u16 opco
 	spin_unlock(&fan->lock);
 	release(fan);
 	return error;
+}
+
+int weft_objects_run(struct weft_inode *wi, const struct weft_use *use, u16 opcode, u64 start,
+		     u64 end, struct weft_objects_sum *sum)
+{
+	return run(wi, use, opcode, 0, start, end, sum);
+}
+
+int weft_objects_back(struct weft_inode *wi, const struct weft_use *use, u64 start, u64 end)
+{
+	struct weft_objects_sum sum;
+	int error = run(wi, use, WEFT_OP_STAT, WEFT_EXTENT_UNBACKED, start, end, &sum);
+
+	/* An older OST cannot tell. */
+	return error == -EOPNOTSUPP ? 0 : error ?: sum.found >= end;
 }

@@ -16,5 +16,7 @@ struct weft_objects_sum {
 /* STAT, CUT, PUNCH, ALLOCATE or a seek, under @use. A CUT drops everything from @start. */
 int weft_objects_run(struct weft_inode *wi, const struct weft_use *use, u16 opcode, u64 start,
 		     u64 end, struct weft_objects_sum *sum);
+/* Returns 1 if the whole range has blocks, written or only allocated; else 0 or an error. */
+int weft_objects_back(struct weft_inode *wi, const struct weft_use *use, u64 start, u64 end);
 
 #endif

@@ -20,6 +20,7 @@ struct weft_batch {
 	u64 pos;
 	unsigned long opened_at;
 	struct weft_writer records;
+	struct weft_actor actor; /* of the last CALLER */
 	unsigned int nr_changes, nr_inodes;
 	struct weft_inode **inodes;
 	u64 body[WEFT_CALLER_SIZE / sizeof(u64)];
@@ -73,6 +74,7 @@ void weft_oplog_allow(struct weft_mount *mount, const struct wnet_request *reque
 
 	if (!allowance)
 		return;
+	WRITE_ONCE(mount->quotas.limited, le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_QUOTAS);
 	WRITE_ONCE(mount->oplog.allowance, le32_to_cpu(allowance->bytes));
 	WRITE_ONCE(mount->oplog.allows_inline,
 		   le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_INLINE);
@@ -276,9 +278,19 @@ static bool fits(const struct weft_oplog *log, size_t size)
 	       batch->nr_inodes + INODES_PER_CHANGE <= BATCH_INODES;
 }
 
-void *weft_oplog_begin(struct weft_mount *mount, u16 type, size_t fixed_size, size_t tail_size)
+static void name_actor(struct weft_batch *batch, const struct weft_actor *actor)
 {
-	size_t size = WEFT_RECORD_SIZE(fixed_size, tail_size);
+	if (!batch->nr_changes)
+		weft_actor_name(weft_call_caller(&batch->call), actor);
+	else if (memcmp(&batch->actor, actor, sizeof(*actor)))
+		weft_actor_write(&batch->records, actor);
+	batch->actor = *actor;
+}
+
+void *weft_oplog_begin_for(struct weft_mount *mount, const struct weft_actor *actor, u16 type,
+			   size_t fixed_size, size_t tail_size)
+{
+	size_t size = WEFT_CALLER_SIZE + WEFT_RECORD_SIZE(fixed_size, tail_size);
 	struct weft_oplog *log = &mount->oplog;
 
 	for (;;) {
@@ -293,8 +305,17 @@ void *weft_oplog_begin(struct weft_mount *mount, u16 type, size_t fixed_size, si
 		if (fatal_signal_pending(current) || wait_event_killable(log->wait, has_room(log)))
 			return ERR_PTR(-EINTR);
 	}
+	name_actor(log->open, actor);
 	log->used_before = log->open->records.used;
 	return weft_write(&log->open->records, type, fixed_size, NULL, tail_size);
+}
+
+void *weft_oplog_begin(struct weft_mount *mount, u16 type, size_t fixed_size, size_t tail_size)
+{
+	struct weft_actor actor;
+
+	weft_actor_of_current(&mount->jobs, &actor);
+	return weft_oplog_begin_for(mount, &actor, type, fixed_size, tail_size);
 }
 
 bool weft_oplog_claim(struct weft_inode *wi, enum weft_part part)

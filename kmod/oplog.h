@@ -22,6 +22,9 @@ void weft_oplog_allow(struct weft_mount *mount, const struct wnet_request *reque
  * The caller claims what the change alters, makes the change in memory, and ends or cancels it.
  */
 void *weft_oplog_begin(struct weft_mount *mount, u16 type, size_t fixed_size, size_t tail_size);
+/* The same, for a change that another has made. */
+void *weft_oplog_begin_for(struct weft_mount *mount, const struct weft_actor *actor, u16 type,
+			   size_t fixed_size, size_t tail_size);
 /* Whether the part is held under WRITE. If so it goes back only after the change. Needs its lock. */
 bool weft_oplog_claim(struct weft_inode *wi, enum weft_part part);
 /* @loose: a create in a shared directory may overtake it. */

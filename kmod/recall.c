@@ -10,6 +10,7 @@
 #include "reply.h"
 #include "returns.h"
 #include "size.h"
+#include "trace.h"
 #include "writeback.h"
 
 #define PAUSE (msecs_to_jiffies(5) + 1) /* in its appends ends a writer's turn */
@@ -267,6 +268,7 @@ static void receive(struct weft_mount *mount, const struct weft_recall *recall)
 	struct weft_inode *wi;
 	bool taken = false;
 
+	trace_weft_recall(mount, recall);
 	/* Once the mount is closing, its inodes are clean, unused, and must gain no reference. */
 	spin_lock(&mount->table_lock);
 	wi = weft_inode_find_locked(mount, ino);

@@ -9,7 +9,9 @@
 #include "oplog.h"
 #include "recall.h"
 #include "returns.h"
+#include "scope.h"
 #include "session.h"
+#include "trace.h"
 
 #define CLOSE_TIMEOUT (5 * HZ)
 
@@ -25,6 +27,7 @@ static struct weft_op *session_op(struct weft_mount *mount, u64 id, enum weft_se
 		return NULL;
 	call = weft_op_record(op);
 	call->verb = cpu_to_le32(verb);
+	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_SCOPES);
 	weft_call_caller(&op->call)->session = cpu_to_le64(id);
 	op->call.request.flags |= WNET_URGENT;
 	return op;
@@ -36,6 +39,7 @@ static int tell(struct weft_mount *mount, u64 id, enum weft_session_verb verb,
 {
 	struct weft_op *op = session_op(mount, id, verb);
 	const struct weft_session_info *answer;
+	const struct weft_scope *scope;
 	int error;
 
 	if (!op)
@@ -44,6 +48,9 @@ static int tell(struct weft_mount *mount, u64 id, enum weft_session_verb verb,
 	error = weft_op_run(op);
 	if (!error) {
 		weft_oplog_allow(mount, &op->call.request);
+		scope = weft_op_reply(op, WEFT_REC_SCOPE, sizeof(*scope));
+		if (scope && READ_ONCE(mount->cluster.mounting))
+			mount->scope = *scope;
 		answer = weft_op_reply(op, WEFT_REC_SESSION_INFO, sizeof(*answer));
 		if (answer && answer->lease_ms)
 			*info = *answer;
@@ -119,14 +126,16 @@ static int reclaim_send(struct reclaim *reclaim)
 	return error;
 }
 
-static int reclaim_add(struct reclaim *reclaim, const struct weft_return *item)
+static int reclaim_add(struct reclaim *reclaim, const struct weft_inode *wi,
+		       const struct weft_return *item)
 {
 	struct weft_op_shape shape = { .opcode = WEFT_OP_RECLAIM };
 	size_t tail_size = weft_record_tail_size(&item->record);
 	struct weft_holding *holding;
 	int error;
 
-	if (weft_record_size(&item->record) > reclaim->bulk.size - reclaim->bulk.used) {
+	if (WEFT_CAPABILITY_SIZE + weft_record_size(&item->record) >
+	    reclaim->bulk.size - reclaim->bulk.used) {
 		error = reclaim_send(reclaim);
 		if (error)
 			return error;
@@ -138,6 +147,7 @@ static int reclaim_add(struct reclaim *reclaim, const struct weft_return *item)
 			return error;
 		reclaim->bulk = weft_writer(reclaim->op->bulk, WNET_MAX_BULK);
 	}
+	weft_capability_write(&reclaim->bulk, wi);
 	holding = weft_write(&reclaim->bulk, WEFT_REC_HOLDING, sizeof(*holding), item->locks,
 			     tail_size);
 	*holding = item->holding;
@@ -169,7 +179,7 @@ static int reclaim_inode(struct reclaim *reclaim, struct weft_inode *wi)
 
 	if (item->holding.mode[WEFT_LOCKS] != WEFT_NONE)
 		item->record.tail_size = 0;
-	error = pinned ? reclaim_add(reclaim, item) : 0;
+	error = pinned ? reclaim_add(reclaim, wi, item) : 0;
 	kvfree(item);
 	return error;
 }
@@ -297,6 +307,7 @@ void weft_session_lost(struct weft_mount *mount, u64 id)
 {
 	if (id != READ_ONCE(mount->session.id) || xchg(&mount->session.lost_id, id) == id)
 		return;
+	trace_weft_evicted(mount, id);
 	WRITE_ONCE(mount->session.trusted_until, 0);
 	weft_session_renew_now(mount);
 }

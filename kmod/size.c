@@ -89,6 +89,15 @@ void weft_size_extend(struct weft_inode *wi, loff_t size)
 	spin_unlock(&wi->lock);
 }
 
+void weft_size_assume_blocks(struct weft_inode *wi, u64 bytes)
+{
+	spin_lock(&wi->lock);
+	wi->vfs.i_blocks =
+		min(wi->vfs.i_blocks + weft_blocks_for(bytes), weft_blocks_for(MAX_LFS_FILESIZE));
+	note_unsent(wi, WEFT_COMMIT_SIZE);
+	spin_unlock(&wi->lock);
+}
+
 int weft_size_glimpse(struct weft_inode *wi, const struct weft_use *use)
 {
 	struct inode *inode = &wi->vfs;

@@ -20,6 +20,8 @@ int weft_size_limit(struct file *file, loff_t pos, loff_t *count);
 /* These need a use that writes, and do not sleep. */
 void weft_size_wrote(struct weft_inode *wi, loff_t pos, size_t length);
 void weft_size_extend(struct weft_inode *wi, loff_t size);
+/* For an allocation whose outcome is unknown. */
+void weft_size_assume_blocks(struct weft_inode *wi, u64 bytes);
 void weft_touch(struct weft_inode *wi);
 
 #endif

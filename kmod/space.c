@@ -3,6 +3,7 @@
 #include <linux/falloc.h>
 #include <weft/wire_ost.h>
 
+#include "charge.h"
 #include "commit.h"
 #include "objects.h"
 #include "size.h"
@@ -49,8 +50,9 @@ static int change_space(struct weft_inode *wi, const struct weft_use *use, int m
 		weft_size_extend(wi, end);
 	}
 	/* Also after a failure, which may have left some of the space taken. */
-	if (!weft_writeback_flush(wi, 0, LLONG_MAX))
-		weft_size_glimpse(wi, use);
+	if ((weft_writeback_flush(wi, 0, LLONG_MAX) || weft_size_glimpse(wi, use)) &&
+	    !(mode & FALLOC_FL_PUNCH_HOLE))
+		weft_size_assume_blocks(wi, end - start);
 	return error;
 }
 
@@ -60,6 +62,8 @@ long weft_fallocate(struct file *file, int mode, loff_t offset, loff_t length)
 	struct weft_use use = { .flags = WEFT_USE_WRITE | WEFT_USE_NOT_INLINE,
 				.start = offset,
 				.length = length };
+	size_t size = mode & FALLOC_FL_PUNCH_HOLE ? 0 : length;
+	struct weft_claim claim = {};
 	int error;
 
 	if (mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
@@ -68,14 +72,18 @@ long weft_fallocate(struct file *file, int mode, loff_t offset, loff_t length)
 		use.flags |= WEFT_USE_OBJECTS;
 	if (down_write_killable(&inode->i_rwsem))
 		return -EINTR;
-	error = weft_remove_privileges(file) ?: weft_use_begin(weft_i(inode), &use);
+	error = weft_remove_privileges(file) ?:
+			weft_charge_begin(weft_i(inode), &claim, offset, &size, false);
+	error = error ?: weft_use_begin(weft_i(inode), &use);
 	if (!error) {
 		error = change_space(weft_i(inode), &use, mode, offset, offset + length);
 		weft_use_end(weft_i(inode), &use);
 	}
-	inode_unlock(inode);
-	if (!error && (file->f_flags & O_DSYNC || IS_SYNC(inode)))
+	/* No estimate covers blocks past the end, so a quota needs the commit. */
+	if (!error && (file->f_flags & O_DSYNC || IS_SYNC(inode) || claim.amounts[WEFT_BYTES]))
 		error = weft_commit(weft_i(inode), 0);
+	weft_quota_end(weft_sb(inode->i_sb), &claim, true);
+	inode_unlock(inode);
 	return error;
 }
 

@@ -3,6 +3,7 @@
 #include <linux/statfs.h>
 #include <weft/wire_mdt.h>
 
+#include "quota.h"
 #include "statfs.h"
 #include "target.h"
 
@@ -88,6 +89,30 @@ struct weft_ioc_target *weft_survey(struct weft_mount *mount, unsigned int *coun
 	return rows;
 }
 
+static void cap(const struct weft_quota_figures *figures, unsigned int unit, u64 *total,
+		u64 *unused)
+{
+	u64 limit = le64_to_cpu(figures->soft ?: figures->hard) / unit;
+
+	if (!figures->soft && !figures->hard)
+		return;
+	*total = min(*total, limit);
+	*unused = min(*unused, *total - min(*total, le64_to_cpu(figures->used) / unit));
+}
+
+static void show_project(struct weft_inode *wi, struct kstatfs *stats)
+{
+	struct weft_quota quota = { .id = cpu_to_le32(READ_ONCE(wi->project)),
+				    .type = WEFT_QUOTA_PROJECT };
+
+	if (!quota.id || !weft_has_quotas(weft_mount_of(wi), WEFT_QUOTA_PROJECT) ||
+	    weft_quota_get(weft_mount_of(wi), &quota))
+		return;
+	cap(&quota.of[WEFT_BYTES], SZ_4K, &stats->f_blocks, &stats->f_bfree);
+	cap(&quota.of[WEFT_INODES], 1, &stats->f_files, &stats->f_ffree);
+	stats->f_bavail = min(stats->f_bavail, stats->f_bfree);
+}
+
 /* Bytes are the OSTs' and inodes the MDTs', of those that answer. */
 int weft_statfs(struct dentry *dentry, struct kstatfs *stats)
 {
@@ -112,6 +137,9 @@ int weft_statfs(struct dentry *dentry, struct kstatfs *stats)
 			stats->f_bavail += rows[i].bytes_available / SZ_4K;
 		}
 	}
+	/* The MDT comes first. */
+	if (count && !rows->error)
+		show_project(weft_i(d_inode(dentry)), stats);
 	kvfree(rows);
 	return fatal_signal_pending(current) ? -EINTR : answers ? 0 : -EIO;
 }

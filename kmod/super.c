@@ -11,7 +11,9 @@
 #include "map.h"
 #include "oplog.h"
 #include "prefetch.h"
+#include "quota.h"
 #include "returns.h"
+#include "scope.h"
 #include "session.h"
 #include "statfs.h"
 #include "super.h"
@@ -19,36 +21,7 @@
 
 #define READAHEAD SZ_8M
 #define FAREWELL_TIME (5 * HZ)
-
-static const char *const request_names[WEFT_OPCODES] = {
-	[WEFT_OP_STATFS] = "statfs",
-	[WEFT_OP_GET_MAP] = "get_map",
-	[WEFT_OP_SESSION] = "session",
-	[WEFT_OP_RECLAIM] = "reclaim",
-	[WEFT_OP_RETURN] = "return",
-	[WEFT_OP_GET_INOS] = "get_inos",
-	[WEFT_OP_LOOKUP] = "lookup",
-	[WEFT_OP_LEASE] = "lease",
-	[WEFT_OP_READDIR] = "readdir",
-	[WEFT_OP_READLINK] = "readlink",
-	[WEFT_OP_GET_XATTRS] = "get_xattrs",
-	[WEFT_OP_GET_LAYOUT] = "get_layout",
-	[WEFT_OP_BATCH] = "batch",
-	[WEFT_OP_TEST_LOCK] = "test_lock",
-	[WEFT_OP_LOG] = "log",
-	[WEFT_OP_READ] = "read",
-	[WEFT_OP_WRITE] = "write",
-	[WEFT_OP_STAT] = "stat",
-	[WEFT_OP_CUT] = "cut",
-	[WEFT_OP_PUNCH] = "punch",
-	[WEFT_OP_ALLOCATE] = "allocate",
-	[WEFT_OP_SEEK_DATA] = "seek_data",
-	[WEFT_OP_SEEK_HOLE] = "seek_hole",
-	[WEFT_OP_BEGIN_EARLY] = "begin_early",
-	[WEFT_OP_END_EARLY] = "end_early",
-	[WEFT_OP_HURRY] = "hurry",
-	[WEFT_OP_GRANT] = "grant",
-};
+#define MAX_MIGRATIONS 8
 
 /* The total leaves out the two that an idle mount sends. */
 static int weft_show_stats(struct seq_file *file, struct dentry *root)
@@ -63,8 +36,8 @@ static int weft_show_stats(struct seq_file *file, struct dentry *root)
 	seq_printf(file, "\n\trequests %ld", total);
 	seq_printf(file, "\n\tbytes_received %ld", atomic_long_read(&mount->bytes_received));
 	for (opcode = 0; opcode < WEFT_OPCODES; opcode++)
-		if (request_names[opcode])
-			seq_printf(file, "\n\top %s %ld", request_names[opcode],
+		if (weft_opcode_name(opcode))
+			seq_printf(file, "\n\top %s %ld", weft_opcode_name(opcode),
 				   atomic_long_read(&mount->requests[opcode]));
 	return 0;
 }
@@ -75,6 +48,8 @@ static int weft_show_options(struct seq_file *file, struct dentry *root)
 		seq_puts(file, ",nochecksum");
 	if (weft_sb(root->d_sb)->options.no_prefetch)
 		seq_puts(file, ",noprefetch");
+	if (strcmp(weft_sb(root->d_sb)->options.job_variable, WEFT_JOB_VARIABLE))
+		seq_show_option(file, "jobvar", weft_sb(root->d_sb)->options.job_variable);
 	return 0;
 }
 
@@ -113,6 +88,8 @@ static const struct super_operations super_ops = {
 
 static void free_mount(struct weft_mount *mount)
 {
+	if (mount->migration_wq)
+		destroy_workqueue(mount->migration_wq);
 	if (mount->lease_wq)
 		destroy_workqueue(mount->lease_wq);
 	if (mount->session_wq)
@@ -122,13 +99,14 @@ static void free_mount(struct weft_mount *mount)
 	memzero_explicit(mount->options.key, sizeof(mount->options.key));
 	/* A path walk in RCU mode may still look at the session. */
 	synchronize_rcu();
-	kfree(mount);
+	put_cred(mount->nobody);
+	kvfree(mount);
 }
 
 static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context *fc,
 				      const struct weft_options *options)
 {
-	struct weft_mount *mount = kzalloc(sizeof(*mount), GFP_KERNEL);
+	struct weft_mount *mount = kvzalloc(sizeof(*mount), GFP_KERNEL);
 
 	if (!mount)
 		return NULL;
@@ -146,9 +124,12 @@ static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context 
 	weft_oplog_init(mount);
 	weft_names_init(mount);
 	weft_prefetch_init(mount);
+	weft_quotas_init(mount);
+	weft_jobs_init(&mount->jobs, mount->options.job_variable);
 	mount->session_wq = alloc_workqueue("weft-session", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	mount->lease_wq = alloc_workqueue("weft-lease", WQ_UNBOUND, 0);
-	if (mount->session_wq && mount->lease_wq)
+	mount->migration_wq = alloc_workqueue("weft-migrate", WQ_UNBOUND, MAX_MIGRATIONS);
+	if (mount->session_wq && mount->lease_wq && mount->migration_wq)
 		return mount;
 	free_mount(mount);
 	return NULL;
@@ -156,7 +137,7 @@ static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context 
 
 static struct inode *find_root(struct weft_mount *mount, const char *path)
 {
-	struct inode *inode = weft_fetch_inode(mount, WEFT_ROOT_INO);
+	struct inode *inode = weft_fetch_inode(mount, weft_scope_root(&mount->scope));
 
 	for (path += strspn(path, "/"); *path && !IS_ERR(inode); path += strspn(path, "/")) {
 		size_t length = strcspn(path, "/");
@@ -233,7 +214,7 @@ int weft_super_fill(struct super_block *sb, struct fs_context *fc,
 	sb->s_maxbytes = MAX_LFS_FILESIZE;
 	sb->s_max_links = WEFT_LINK_MAX;
 	sb->s_time_gran = 1;
-	error = super_setup_bdi(sb) ?: connect(mount, fc);
+	error = super_setup_bdi(sb) ?: connect(mount, fc) ?: weft_scope_adopt(mount);
 	if (error)
 		return error;
 	sb->s_bdi->ra_pages = READAHEAD >> PAGE_SHIFT;
@@ -248,6 +229,8 @@ int weft_super_fill(struct super_block *sb, struct fs_context *fc,
 			       subdirectory);
 		else if (root == ERR_PTR(-ENOTDIR))
 			errorf(fc, "%*pE is not a directory", length, subdirectory);
+		else if (root == ERR_PTR(-ESTALE) && mount->scope.root)
+			errorf(fc, "the key's directory is gone, or the path leads out of it");
 		return PTR_ERR(root);
 	}
 	sb->s_root = d_make_root(root);
@@ -287,6 +270,7 @@ void weft_super_kill(struct super_block *sb)
 	weft_cluster_stop(mount);
 	/* Those that submit end before the peers do, and again after the peers' last callbacks. */
 	cancel_delayed_work_sync(&mount->cluster.watch_work);
+	weft_quotas_destroy(mount);
 	flush_workqueue(mount->session_wq);
 	weft_cluster_disconnect(mount);
 	cancel_delayed_work_sync(&mount->session.work);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <linux/cred.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
 
@@ -7,6 +6,7 @@
 #include "recall.h"
 #include "session.h"
 #include "target.h"
+#include "trace.h"
 
 #define NO_SLOT (-1)
 #define RETRY_DELAY (HZ / 4)
@@ -150,6 +150,7 @@ static void request_done(struct wnet_request *request)
 	pass_slot_on(target, call);
 	spin_unlock(&target->lock);
 
+	trace_weft_reply(call);
 	atomic_long_add(request->bulk_received, &mount->bytes_received);
 	if (status == -WEFT_EEVICTED)
 		weft_session_lost(mount, le64_to_cpu(weft_call_caller(call)->session));
@@ -167,7 +168,7 @@ static void end_unsent(struct weft_call *call, int status)
 void weft_call_init(struct weft_call *call, struct weft_mount *mount, struct weft_target *target,
 		    u16 opcode, void *body, size_t body_room)
 {
-	struct weft_caller *caller;
+	struct weft_actor actor;
 
 	*call = (struct weft_call){
 		.request = { .service = target->id, .opcode = opcode, .done = request_done },
@@ -177,9 +178,8 @@ void weft_call_init(struct weft_call *call, struct weft_mount *mount, struct wef
 		.slot = NO_SLOT,
 	};
 	INIT_LIST_HEAD(&call->link);
-	caller = weft_write(&call->body, WEFT_REC_CALLER, sizeof(*caller), NULL, 0);
-	caller->session = cpu_to_le64(READ_ONCE(mount->session.id));
-	caller->uid = cpu_to_le32(from_kuid(&init_user_ns, current_fsuid()));
+	weft_actor_of_current(&mount->jobs, &actor);
+	weft_actor_write(&call->body, &actor)->session = cpu_to_le64(READ_ONCE(mount->session.id));
 }
 
 unsigned int weft_map_bulk(struct bio_vec *vecs, void *memory, size_t size)
@@ -204,6 +204,7 @@ void weft_call_submit(struct weft_call *call, bool at_once)
 	call->request.body = call->body.buffer;
 	call->request.body_size = call->body.used;
 	atomic_long_inc(&mount->requests[call->request.opcode]);
+	trace_weft_request(call);
 
 	spin_lock(&target->lock);
 	if (READ_ONCE(mount->cluster.stopped)) {
@@ -327,11 +328,10 @@ static const struct wnet_peer_ops server_ops = {
 	.request = server_request,
 };
 
-static struct weft_server *get_server(struct weft_mount *mount, enum weft_target_kind kind,
-				      const struct wnet_addr *addrs, unsigned int nr_addrs)
+static struct wnet_peer_config describe(struct weft_mount *mount, enum weft_target_kind kind,
+					const struct wnet_addr *addrs, unsigned int nr_addrs)
 {
-	struct weft_cluster *cluster = &mount->cluster;
-	struct wnet_peer_config config = {
+	return (struct wnet_peer_config){
 		.net = mount->net,
 		.realm = mount->options.fs_name,
 		.key = mount->options.key,
@@ -340,8 +340,24 @@ static struct weft_server *get_server(struct weft_mount *mount, enum weft_target
 		.alternatives = kind == WEFT_MGT,
 		.no_bulk_checksum = kind == WEFT_OST && mount->options.no_checksum,
 		.features = WEFT_FEATURES,
-		.ops = &server_ops,
 	};
+}
+
+bool weft_target_describe(struct weft_mount *mount, struct weft_target *target,
+			  struct wnet_peer_config *config)
+{
+	const struct weft_server *server = READ_ONCE(target->server);
+
+	if (server)
+		*config = describe(mount, server->kind, server->addrs, server->nr_addrs);
+	return server;
+}
+
+static struct weft_server *get_server(struct weft_mount *mount, enum weft_target_kind kind,
+				      const struct wnet_addr *addrs, unsigned int nr_addrs)
+{
+	struct wnet_peer_config config = describe(mount, kind, addrs, nr_addrs);
+	struct weft_cluster *cluster = &mount->cluster;
 	struct weft_server *server;
 	struct wnet_peer *peer;
 
@@ -358,6 +374,7 @@ static struct weft_server *get_server(struct weft_mount *mount, enum weft_target
 	server->nr_addrs = nr_addrs;
 	memcpy(server->addrs, addrs, nr_addrs * sizeof(*addrs));
 	config.context = server;
+	config.ops = &server_ops;
 	peer = wnet_peer_create(&config);
 	if (IS_ERR(peer)) {
 		kfree(server);
@@ -379,7 +396,9 @@ int weft_target_route(struct weft_mount *mount, struct weft_target *target, u32 
 	struct weft_server *server = NULL;
 
 	if (nr_addrs) {
+		mutex_lock(&mount->cluster.key_mutex);
 		server = get_server(mount, WEFT_TARGET_KIND(target->id), addrs, nr_addrs);
+		mutex_unlock(&mount->cluster.key_mutex);
 		if (IS_ERR(server))
 			return PTR_ERR(server);
 	}
@@ -414,9 +433,24 @@ void weft_cluster_init(struct weft_mount *mount)
 
 	xa_init(&cluster->targets);
 	spin_lock_init(&cluster->lock);
+	mutex_init(&cluster->key_mutex);
 	INIT_LIST_HEAD(&cluster->servers);
 	INIT_DELAYED_WORK(&cluster->retry_work, retry_paused);
 	cluster->mounting = true;
+}
+
+int weft_cluster_set_key(struct weft_mount *mount, const u8 *key)
+{
+	struct weft_server *server;
+	int error = 0;
+
+	mutex_lock(&mount->cluster.key_mutex);
+	list_for_each_entry(server, &mount->cluster.servers, link)
+		error = wnet_peer_set_key(server->peer, key) ?: error;
+	if (!error)
+		memcpy(mount->options.key, key, WNET_KEY_SIZE);
+	mutex_unlock(&mount->cluster.key_mutex);
+	return error;
 }
 
 bool weft_cluster_is_stuck(struct weft_mount *mount)

@@ -8,7 +8,7 @@
 #include "lnetlike/kernel/wnet.h"
 #include "mount.h"
 
-#define WEFT_CALLER_SIZE WEFT_RECORD_SIZE(sizeof(struct weft_caller), 0)
+#define WEFT_CALLER_SIZE WEFT_RECORD_SIZE(sizeof(struct weft_caller), WEFT_JOB_MAX)
 
 struct weft_server;
 
@@ -101,6 +101,11 @@ int weft_target_route(struct weft_mount *mount, struct weft_target *target, u32 
 		      const struct wnet_addr *addrs, unsigned int nr_addrs);
 
 void weft_cluster_init(struct weft_mount *mount);
+/* How to reach the target's server, without callbacks. Returns false if it has none. */
+bool weft_target_describe(struct weft_mount *mount, struct weft_target *target,
+			  struct wnet_peer_config *config);
+/* For every connection that is made from now on. */
+int weft_cluster_set_key(struct weft_mount *mount, const u8 *key);
 /* Whether some call waits for a server that cannot be reached. */
 bool weft_cluster_is_stuck(struct weft_mount *mount);
 /* Every call, now and later, ends with -ESHUTDOWN. Does not sleep. */

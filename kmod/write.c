@@ -2,6 +2,7 @@
 #include <linux/uio.h>
 #include <linux/writeback.h>
 
+#include "charge.h"
 #include "direct.h"
 #include "grant.h"
 #include "read.h"
@@ -200,18 +201,34 @@ static ssize_t check_write(struct kiocb *iocb, struct iov_iter *from)
 	return generic_write_checks(iocb, from);
 }
 
+static int claim_quota(struct kiocb *iocb, struct iov_iter *from, struct weft_claim *claim)
+{
+	struct inode *inode = file_inode(iocb->ki_filp);
+	loff_t pos = iocb->ki_flags & IOCB_APPEND ? i_size_read(inode) : iocb->ki_pos;
+	size_t size = iov_iter_count(from);
+	int error = weft_charge_begin(weft_i(inode), claim, pos, &size, true);
+
+	iov_iter_truncate(from, size);
+	return error;
+}
+
 ssize_t weft_write_iter(struct kiocb *iocb, struct iov_iter *from)
 {
 	struct inode *inode = file_inode(iocb->ki_filp);
 	bool direct = iocb->ki_flags & IOCB_DIRECT, shared = false;
+	struct weft_claim claim = {};
 	ssize_t result, more;
+	loff_t end;
+	size_t size;
 
 	if (down_write_killable(&inode->i_rwsem))
 		return -EINTR;
 	result = check_write(iocb, from);
 	if (result <= 0)
 		goto unlock;
-	result = weft_remove_privileges(iocb->ki_filp);
+	result = weft_remove_privileges(iocb->ki_filp) ?: claim_quota(iocb, from, &claim);
+	size = iov_iter_count(from);
+	end = iocb->ki_pos + size;
 	if (!result && !direct)
 		result = write_buffered(iocb, from, &direct);
 	if (result >= 0 && direct) {
@@ -221,6 +238,12 @@ ssize_t weft_write_iter(struct kiocb *iocb, struct iov_iter *from)
 		more = weft_direct_io(iocb, from);
 		result = more > 0 ? result + more : result ?: more;
 	}
+	/* A queued request may have ended by now, and its iocb with it. */
+	if (result == -EIOCBQUEUED)
+		weft_charge_end(weft_i(inode), &claim, end, size);
+	else
+		weft_charge_end(weft_i(inode), &claim, iocb->ki_pos,
+				     max_t(ssize_t, result, 0));
 unlock:
 	if (shared)
 		inode_unlock_shared(inode);

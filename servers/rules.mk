@@ -5,5 +5,6 @@ targets.libraries := mdt mgt ost
 
 PROGRAMS += weftd
 weftd.sources := $(wildcard servers/weftd*.c)
-weftd.libraries := targets
+weftd.libraries := targets traffic text
+weftd.packages := libmicrohttpd
 weftd.install := $(SBINDIR)

@@ -24,7 +24,10 @@ static const char usage[] =
 	"  --key FILE        the filesystem's key. Default: /etc/weft/NAME.key\n"
 	"  --advertise ADDR  where clients reach this weftd, if that is not where it listens\n"
 	"  --mgs ADDR        the MGS, if it has moved since the targets were formatted\n"
-	"  --lease SECONDS   how long an MDT waits for a silent client. Default: 30\n";
+	"  --lease SECONDS   how long an MDT waits for a silent client. Default: 30\n"
+	"  --metrics ADDR    HOST:PORT on which to serve /metrics to Prometheus. Default: none\n"
+	"  --forget-keys     on the MGS: accept only its own key, though the filesystem has others\n"
+	"\nExample: weftd --metrics 127.0.0.1:9988 /srv/meta /srv/d0\n";
 
 static int add_addrs(const char *option, struct wnet_addr *addrs, unsigned int *count)
 {
@@ -56,6 +59,8 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 		{ "advertise", required_argument, NULL, 'a' },
 		{ "mgs", required_argument, NULL, 'm' },
 		{ "lease", required_argument, NULL, 't' },
+		{ "metrics", required_argument, NULL, 'M' },
+		{ "forget-keys", no_argument, NULL, 'F' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
@@ -68,6 +73,10 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 			error = add_addrs("--advertise", weftd->advertise, &weftd->nr_advertise);
 		else if (option == 't')
 			error = parse_lease(optarg, &weftd->lease_seconds);
+		else if (option == 'M')
+			error = weftd_metrics_parse(weftd, optarg);
+		else if (option == 'F')
+			weftd->forgets_keys = true;
 		else if (option == 'k')
 			weftd->key_path = optarg;
 		else
@@ -98,6 +107,7 @@ static void prepare_process(struct weftd *weftd)
 	if (weftd->signals < 0)
 		weft_fatal("cannot wait for signals: %m");
 	weftd->doorbell = weft_doorbell();
+	weftd_traffic_init(weftd);
 
 	/* A client on this host may need weftd in order to free memory. It takes a privilege. */
 	prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
@@ -111,8 +121,9 @@ static void log_transport(void *context, const char *message)
 }
 
 /* The map lists an address once, for TCP. Where it has an RDMA device, that takes the same port. */
-static int listen_on(struct wnet_node *node, struct wnet_addr *addr)
+static int listen_on(struct weftd *weftd, struct wnet_addr *addr)
 {
+	struct wnet_node *node = weftd->node;
 	bool needs_rdma = addr->net == WNET_RDMA;
 	char text[WNET_ADDR_TEXT_SIZE];
 	int error;
@@ -122,6 +133,7 @@ static int listen_on(struct wnet_node *node, struct wnet_addr *addr)
 	error = wnet_node_listen(node, addr);
 	if (!error) {
 		error = wnet_node_listen_rdma(node, addr);
+		weftd->uses_rdma |= !error;
 		if (error && error != -ENODEV && !needs_rdma)
 			weft_log("no RDMA on %s: %s", text, wnet_strerror(error));
 		if (!error || !needs_rdma)
@@ -142,8 +154,10 @@ static int start_listening(struct weftd *weftd)
 	struct wnet_node_config config = {
 		.realm = weftd->directories[0].label.fs,
 		.key = weftd->key,
+		.awaits_keys = true,
 		.features = WEFT_FEATURES,
 		.request = weftd_request,
+		.answered = weftd_answered,
 		.client_gone = weftd_client_gone,
 		.checks_bulk = is_object_write,
 		.log = log_transport,
@@ -158,7 +172,7 @@ static int start_listening(struct weftd *weftd)
 	if (error)
 		return weft_fail(error, "cannot start the transport: %s", wnet_strerror(error));
 	for (i = 0; !error && i < weftd->nr_listen; i++)
-		error = listen_on(weftd->node, &weftd->listen[i]);
+		error = listen_on(weftd, &weftd->listen[i]);
 	return error;
 }
 
@@ -188,7 +202,7 @@ static int start_targets(struct weftd *weftd)
 	struct weftd_target *target, *end = weftd->targets + weftd->nr_targets;
 	int error = weftd->mgt ? weftd_open_target(weftd, weftd->mgt) : 0;
 
-	error = error ?: register_all(weftd);
+	error = error ?: register_all(weftd) ?: weftd_policy_start(weftd);
 	for (target = weftd->targets; !error && target < end; target++)
 		if (target != weftd->mgt && target != weftd->mdt)
 			error = weftd_open_target(weftd, target);
@@ -221,7 +235,7 @@ int main(int argc, char **argv)
 	prepare_process(&weftd);
 	error = weftd_find_targets(&weftd, argv + optind, argc - optind);
 	error = error ?: start_listening(&weftd);
-	error = error ?: start_targets(&weftd);
+	error = error ?: start_targets(&weftd) ?: weftd_metrics_start(&weftd);
 	error = error ?: serve(&weftd);
 	weftd_close_targets(&weftd);
 	return error && error != -EINTR ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -4,8 +4,11 @@
 #define WEFTD_H
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "servers/common/target.h"
+#include "servers/traffic/latency.h"
+#include "servers/traffic/limits.h"
 
 struct weftd_directory {
 	const char *path;
@@ -20,6 +23,7 @@ struct weftd_target {
 	char name[WEFT_TARGET_NAME_SIZE];
 	char *path;
 	void *state; /* NULL until it is open */
+	struct weft_latencies latencies;
 };
 
 struct weftd {
@@ -28,6 +32,8 @@ struct weftd {
 	unsigned int nr_listen, nr_advertise;
 	const char *key_path, *mgs;
 	unsigned int lease_seconds;
+	struct wnet_addr metrics_addr; /* without a port: none */
+	bool forgets_keys;
 
 	struct weftd_directory *directories;
 	unsigned int nr_directories;
@@ -37,6 +43,10 @@ struct weftd {
 	uint8_t key[WNET_KEY_SIZE];
 	struct wnet_node *node;
 	struct weft_cluster *cluster;
+	struct weftd_policy *policy;
+	struct MHD_Daemon *metrics;
+	uint64_t id;
+	bool uses_rdma;
 	int signals, doorbell;
 
 	pthread_mutex_t
@@ -44,6 +54,10 @@ struct weftd {
 	bool ready;
 	struct wnet_incoming *early, **early_end; /* for targets that may be about to open */
 	struct weft_cluster_view *view; /* the latest, until the MDT is open */
+	struct weft_settings
+		*settings; /* NULL until the MGS has answered; the policy's loop writes it */
+	struct weft_load_table load, job_load;
+	struct weft_limits limits;
 };
 
 /* All of these log the cause of an error. -EINTR means that weftd was told to stop. */
@@ -54,8 +68,28 @@ int weftd_open_target(struct weftd *weftd, struct weftd_target *target);
 int weftd_open_mdt(struct weftd *weftd);
 void weftd_all_open(struct weftd *weftd);
 void weftd_close_targets(struct weftd *weftd);
-void weftd_request(void *context, struct wnet_incoming *incoming);
+/* With the lock. */
+void weftd_deliver(struct weftd *weftd, struct wnet_incoming *incoming);
 void weftd_client_gone(void *context, struct wnet_client *client);
+
+/* weftd_traffic.c */
+void weftd_traffic_init(struct weftd *weftd);
+void weftd_traffic_destroy(struct weftd *weftd);
+void weftd_request(void *context, struct wnet_incoming *incoming);
+void weftd_answered(const struct wnet_incoming *incoming, int status, uint32_t bulk_size);
+
+/* weftd_policy.c */
+/* Returns when the settings are in force. */
+int weftd_policy_start(struct weftd *weftd);
+void weftd_policy_stop(struct weftd *weftd);
+/* With the lock: a request has been put off, and is due before all others. */
+void weftd_policy_wake(struct weftd *weftd);
+
+/* weftd_metrics.c */
+int weftd_metrics_parse(struct weftd *weftd, const char *text);
+int weftd_metrics_start(struct weftd *weftd);
+void weftd_metrics_stop(struct weftd *weftd);
+void weftd_metrics_print(FILE *out, struct weftd *weftd);
 
 /* weftd_register.c */
 int weftd_mgs_addrs(const struct weftd *weftd, const struct weftd_target *target,

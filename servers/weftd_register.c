@@ -104,6 +104,8 @@ static const char *explain(int error)
 		return "the MGS knows it by another index, or refuses its addresses";
 	case -EDESTADDRREQ:
 		return "it listens only on loopback addresses, which other hosts cannot reach";
+	case -EPERM:
+		return "its key is restricted, and a server needs a full one";
 	case -ENOSPC:
 		return "no index is free";
 	default:

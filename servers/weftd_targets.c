@@ -44,6 +44,7 @@ static void add_target(struct weftd *weftd, struct weftd_directory *directory,
 		.path = target->path,
 		.name = target->name,
 		.label = &directory->label,
+		.key = weftd->forgets_keys ? NULL : weftd->key,
 		.lease_seconds = weftd->lease_seconds,
 		.target = WEFT_TARGET(kind, directory->label.index),
 	};
@@ -93,12 +94,13 @@ int weftd_find_targets(struct weftd *weftd, char **paths, unsigned int count)
 	return 0;
 }
 
-static void deliver(struct weftd *weftd, struct wnet_incoming *incoming)
+void weftd_deliver(struct weftd *weftd, struct wnet_incoming *incoming)
 {
 	struct weftd_target *target;
 
 	for (target = weftd->targets; target < weftd->targets + weftd->nr_targets; target++) {
 		if (target->state && target->config.target == incoming->service) {
+			incoming->tally = &target->latencies;
 			target->ops->request(target->state, incoming);
 			return;
 		}
@@ -120,21 +122,8 @@ static void deliver_early(struct weftd *weftd)
 	weftd->early_end = &weftd->early;
 	for (; incoming; incoming = next) {
 		next = incoming->next;
-		deliver(weftd, incoming);
+		weftd_deliver(weftd, incoming);
 	}
-}
-
-void weftd_request(void *context, struct wnet_incoming *incoming)
-{
-	struct weftd *weftd = context;
-
-	if (!incoming->client) {
-		wnet_reply(incoming, -EOPNOTSUPP, NULL, 0, 0);
-		return;
-	}
-	pthread_mutex_lock(&weftd->lock);
-	deliver(weftd, incoming);
-	pthread_mutex_unlock(&weftd->lock);
 }
 
 void weftd_client_gone(void *context, struct wnet_client *client)
@@ -164,6 +153,8 @@ int weftd_open_target(struct weftd *weftd, struct weftd_target *target)
 
 	pthread_mutex_lock(&weftd->lock);
 	target->state = state;
+	if (weftd->settings && target->ops->settings_changed)
+		target->ops->settings_changed(state, weftd->settings);
 	if (target == weftd->mdt && weftd->view) {
 		target->ops->view_changed(state, weftd->view);
 		weftd->view = NULL;
@@ -229,6 +220,8 @@ void weftd_close_targets(struct weftd *weftd)
 	struct weftd_target *target;
 	unsigned int i;
 
+	weftd_metrics_stop(weftd);
+	weftd_policy_stop(weftd);
 	if (weftd->cluster)
 		weft_cluster_stop(weftd->cluster);
 	if (weftd->node)
@@ -245,6 +238,8 @@ void weftd_close_targets(struct weftd *weftd)
 		wnet_node_destroy(weftd->node);
 	for (i = 0; i < weftd->nr_directories; i++)
 		close(weftd->directories[i].lock);
+	weftd_traffic_destroy(weftd);
+	free(weftd->settings);
 	free(weftd->view);
 	free(weftd->targets);
 	free(weftd->directories);

@@ -4,7 +4,7 @@
 #define WEFT_IOCTL_H
 
 #include <linux/ioctl.h>
-#include <weft/net.h>
+#include <weft/wire_quota.h>
 
 #define WEFT_SUPER_MAGIC 0x57454654
 
@@ -42,5 +42,15 @@ struct weft_ioc_targets {
 #define WEFT_IOC_SET_LAYOUT _IOW(WEFT_IOC_TYPE, 2, struct weft_ioc_layout)
 /* The MDTs, then the OSTs, each in the order of their indexes. */
 #define WEFT_IOC_GET_TARGETS _IOWR(WEFT_IOC_TYPE, 3, struct weft_ioc_targets)
+/* As GET_LAYOUT, but the buffer gets a POOL record for each pool. */
+#define WEFT_IOC_GET_POOLS _IOWR(WEFT_IOC_TYPE, 4, struct weft_ioc_layout)
+/*
+ * Copies a file that is open to read into objects that follow the template, and gives it those.
+ * Meanwhile other nodes wait, and so do writers on this one. The caller must own it.
+ */
+#define WEFT_IOC_MIGRATE _IOW(WEFT_IOC_TYPE, 5, struct weft_ioc_layout)
+/* Takes the type and the id. Another user's, or a group's that is not the caller's, needs root. */
+#define WEFT_IOC_GET_QUOTA _IOWR(WEFT_IOC_TYPE, 6, struct weft_quota)
+#define WEFT_IOC_SET_QUOTA _IOW(WEFT_IOC_TYPE, 7, struct weft_quota) /* needs CAP_SYS_ADMIN */
 
 #endif

@@ -45,12 +45,37 @@ struct weft_stripe {
 	__le16 flags;
 };
 
+#define WEFT_POOL_NAME_MAX 15
+
+struct weft_pool {
+	__le32 id; /* never zero, and never used twice */
+	__le32 reserved;
+	char name[WEFT_POOL_NAME_MAX + 1]; /* padded with NULs */
+	/* tail: the indexes of its OSTs, as __le16, in order */
+};
+
+static_assert(sizeof(struct weft_pool) == 24, "wire format");
 static_assert(sizeof(struct weft_component) == 40, "wire format");
 static_assert(sizeof(struct weft_stripe) == 4, "wire format");
 
 static inline const struct weft_component *weft_next_component(struct weft_reader *reader)
 {
 	return weft_read_type(reader, WEFT_REC_COMPONENT, sizeof(struct weft_component));
+}
+
+static inline const struct weft_pool *weft_next_pool(struct weft_reader *reader)
+{
+	return weft_read_type(reader, WEFT_REC_POOL, sizeof(struct weft_pool));
+}
+
+static inline size_t weft_pool_size(const struct weft_pool *pool)
+{
+	return weft_record_tail_size(weft_record_of(pool)) / sizeof(__le16);
+}
+
+static inline unsigned int weft_pool_ost(const struct weft_pool *pool, size_t i)
+{
+	return le16_to_cpu(((const __le16 *)weft_record_tail(weft_record_of(pool)))[i]);
 }
 
 static inline const struct weft_stripe *weft_stripes(const struct weft_component *component)
@@ -122,6 +147,12 @@ static inline const struct weft_component *weft_component_at(const void *layout,
 		if (offset < le64_to_cpu(component->end))
 			break;
 	return component;
+}
+
+/* Whether a template lets files live in the MDT while they are small. */
+static inline bool weft_layout_starts_inline(const void *layout, size_t size)
+{
+	return weft_find(layout, size, WEFT_REC_STARTS_INLINE, 0);
 }
 
 /* Whether every byte of [start, end) has an OST. */

@@ -27,12 +27,17 @@ enum weft_target_kind {
 
 /* Request -> reply, by their records. Every request also starts with CALLER. */
 enum weft_opcode {
-	WEFT_OP_STATFS = 0x01, /* -> SPACE; any target */
+	WEFT_OP_STATFS = 0x01, /* -> SPACE, and from an MDT perhaps SCOPE; any target */
+	WEFT_OP_GET_SERVER = 0x02, /* -> SERVER; any target, of the weftd that serves it */
+	WEFT_OP_GET_LOAD = 0x03, /* -> bulk: LOAD...; likewise */
 
 	WEFT_OP_GET_MAP = 0x10, /* MAP_QUERY -> MAP; bulk: TARGET... */
 	WEFT_OP_REGISTER = 0x11, /* MAP, TARGET, INTERFACE... -> MAP, TARGET */
+	WEFT_OP_GET_SETTINGS =
+		0x12, /* MAP_QUERY -> bulk: SETTINGS, POOL..., LIMIT..., KEY_RING... */
+	WEFT_OP_PUT_SETTINGS = 0x13, /* bulk: the same, of the next version; else ESTALE */
 
-	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO, ALLOWANCE */
+	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO, ALLOWANCE, perhaps SCOPE */
 	WEFT_OP_RECLAIM = 0x21, /* bulk: HOLDING... */
 	WEFT_OP_RETURN = 0x22, /* body, then bulk: HOLDING... */
 	WEFT_OP_GET_INOS = 0x23, /* -> INO_RANGE */
@@ -45,12 +50,18 @@ enum weft_opcode {
 	WEFT_OP_BATCH = 0x2a, /* body, then bulk: changes -> RESULT, STATE... */
 	WEFT_OP_TEST_LOCK = 0x2b, /* SET_LOCK -> RESULT, and SET_LOCK if one is in the way */
 	WEFT_OP_LOG = 0x2c, /* bulk: changes -> RESULT, ALLOWANCE */
+	WEFT_OP_QUOTA_GRANT = 0x2d, /* GROWTH..., QUOTA_GRANT... -> QUOTA_GRANT... */
+	WEFT_OP_GET_QUOTA = 0x2e, /* QUOTA -> QUOTA */
+	WEFT_OP_LIST_POOLS = 0x2f, /* -> bulk: POOL... */
 
 	WEFT_OP_LIST_CLIENTS = 0x30, /* SELECTION -> bulk: CLIENT..., none after the last */
 	WEFT_OP_LIST_HOLDERS =
 		0x31, /* SELECTION -> SELECTION if some are left out; bulk: HOLDER... */
 	WEFT_OP_EVICT = 0x32, /* SELECTION */
 	WEFT_OP_DUMP = 0x33, /* DUMP -> DUMP; bulk: ENTRY...; an MGT has it too */
+	WEFT_OP_SET_QUOTA = 0x34, /* QUOTA -> ALLOWANCE */
+	WEFT_OP_CHANGELOG = 0x35, /* CHANGELOG -> CHANGELOG; bulk: EVENT... */
+	WEFT_OP_BEGIN_MIGRATION = 0x36, /* SET_LAYOUT -> LAYOUT_INFO, with the objects to fill */
 
 	WEFT_OP_READ = 0x40, /* EXTENT -> bulk: data, short at the end; an MDT has inline data */
 	WEFT_OP_WRITE = 0x41, /* EXTENT; bulk: data */
@@ -78,11 +89,21 @@ enum weft_record_type {
 	WEFT_REC_CALLER = 0x01,
 	WEFT_REC_SPACE = 0x02,
 	WEFT_REC_COMPONENT = 0x03,
+	WEFT_REC_STARTS_INLINE = 0x04, /* empty, in a template */
+	WEFT_REC_CAPABILITY = 0x05,
+	WEFT_REC_SCOPE = 0x06,
+	WEFT_REC_SERVER = 0x07,
+	WEFT_REC_LOAD = 0x08,
 
 	WEFT_REC_MAP_QUERY = 0x10,
 	WEFT_REC_MAP = 0x11,
 	WEFT_REC_TARGET = 0x12,
 	WEFT_REC_INTERFACE = 0x13,
+	WEFT_REC_SETTINGS = 0x14,
+	WEFT_REC_POOL = 0x15,
+	WEFT_REC_LIMIT = 0x16,
+	WEFT_REC_KEY_RING = 0x17,
+	WEFT_REC_KEY = 0x18,
 
 	WEFT_REC_SESSION = 0x20,
 	WEFT_REC_SESSION_INFO = 0x21,
@@ -107,6 +128,11 @@ enum weft_record_type {
 	WEFT_REC_DUMP = 0x33,
 	WEFT_REC_ENTRY = 0x34,
 	WEFT_REC_FULL_OST = 0x35,
+	WEFT_REC_QUOTA = 0x36,
+	WEFT_REC_QUOTA_GRANT = 0x37,
+	WEFT_REC_GROWTH = 0x38,
+	WEFT_REC_CHANGELOG = 0x39,
+	WEFT_REC_EVENT = 0x3a,
 
 	WEFT_REC_EXTENT = 0x40,
 	WEFT_REC_OBJECT_INFO = 0x41,
@@ -130,11 +156,19 @@ enum weft_record_type {
 	WEFT_REC_SET_LOCK = 0x108,
 	WEFT_REC_STORE = 0x109,
 	WEFT_REC_REPAIR = 0x10a,
+	WEFT_REC_SET_PROJECT = 0x10b,
+	WEFT_REC_END_MIGRATION = 0x10c,
 	WEFT_REC_LAST_CHANGE = 0x1ff,
 
 	/* Types from here up are private to a target's own storage. */
 	WEFT_REC_FIRST_STORED = 0x8000,
 };
+
+static inline bool weft_record_is_change(const struct weft_record *record)
+{
+	return le16_to_cpu(record->type) >= WEFT_REC_FIRST_CHANGE &&
+	       le16_to_cpu(record->type) <= WEFT_REC_LAST_CHANGE;
+}
 
 struct weft_time {
 	__le64 seconds; /* signed */
@@ -142,6 +176,9 @@ struct weft_time {
 	__le32 reserved;
 };
 
+#define WEFT_JOB_MAX 32
+
+/* In a LOG, another one stands before the changes of each further user or job. */
 struct weft_caller {
 	__le64 session; /* zero from a tool or another server */
 	__le64 seq; /* of a change: greater than the last on its slot; else zero */
@@ -150,7 +187,26 @@ struct weft_caller {
 	__le32 epoch; /* the target's, from the map */
 	__le32 uid;
 	__le32 reserved2;
-	/* tail: the job's name, which may be empty */
+	/* tail: the job's name, which may be empty. It ends at a NUL, or after WEFT_JOB_MAX bytes */
+};
+
+#define WEFT_ROOT_INO 1
+
+#define WEFT_SCOPE_READ_ONLY 0x1
+#define WEFT_SCOPE_ROOT_SQUASH 0x2
+#define WEFT_NOBODY 65534 /* the user and the group that root is squashed to */
+
+/* How far a key reaches. */
+struct weft_scope {
+	__le64 root; /* the directory; zero for a full key, which may also administer */
+	__le32 flags;
+	__le32 reserved;
+};
+
+/* The MDT's word that this inode lies in the client's scope, and what it may do with the data. */
+struct weft_capability {
+	__le64 ino;
+	__le64 mac;
 };
 
 struct weft_space {
@@ -163,6 +219,7 @@ struct weft_space {
 
 static_assert(sizeof(struct weft_time) == 16, "wire format");
 static_assert(sizeof(struct weft_caller) == 32, "wire format");
+static_assert(sizeof(struct weft_scope) == 16, "wire format");
 static_assert(sizeof(struct weft_space) == 40, "wire format");
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
-/* What administrators' tools ask of an MDT or an MGT. */
+/* What administrators' tools ask of servers. */
 #ifndef WEFT_WIRE_ADMIN_H
 #define WEFT_WIRE_ADMIN_H
 
@@ -80,6 +80,78 @@ struct weft_repair {
 	/* tail: the name */
 };
 
+struct weft_server_info {
+	__le64 id; /* random, for each run of a weftd */
+	__le64 time_ms; /* since 1970 */
+	__le64 settings; /* the version that is in force */
+	__le64 max_files, max_locked_bytes; /* its resource limits */
+	__le32 flags;
+	__le32 reserved;
+	/* tail: its version, as text */
+};
+
+#define WEFT_SERVER_USES_RDMA 0x1
+
+/* Totals for one job and user at one client. Those that were active last come first. */
+struct weft_load {
+	__u8 job[WEFT_JOB_MAX];
+	__u8 ip[16];
+	__le32 uid;
+	__le32 age_ms; /* since the first of it, or the highest number */
+	__le64 operations, bytes_read, bytes_written;
+};
+
+#define WEFT_CHANGELOG_SET 0x1 /* the limit; zero turns it off, and empties it */
+#define WEFT_CHANGELOG_MIN (64 << 10)
+
+struct weft_changelog {
+	__le64 first; /* the lowest index wanted; in a reply, the lowest that is kept */
+	__le64 next; /* in a reply: that of the next event */
+	__le64 bytes, max_bytes;
+	__le32 flags;
+	__le32 reserved;
+};
+
+enum weft_event_kind {
+	WEFT_EVENT_CREATE = 1,
+	WEFT_EVENT_MKDIR = 2,
+	WEFT_EVENT_LINK = 3,
+	WEFT_EVENT_UNLINK = 4,
+	WEFT_EVENT_RMDIR = 5,
+	WEFT_EVENT_RENAME = 6,
+	WEFT_EVENT_EXCHANGE = 7,
+	WEFT_EVENT_SETATTR = 8,
+	WEFT_EVENT_XATTR = 9,
+	WEFT_EVENT_LAYOUT = 10,
+	WEFT_EVENT_DATA = 11,
+	WEFT_EVENT_REPAIR = 12,
+};
+
+enum weft_event_text {
+	WEFT_EVENT_NAME,
+	WEFT_EVENT_OLD_NAME,
+	WEFT_EVENT_JOB,
+	WEFT_EVENT_HOST,
+	WEFT_EVENT_TEXTS,
+};
+
+#define WEFT_EVENT_NO_USER 0xffffffff
+
+struct weft_event {
+	__le64 index;
+	__le64 time_ns; /* since 1970, by the MDT's clock */
+	__le64 ino, dir, old_dir;
+	__le32 uid;
+	__le32 kind;
+	__u8 sizes[WEFT_EVENT_TEXTS];
+	__le32 reserved;
+	/* tail: the texts */
+};
+
+static_assert(sizeof(struct weft_server_info) == 48, "wire format");
+static_assert(sizeof(struct weft_load) == 80, "wire format");
+static_assert(sizeof(struct weft_changelog) == 40, "wire format");
+static_assert(sizeof(struct weft_event) == 56, "wire format");
 static_assert(sizeof(struct weft_selection) == 16, "wire format");
 static_assert(sizeof(struct weft_client) == 56, "wire format");
 static_assert(sizeof(struct weft_holder) == 24, "wire format");

@@ -14,9 +14,11 @@ enum weft_session_verb {
 	WEFT_SESSION_CLOSE = 4,
 };
 
+#define WEFT_SESSION_KNOWS_SCOPES 0x1 /* and STARTS_INLINE; else it needs a full key */
+
 struct weft_session_call {
 	__le32 verb;
-	__le32 reserved;
+	__le32 flags;
 	__le64 first_seq; /* RECLAIMED: that of the start of the MDT which was told */
 	/* tail, of OPEN: the client's host name */
 };
@@ -30,6 +32,8 @@ struct weft_session_info {
 };
 
 #define WEFT_ALLOWANCE_INLINE 0x1 /* files may be born inline, and stay so when written */
+#define WEFT_ALLOWANCE_QUOTA(type) (0x2 << (type)) /* some ids of this type have limits */
+#define WEFT_ALLOWANCE_QUOTAS 0xe
 
 /* How far a client may run ahead of the MDT's free space. */
 struct weft_allowance {

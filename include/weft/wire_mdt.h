@@ -5,7 +5,6 @@
 
 #include <weft/wire_lease.h>
 
-#define WEFT_ROOT_INO 1
 #define WEFT_INO_MDT_SHIFT 48 /* the bits above name the inode's MDT */
 #define WEFT_NAME_MAX 255
 #define WEFT_SYMLINK_MAX 4095
@@ -48,6 +47,12 @@ struct weft_state {
 	__le32 flags;
 	struct weft_attr attr;
 	/* tail: a file's layout, unless mode[WEFT_CONTENT] is NONE or it is inline and unprepared */
+};
+
+/* The STATE that a session gets whose scope calls for capabilities. */
+struct weft_vouched_state {
+	struct weft_state state;
+	__le64 mac;
 };
 
 /* An operation's own error is here, so that states can come with it. */
@@ -237,6 +242,19 @@ struct weft_store {
 	__le32 flags;
 	__le32 reserved;
 	/* tail: the bytes to write at offset, all below size */
+};
+
+struct weft_set_project {
+	__le64 ino;
+	struct weft_time time;
+	__le32 project;
+	__le32 reserved;
+};
+
+/* The objects that BEGIN_MIGRATION named have the data, and are the file's from now on. */
+struct weft_end_migration {
+	__le64 ino;
+	/* tail: their layout, for its WEFT_STRIPE_EXISTS flags */
 };
 
 struct weft_set_lock {

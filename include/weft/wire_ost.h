@@ -18,6 +18,7 @@ struct weft_object_id {
 #define WEFT_EXTENT_TOLD 0x4 /* with EARLY, when sent again: a program counts on it */
 #define WEFT_EXTENT_SEAL 0x8 /* a SCRUB: give checksums to the blocks that lack them */
 #define WEFT_EXTENT_GRANTED 0x10 /* a WRITE that may use the space of grants */
+#define WEFT_EXTENT_UNBACKED 0x20 /* a STAT: found is its offset, if the range may lack blocks */
 
 #define WEFT_EARLY_SLOTS 62 /* an EARLY write has a slot below this */
 

@@ -47,6 +47,10 @@
 #define get_inode_acl get_acl
 #endif
 
+#ifdef HAVE_FILE_KATTR
+#define fileattr file_kattr
+#endif
+
 #ifdef HAVE_LOCK_CORE
 #include <linux/filelock.h>
 #define weft_fl(lock, field) ((lock)->c.flc_##field)

@@ -72,3 +72,11 @@ int probe(struct inode *inode)
 	return 0;
 }
 #endif
+
+#ifdef PROBE_FILE_KATTR
+#include <linux/fileattr.h>
+int probe(struct inode *inode)
+{
+	return sizeof(struct file_kattr);
+}
+#endif

@@ -13,6 +13,7 @@ static int prove(struct wnet_rail *rail, const char *label, u8 proof[WNET_PROOF_
 	int error;
 
 	hmac->tfm = rail->peer->hmac;
+	mutex_lock(&rail->peer->hmac_mutex);
 	error = crypto_shash_init(hmac);
 	if (!error)
 		error = crypto_shash_update(hmac, label, strlen(label));
@@ -21,6 +22,7 @@ static int prove(struct wnet_rail *rail, const char *label, u8 proof[WNET_PROOF_
 	if (!error)
 		error = crypto_shash_finup(hmac, rail->challenge_bytes, rail->challenge_size,
 					   proof);
+	mutex_unlock(&rail->peer->hmac_mutex);
 	shash_desc_zero(hmac);
 	return error;
 }

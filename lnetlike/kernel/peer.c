@@ -267,8 +267,20 @@ static int init_peer(struct wnet_peer *peer, const struct wnet_peer_config *conf
 	peer->hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
 	if (IS_ERR(peer->hmac))
 		return PTR_ERR(peer->hmac);
-	return crypto_shash_setkey(peer->hmac, config->key, WNET_KEY_SIZE);
+	mutex_init(&peer->hmac_mutex);
+	return wnet_peer_set_key(peer, config->key);
 }
+
+int wnet_peer_set_key(struct wnet_peer *peer, const u8 *key)
+{
+	int error;
+
+	mutex_lock(&peer->hmac_mutex);
+	error = crypto_shash_setkey(peer->hmac, key, WNET_KEY_SIZE);
+	mutex_unlock(&peer->hmac_mutex);
+	return error;
+}
+EXPORT_SYMBOL_GPL(wnet_peer_set_key);
 
 struct wnet_peer *wnet_peer_create(const struct wnet_peer_config *config)
 {

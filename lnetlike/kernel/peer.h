@@ -6,7 +6,7 @@
  * sent once its frame is built. A rail's work connects, receives and tears
  * down; anyone who holds its send_mutex sends.
  *
- * Lock order: wnet_peers_mutex, send_mutex, the socket's lock, peer->lock.
+ * Lock order: wnet_peers_mutex, send_mutex, the socket's lock, hmac_mutex, peer->lock.
  */
 #ifndef WNET_PEER_H
 #define WNET_PEER_H
@@ -122,6 +122,7 @@ struct wnet_peer {
 	char realm[WNET_REALM_MAX + 1];
 	char role[16];
 	struct wnet_addr addrs[WNET_MAX_ADDRS];
+	struct mutex hmac_mutex;
 	struct crypto_shash *hmac;
 	u8 identity[16];
 	struct work_struct ending;

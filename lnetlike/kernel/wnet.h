@@ -101,6 +101,8 @@ struct wnet_peer *wnet_peer_create(const struct wnet_peer_config *config);
 void wnet_peer_shutdown(struct wnet_peer *peer);
 /* Shuts down, waits for every callback, and frees. */
 void wnet_peer_destroy(struct wnet_peer *peer);
+/* For the connections that are made from now on. */
+int wnet_peer_set_key(struct wnet_peer *peer, const u8 *key);
 /* The features that both ends have. */
 u64 wnet_peer_features(struct wnet_peer *peer);
 

@@ -75,6 +75,7 @@ struct wnet_conn {
 	uint8_t expected; /* the type of the next greeting, or zero once authenticated */
 	bool bulk_crc;
 	struct wnet_greetings greetings;
+	struct wnet_key key; /* that it has proved, or is to */
 	struct wnet_credits credits;
 	unsigned int age, silence, since_sent; /* in ticks */
 

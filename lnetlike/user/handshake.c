@@ -30,11 +30,11 @@ void wnet_handshake_proof(const uint8_t *key, const struct wnet_greetings *greet
 }
 
 /* A proof and a welcome both begin with the HMAC. */
-static bool is_proved(struct wnet_conn *conn, const char *label)
+static bool is_proved(struct wnet_conn *conn, const struct wnet_key *key, const char *label)
 {
 	uint8_t proof[WNET_PROOF_SIZE];
 
-	wnet_handshake_proof(conn->node->key, &conn->greetings, label, proof);
+	wnet_handshake_proof(key->secret, &conn->greetings, label, proof);
 	return memeql_sec(proof, conn->greetings.latest, sizeof(proof));
 }
 
@@ -46,10 +46,31 @@ static void adopt_challenge(struct wnet_conn *conn)
 	conn->bulk_crc = !(le32_to_cpu(challenge->options) & WNET_OPTION_NO_BULK_CRC);
 }
 
-void wnet_handshake_open(struct wnet_conn *conn, const struct wnet_hello *identity)
+static bool is_own(const struct wnet_key *key)
+{
+	return !key->rights.words[0] && !key->rights.words[1];
+}
+
+/* While keys change, the server may know one that this node lacks, and lack one that it knows. */
+static const struct wnet_key *pick_key(const struct wnet_node *node, unsigned int refusals)
+{
+	const struct wnet_key *key = node->keys;
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < node->nr_keys; i++)
+		count += is_own(&node->keys[i]);
+	for (unsigned int skips = count ? refusals % count : 0; count; key++)
+		if (is_own(key) && !skips--)
+			break;
+	return key;
+}
+
+void wnet_handshake_open(struct wnet_conn *conn, const struct wnet_hello *identity,
+			 unsigned int refusals)
 {
 	struct wnet_hello *hello = &conn->greetings.hello;
 
+	memcpy(conn->key.secret, pick_key(conn->node, refusals)->secret, WNET_KEY_SIZE);
 	*hello = *identity;
 	hello->magic = cpu_to_le32(WNET_MAGIC);
 	hello->min_version = cpu_to_le16(WNET_VERSION);
@@ -75,7 +96,7 @@ static void take_challenge(struct wnet_conn *conn, uint32_t size)
 		return;
 	}
 	adopt_challenge(conn);
-	wnet_handshake_proof(conn->node->key, greetings, WNET_CLIENT_LABEL, proof);
+	wnet_handshake_proof(conn->key.secret, greetings, WNET_CLIENT_LABEL, proof);
 	conn->expected = WNET_WELCOME;
 	wnet_conn_send(conn, wnet_message_new(WNET_PROOF, proof, sizeof(proof)));
 }
@@ -91,7 +112,7 @@ bool wnet_handshake_continue(struct wnet_conn *conn, uint64_t *link)
 		take_challenge(conn, size);
 	} else if (size < sizeof(welcome)) {
 		wnet_conn_fail(conn, -EPROTO, "malformed welcome");
-	} else if (!is_proved(conn, WNET_SERVER_LABEL)) {
+	} else if (!is_proved(conn, &conn->key, WNET_SERVER_LABEL)) {
 		wnet_conn_fail(conn, -EKEYREJECTED, NULL);
 	} else {
 		memcpy(&welcome, conn->greetings.latest, sizeof(welcome));
@@ -153,12 +174,18 @@ static void take_hello(struct wnet_conn *conn, uint32_t size)
 
 bool wnet_handshake_answer(struct wnet_conn *conn)
 {
-	if (conn->expected == WNET_PROOF && is_proved(conn, WNET_CLIENT_LABEL))
-		return true;
+	for (unsigned int i = 0; conn->expected == WNET_PROOF && i < conn->node->nr_keys; i++) {
+		if (is_proved(conn, &conn->node->keys[i], WNET_CLIENT_LABEL)) {
+			conn->key = conn->node->keys[i];
+			return true;
+		}
+	}
 	if (conn->expected == WNET_HELLO)
 		take_hello(conn, le32_to_cpu(conn->rx.frame.body_size));
 	else if (conn->expected != WNET_PROOF)
 		wnet_conn_fail(conn, -EPROTO, NULL);
+	else if (conn->node->config.awaits_keys)
+		wnet_conn_fail(conn, -EAGAIN, NULL);
 	else
 		refuse(conn, EKEYREJECTED, "it has another key");
 	return false;
@@ -168,7 +195,43 @@ void wnet_handshake_welcome(struct wnet_conn *conn, uint64_t link)
 {
 	struct wnet_welcome welcome = { .link = cpu_to_le64(link) };
 
-	wnet_handshake_proof(conn->node->key, &conn->greetings, WNET_SERVER_LABEL, welcome.proof);
+	wnet_handshake_proof(conn->key.secret, &conn->greetings, WNET_SERVER_LABEL, welcome.proof);
 	conn->expected = 0;
 	wnet_conn_send(conn, wnet_message_new(WNET_WELCOME, &welcome, sizeof(welcome)));
+}
+
+void wnet_handshake_forget_keys(struct wnet_node *node)
+{
+	if (node->keys)
+		explicit_bzero(node->keys, node->nr_keys * sizeof(*node->keys));
+	free(node->keys);
+}
+
+static bool is_listed(const struct wnet_node *node, const struct wnet_key *key)
+{
+	for (unsigned int i = 0; i < node->nr_keys; i++)
+		if (memeql_sec(&node->keys[i], key, sizeof(*key)))
+			return true;
+	return false;
+}
+
+int wnet_node_set_keys(struct wnet_node *node, const struct wnet_key *keys, unsigned int count)
+{
+	struct wnet_key *copy = count ? calloc(count, sizeof(*keys)) : NULL;
+	struct wnet_conn *conn, *next;
+
+	if (!copy)
+		return count ? -ENOMEM : -EINVAL;
+	wnet_node_lock(node);
+	wnet_handshake_forget_keys(node);
+	node->keys = memcpy(copy, keys, count * sizeof(*keys));
+	node->nr_keys = count;
+	node->config.awaits_keys = false;
+	for (conn = TAILQ_FIRST(&node->conns); conn; conn = next) {
+		next = TAILQ_NEXT(conn, link);
+		if (conn->client && !is_listed(node, &conn->key))
+			wnet_conn_fail(conn, -EKEYREVOKED, "its key was removed");
+	}
+	wnet_node_unlock(node);
+	return 0;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "conn.h"
+#include "handshake.h"
 #include "peer.h"
 
 #define LOGS_PER_TICK 10
@@ -206,13 +207,14 @@ static void free_node(struct wnet_node *node)
 	wnet_pool_destroy(&node->pool);
 	pthread_cond_destroy(&node->changed);
 	pthread_mutex_destroy(&node->lock);
-	explicit_bzero(node->key, sizeof(node->key));
+	wnet_handshake_forget_keys(node);
 	free(node);
 }
 
 int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **result)
 {
 	size_t realm_size = strlen(config->realm);
+	struct wnet_key own = {};
 	struct wnet_node *node;
 	int error;
 
@@ -223,7 +225,6 @@ int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **r
 		return -ENOMEM;
 	node->config = *config;
 	memcpy(node->realm, config->realm, realm_size);
-	memcpy(node->key, config->key, WNET_KEY_SIZE);
 	pthread_mutex_init(&node->lock, NULL);
 	pthread_cond_init(&node->changed, NULL);
 	node->bell.fd = -1;
@@ -235,7 +236,11 @@ int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **r
 	TAILQ_INIT(&node->ended);
 	wnet_pool_init(&node->pool);
 
-	error = start(node);
+	memcpy(own.secret, config->key, WNET_KEY_SIZE);
+	error = wnet_node_set_keys(node, &own, 1);
+	node->config.awaits_keys = config->awaits_keys;
+	error = error ?: start(node);
+	explicit_bzero(&own, sizeof(own));
 	if (error)
 		free_node(node);
 	else

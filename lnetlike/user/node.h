@@ -59,7 +59,8 @@ TAILQ_HEAD(wnet_request_list, wnet_request);
 struct wnet_node {
 	struct wnet_node_config config;
 	char realm[WNET_REALM_MAX];
-	uint8_t key[WNET_KEY_SIZE];
+	struct wnet_key *keys;
+	unsigned int nr_keys;
 
 	pthread_t thread;
 	pthread_mutex_t lock;

@@ -20,6 +20,7 @@ struct wnet_rail {
 	unsigned int addr; /* an index */
 	bool up;
 	unsigned int pinged; /* the connection's silence when it was pinged, or zero */
+	unsigned int refusals; /* of a key */
 	unsigned int backoff_ms;
 	uint64_t retry_ms;
 	struct wnet_request_list sent;
@@ -334,6 +335,7 @@ static void rail_failed(struct wnet_rail *rail, int error)
 	wnet_node_wake(peer->node);
 	if (error == -ECANCELED || is_shut(peer))
 		return;
+	rail->refusals += error == -EKEYREJECTED;
 	if (peer->config.alternatives)
 		rail->addr = (addr + 1) % peer->config.nr_addrs;
 	rail->backoff_ms = MIN(MAX(2 * rail->backoff_ms, MIN_BACKOFF_MS), MAX_BACKOFF_MS);
@@ -382,7 +384,7 @@ void wnet_conn_established(struct wnet_conn *conn)
 	if (peer->config.no_bulk_checksum)
 		hello.options = cpu_to_le32(WNET_OPTION_NO_BULK_CRC);
 	memcpy(hello.client, peer->identity, sizeof(hello.client));
-	wnet_handshake_open(conn, &hello);
+	wnet_handshake_open(conn, &hello, conn->rail->refusals);
 }
 
 static void connect_rail(struct wnet_rail *rail)

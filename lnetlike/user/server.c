@@ -42,8 +42,10 @@ void wnet_arrival_begin(struct wnet_conn *conn)
 		.incoming.body_size = body_size,
 		.incoming.bulk_size = wnet_frame_bulk_sent(frame),
 		.incoming.bulk_room = bulk_size - wnet_frame_bulk_sent(frame),
+		.incoming.urgent = frame->flags & WNET_FRAME_URGENT,
 		.incoming.check_bulk = wnet_conn_leaves_check(conn, frame),
 		.incoming.bulk_crc = le32_to_cpu(frame->bulk_crc),
+		.incoming.rights = conn->key.rights,
 		.conn = conn,
 		.frame = *frame,
 	};
@@ -237,6 +239,8 @@ static void reply(struct wnet_incoming *incoming, int status, const void *body, 
 	struct wnet_node *node = conn->node;
 	struct wnet_message *message = NULL;
 
+	if (node->config.answered)
+		node->config.answered(incoming, status, bulk_size);
 	if (incoming->client)
 		message = new_reply(arrival, status, body, body_size, bulk_size);
 	if (message && message->frame.bulk_size) {
@@ -287,6 +291,8 @@ void wnet_reply_file(struct wnet_incoming *incoming, int status, int fd, uint64_
 		wnet_reply(incoming, size ? -EOPNOTSUPP : status, NULL, 0, 0);
 		return;
 	}
+	if (node->config.answered)
+		node->config.answered(incoming, status, size);
 	message = new_reply(arrival, status, NULL, 0, size);
 	if (message) {
 		message->file = fcntl(fd, F_DUPFD_CLOEXEC, 0);

@@ -23,6 +23,16 @@ struct wnet_tally;
 struct wnet_client; /* a peer that has connected to this node, over one rail or several */
 struct wnet_peer; /* this node's link to a server: it reconnects, and sends again */
 
+/* What holding a key means. The transport knows only that zeros mark a node's own keys. */
+struct wnet_rights {
+	uint64_t words[2];
+};
+
+struct wnet_key {
+	uint8_t secret[WNET_KEY_SIZE];
+	struct wnet_rights rights;
+};
+
 /* A request that has arrived whole and passed its checksums. It is valid until it is answered. */
 struct wnet_incoming {
 	struct wnet_client *client; /* NULL for a request from a server */
@@ -33,14 +43,23 @@ struct wnet_incoming {
 	void *bulk; /* aligned to a page: what was sent, or room for the reply's */
 	uint32_t bulk_size; /* sent */
 	uint32_t bulk_room; /* the most that the reply may carry */
+	bool urgent; /* sent with WNET_URGENT */
 	bool check_bulk; /* see checks_bulk() */
 	uint32_t bulk_crc; /* the sender's CRC32C, with check_bulk */
-	struct wnet_incoming *next; /* for the callee's queues */
+	struct wnet_rights rights; /* of the key that the client proved */
+
+	/* The callee's own, zero at first. */
+	struct wnet_incoming *next;
+	void *tally;
+	uint64_t came_ns;
+	bool limited;
 };
 
 struct wnet_node_config {
 	const char *realm;
-	const uint8_t *key;
+	const uint8_t *key; /* for peers, and for clients, whose rights are then zeros */
+	/* Until wnet_node_set_keys(), a client with another key is dropped, and not refused. */
+	bool awaits_keys;
 	uint64_t features;
 	void (*request)(void *context, struct wnet_incoming *incoming);
 	/* Its last connection has closed. Its unanswered requests must still be answered. */
@@ -50,11 +69,18 @@ struct wnet_node_config {
 	 * request's bulk with its checksum, where it has one, and call wnet_reject() if they differ.
 	 */
 	bool (*checks_bulk)(uint32_t service, uint16_t opcode);
+	/* Optional. Runs on the thread that replies, before the reply leaves. */
+	void (*answered)(const struct wnet_incoming *incoming, int status, uint32_t bulk_size);
 	void (*log)(void *context, const char *message); /* refusals and protocol errors */
 	void *context;
 };
 
 int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **node);
+/*
+ * Replaces the keys that clients may prove, and closes the connections of any other. Peers prove
+ * the first whose rights are zeros, and the next such key each time that they are refused.
+ */
+int wnet_node_set_keys(struct wnet_node *node, const struct wnet_key *keys, unsigned int count);
 /*
  * An address of zeros is every address. Port zero picks one, and stores it in @addr.
  * The process ignores SIGPIPE from then on, since sendfile() has no other way to.

@@ -82,3 +82,11 @@ void weft_random(void *bytes, size_t size)
 {
 	arc4random_buf(bytes, size);
 }
+
+uint64_t weft_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}

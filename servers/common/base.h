@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #ifndef container_of
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
@@ -26,6 +27,7 @@ int weft_doorbell(void); /* an eventfd */
 
 void weft_raise_file_limit(void);
 uint64_t weft_now_ms(void); /* monotonic */
+uint64_t weft_clock_ns(clockid_t clock);
 void weft_random(void *bytes, size_t size);
 
 #endif

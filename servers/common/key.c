@@ -5,12 +5,18 @@
 #include "servers/common/key.h"
 #include "servers/common/log.h"
 
+const char *weft_key_path(const char *fs, char path[WEFT_KEY_PATH_SIZE])
+{
+	snprintf(path, WEFT_KEY_PATH_SIZE, WEFT_KEY_DIRECTORY "/%s" WEFT_KEY_SUFFIX, fs);
+	return path;
+}
+
 int weft_key_load(const char *path, const char *fs, uint8_t key[WNET_KEY_SIZE])
 {
-	char usual[sizeof(WEFT_KEY_DIRECTORY "/" WEFT_KEY_SUFFIX) + WNET_REALM_MAX];
+	char usual[WEFT_KEY_PATH_SIZE];
 	const char *why;
 
-	snprintf(usual, sizeof(usual), WEFT_KEY_DIRECTORY "/%s" WEFT_KEY_SUFFIX, fs);
+	weft_key_path(fs, usual);
 	if (!wnet_key_read(path ?: usual, key, &why))
 		return 0;
 	return weft_fail(-ENOKEY, "cannot read the key %s: %s%s", path ?: usual, why,

@@ -8,7 +8,10 @@
 
 #define WEFT_KEY_DIRECTORY "/etc/weft"
 #define WEFT_KEY_SUFFIX ".key"
+#define WEFT_KEY_PATH_SIZE (sizeof(WEFT_KEY_DIRECTORY "/" WEFT_KEY_SUFFIX) + WNET_REALM_MAX)
 
+/* The default for @fs. Returns @path. */
+const char *weft_key_path(const char *fs, char path[WEFT_KEY_PATH_SIZE]);
 /* From @path, or if that is NULL from the default for @fs. Logs the cause of an error. */
 int weft_key_load(const char *path, const char *fs, uint8_t key[WNET_KEY_SIZE]);
 

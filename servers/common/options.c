@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <weft/version.h>
 
 #include "servers/common/log.h"
 #include "servers/common/options.h"
@@ -12,6 +14,10 @@ int weft_next_option(int argc, char **argv, const struct option *options, const 
 {
 	int option = getopt_long(argc, argv, ":h", options, NULL);
 
+	if (option == '?' && !strcmp(argv[optind - 1], "--version")) {
+		printf("%s %s\n", program_invocation_short_name, WEFT_VERSION);
+		exit(EXIT_SUCCESS);
+	}
 	if (option == 'h') {
 		fputs(usage, stdout);
 		exit(EXIT_SUCCESS);

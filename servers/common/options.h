@@ -9,7 +9,7 @@
 
 extern int weft_usage_status; /* WEFT_EXIT_USAGE, unless a command has its own */
 
-/* getopt_long(), but 0 after the last. Exits after @usage for 'h', and after a bad option. */
+/* getopt_long(), but 0 after the last. Exits for 'h', --version and a bad option. */
 int weft_next_option(int argc, char **argv, const struct option *options, const char *usage);
 
 #endif

@@ -3,4 +3,4 @@
 LIBRARIES += common
 common.sources := $(wildcard servers/common/*.c)
 common.libraries := wnet
-common.packages := nettle
+common.packages := nettle libsodium

@@ -27,6 +27,15 @@ const struct weft_caller *weft_request_caller(const struct wnet_incoming *incomi
 	return weft_record_fixed(incoming->body, WEFT_REC_CALLER, sizeof(struct weft_caller));
 }
 
+void weft_caller_job(const struct weft_caller *caller, uint8_t job[WEFT_JOB_MAX])
+{
+	const struct weft_record *record = weft_record_of(caller);
+	const char *name = weft_record_tail(record);
+
+	memset(job, 0, WEFT_JOB_MAX);
+	memcpy(job, name, strnlen(name, MIN(weft_record_tail_size(record), WEFT_JOB_MAX)));
+}
+
 uint64_t weft_disk_reserve(uint64_t disk_bytes)
 {
 	return MIN(disk_bytes / 16, MAX_DISK_RESERVE);

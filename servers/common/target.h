@@ -6,6 +6,7 @@
 #include "lnetlike/user/wnet.h"
 #include "servers/common/cluster.h"
 #include "servers/common/label.h"
+#include "servers/common/settings.h"
 
 #define WEFT_TARGET_NAME_SIZE 16
 
@@ -14,11 +15,17 @@ struct weft_target_config {
 	const char *path; /* the target's own subdirectory */
 	const char *name; /* for messages, such as "MDT0" */
 	const struct weft_label *label;
+	const uint8_t *key; /* an MGT opens only if its settings list this as a full key; or NULL */
 	uint32_t target; /* WEFT_TARGET() */
 	unsigned int descriptors; /* how many files it may keep open for speed alone */
 	unsigned int lease_seconds; /* how long to wait for a silent client; zero: the default */
 	struct weft_cluster *cluster; /* for a kind with view_changed() */
 	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
+};
+
+struct weft_health {
+	uint64_t sessions, evictions;
+	bool recovering;
 };
 
 struct weft_pair;
@@ -51,6 +58,10 @@ struct weft_target_ops {
 	void (*client_gone)(void *target, struct wnet_client *client);
 	/* Optional. For a new OST or new figures of space. The callee frees @view with free(). */
 	void (*view_changed)(void *target, struct weft_cluster_view *view);
+	/* Optional. Comes before the first request, and those that come later go by it. */
+	void (*settings_changed)(void *target, const struct weft_settings *settings);
+	/* Optional. */
+	void (*health)(void *target, struct weft_health *health);
 
 	/*
 	 * After wnet_node_stop() and the last of all callbacks: answers the requests that
@@ -65,6 +76,8 @@ extern const struct weft_target_ops weft_mgt_ops, weft_mdt_ops, weft_ost_ops;
 void weft_target_name(uint32_t target, char name[WEFT_TARGET_NAME_SIZE]);
 /* The request's CALLER; NULL if it does not start with one, or its records are cut short. */
 const struct weft_caller *weft_request_caller(const struct wnet_incoming *incoming);
+/* The job's name in a CALLER, padded with NULs. */
+void weft_caller_job(const struct weft_caller *caller, uint8_t job[WEFT_JOB_MAX]);
 /* What no target fills of a disk of that size, so that an MDT on it can always write its log. */
 uint64_t weft_disk_reserve(uint64_t disk_bytes);
 /* Answers STATFS with the figures of the disk that holds @path. The reserve is not available. */

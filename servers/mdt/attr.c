@@ -66,7 +66,9 @@ int mdt_change_setattr(struct mdt_change *change, const void *record)
 	if (valid & SET_TIMES && mdt_is_file(inode))
 		return -EINVAL;
 	change->ino = mdt_ino(inode);
-	if (valid & SET_TIMES)
+	/* A squashed client must not go on writing under a lease that it could not reclaim. */
+	if (valid & SET_TIMES ||
+	    (valid & WEFT_SET_UID && !set->uid && inode->stored.attr.uid && !change->logged))
 		mdt_change_alters(change, inode, MDT_CONTENT_BIT);
 	if (valid & SET_IDENTITY || !valid)
 		mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
@@ -109,6 +111,26 @@ int mdt_change_set_xattr(struct mdt_change *change, const void *record)
 	change->ino = mdt_ino(inode);
 	if (flags & WEFT_XATTR_SET_MODE)
 		set_permissions(inode, set->mode);
+	mdt_inode_touch(change->mdt, inode, &set->time);
+	return 0;
+}
+
+/* A directory's content goes too, since those who log creates in it foresee their project. */
+int mdt_change_set_project(struct mdt_change *change, const void *record)
+{
+	const struct weft_set_project *set = record;
+	struct mdt_inode *inode;
+	int error = mdt_inode_get(change->mdt, le64_to_cpu(set->ino), &inode);
+
+	if (error || !mdt_time_is_valid(&set->time))
+		return error ?: -EINVAL;
+	change->ino = mdt_ino(inode);
+	mdt_change_alters(change, inode,
+			  MDT_IDENTITY_BIT | (mdt_is_dir(inode) ? MDT_CONTENT_BIT : 0));
+	error = mdt_change_begin(change);
+	if (error)
+		return error;
+	inode->stored.attr.project = set->project;
 	mdt_inode_touch(change->mdt, inode, &set->time);
 	return 0;
 }

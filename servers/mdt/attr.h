@@ -7,5 +7,6 @@
 
 int mdt_change_setattr(struct mdt_change *change, const void *record);
 int mdt_change_set_xattr(struct mdt_change *change, const void *record);
+int mdt_change_set_project(struct mdt_change *change, const void *record);
 
 #endif

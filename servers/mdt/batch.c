@@ -2,11 +2,14 @@
 #include "servers/mdt/batch.h"
 
 #include "servers/common/log.h"
+#include "servers/mdt/access.h"
 #include "servers/mdt/attr.h"
+#include "servers/mdt/changelog.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
 #include "servers/mdt/inline.h"
 #include "servers/mdt/locks.h"
+#include "servers/mdt/migration.h"
 #include "servers/mdt/namespace.h"
 #include "servers/mdt/repair.h"
 
@@ -30,6 +33,8 @@ static const struct handler handlers[] = {
 	HANDLER(SET_LOCK, weft_set_lock, set_lock),
 	HANDLER(STORE, weft_store, store),
 	HANDLER(REPAIR, weft_repair, repair),
+	HANDLER(SET_PROJECT, weft_set_project, set_project),
+	HANDLER(END_MIGRATION, weft_end_migration, end_migration),
 };
 
 struct census {
@@ -41,14 +46,14 @@ static bool is_log(const struct mdt_request *request)
 	return request->call.opcode == WEFT_OP_LOG;
 }
 
-static const struct weft_record *next_change(struct mdt_records *records)
+/* Leaves in *@caller the last CALLER before it. */
+static const struct weft_record *next_change(struct mdt_records *records,
+					     const struct weft_caller **caller)
 {
 	const struct weft_record *record;
 
-	while ((record = mdt_records_next(records)))
-		if (le16_to_cpu(record->type) >= WEFT_REC_FIRST_CHANGE &&
-		    le16_to_cpu(record->type) <= WEFT_REC_LAST_CHANGE)
-			break;
+	while ((record = mdt_records_next(records)) && !weft_record_is_change(record))
+		*caller = weft_record_fixed(record, WEFT_REC_CALLER, sizeof(**caller)) ?: *caller;
 	return record;
 }
 
@@ -62,9 +67,10 @@ static const struct handler *handler_of(const struct weft_record *record)
 static int take_census(const struct mdt_request *request, struct census *census)
 {
 	struct mdt_records records = mdt_request_records(request);
+	const struct weft_caller *caller = request->caller;
 	const struct weft_record *record;
 
-	while ((record = next_change(&records))) {
+	while ((record = next_change(&records, &caller))) {
 		const struct handler *handler = handler_of(record);
 
 		if (handler && le16_to_cpu(record->fixed_size) < handler->size)
@@ -110,13 +116,14 @@ static int apply_changes(struct mdt *mdt, struct mdt_request *request, const str
 			 struct mdt_stored_slot *outcome)
 {
 	struct mdt_records records = mdt_request_records(request);
+	const struct weft_caller *caller = request->caller;
 	uint64_t seq = mdt_next_seq(mdt);
 	const struct weft_record *record;
 	struct mdt_change change = { 0 };
 	uint32_t done = 0;
 	int error = 0;
 
-	while (!error && (record = next_change(&records))) {
+	while (!error && (record = next_change(&records, &caller))) {
 		const struct handler *handler = handler_of(record);
 
 		change = (struct mdt_change){
@@ -126,8 +133,11 @@ static int apply_changes(struct mdt *mdt, struct mdt_request *request, const str
 			.logged = is_log(request),
 			.seq = seq,
 		};
-		error = handler ? handler->apply(&change, record + 1) : -EOPNOTSUPP;
+		error = handler ? mdt_access_check_change(mdt, request, record) : -EOPNOTSUPP;
+		error = error ?: handler->apply(&change, record + 1);
 		done += !error;
+		if (!error && !change.is_void)
+			mdt_changelog_note(mdt, request->session, caller, record, change.ino);
 	}
 	if (error == MDT_WAIT)
 		return error;
@@ -158,7 +168,7 @@ static struct weft_result *reply(struct mdt *mdt, struct mdt_request *request,
 
 	*result = outcome->result;
 	if (is_log(request))
-		mdt_reply_allowance(request, mdt_allowance(mdt));
+		mdt_reply_allowance(request, mdt_allowance(mdt, request->session));
 	for (unsigned int i = 0; i < MDT_MAX_ALTERED && outcome->states[i]; i++) {
 		uint64_t ino = le64_to_cpu(outcome->states[i]);
 		struct mdt_hold *hold = mdt_hold_find(mdt, request->session, ino);

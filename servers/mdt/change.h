@@ -22,6 +22,7 @@ struct mdt_change {
 	uint64_t ino; /* for the RESULT */
 	bool prepared; /* that inode, by this change */
 	bool began;
+	bool is_void; /* it succeeded, and changed nothing */
 	unsigned int nr_inodes;
 	struct mdt_inode *inodes[MDT_MAX_ALTERED];
 	uint8_t parts[MDT_MAX_ALTERED];

@@ -6,7 +6,10 @@
 #include <sys/param.h>
 #include "servers/common/log.h"
 #include "servers/common/target.h"
+#include "servers/mdt/changelog.h"
 #include "servers/mdt/names.h"
+#include "servers/mdt/quota.h"
+#include "servers/mdt/session.h"
 
 /* Numbers are reserved this far ahead, and again when half are used. */
 #define SEQ_RESERVATION (1ULL << 32)
@@ -75,7 +78,7 @@ int mdt_super_load(struct mdt *mdt, const uint8_t hash_key[WEFT_HASH_KEY_SIZE])
 
 	memcpy(super->hash_key, hash_key, sizeof(no_key));
 	/* What such a feature keeps up would go stale here. */
-	super->optional_features &= cpu_to_le64(MDT_KNOWN_FEATURES);
+	super->optional_features &= cpu_to_le64(MDT_KNOWN_OPTIONAL);
 	mdt->first_seq = le64_to_cpu(super->seq_limit);
 	mdt->next_seq = mdt->first_seq;
 	mdt->nr_inodes = le64_to_cpu(super->inodes);
@@ -99,6 +102,8 @@ bool mdt_commit(struct mdt *mdt)
 	}
 	mdt_inodes_store(mdt, mdt->next_seq);
 	mdt_names_store(mdt);
+	mdt_quotas_store(mdt);
+	mdt_changelog_store(mdt);
 	size = mdt_store_write(mdt->store);
 	if (!size)
 		return false;
@@ -121,16 +126,20 @@ bool mdt_has_room_for_data(const struct mdt *mdt)
 }
 
 /* A change is written to the log and to a table, and all sessions together get half the room. */
-struct weft_allowance mdt_allowance(const struct mdt *mdt)
+struct weft_allowance mdt_allowance(const struct mdt *mdt, const struct mdt_session *session)
 {
 	uint64_t share = mdt_room(mdt) / 4 / MAX(mdt->sessions.count, 1);
+	uint32_t flags = 0;
 
-	if (share < MIN_ALLOWANCE)
-		return (struct weft_allowance){ 0 };
-	return (struct weft_allowance){
-		.bytes = cpu_to_le32(MIN(share, MAX_ALLOWANCE)),
-		.flags = cpu_to_le32(mdt_has_room_for_data(mdt) ? WEFT_ALLOWANCE_INLINE : 0),
-	};
+	for (int type = 0; type < WEFT_QUOTA_TYPES; type++)
+		flags |= mdt->nr_limited[type] ? WEFT_ALLOWANCE_QUOTA(type) : 0;
+	if (share >= MIN_ALLOWANCE && mdt_has_room_for_data(mdt))
+		flags |= WEFT_ALLOWANCE_INLINE;
+	/* A long log that is let in slowly would hold up all who wait for its leases. */
+	if (share < MIN_ALLOWANCE || (session && mdt->now < session->limited_until))
+		share = 0;
+	return (struct weft_allowance){ .bytes = cpu_to_le32(MIN(share, MAX_ALLOWANCE)),
+					.flags = cpu_to_le32(flags) };
 }
 
 void mdt_measure_disk(struct mdt *mdt)

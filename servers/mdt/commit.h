@@ -5,6 +5,8 @@
 
 #include "servers/mdt/machine.h"
 
+struct mdt_session;
+
 void mdt_super_format(struct mdt_store *store);
 int mdt_super_load(struct mdt *mdt, const uint8_t hash_key[WEFT_HASH_KEY_SIZE]);
 
@@ -15,8 +17,8 @@ bool mdt_commit(struct mdt *mdt);
 uint64_t mdt_room(const struct mdt *mdt);
 /* The last quarter of the disk is kept for inodes and names. */
 bool mdt_has_room_for_data(const struct mdt *mdt);
-/* What each session may log. */
-struct weft_allowance mdt_allowance(const struct mdt *mdt);
+/* What a session may log. */
+struct weft_allowance mdt_allowance(const struct mdt *mdt, const struct mdt_session *session);
 void mdt_measure_disk(struct mdt *mdt);
 /* Returns 0 or -ENOSPC. */
 int mdt_check_room(struct mdt *mdt);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/content.h"
 
+#include "servers/mdt/access.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/locks.h"
 #include "servers/mdt/osts.h"
@@ -184,8 +185,12 @@ static int set_file_layout(struct mdt_change *change, struct mdt_inode *file,
 
 	mdt_osts_destroy(mdt, &file->stored.attr, file->tail);
 	mdt_template_apply(mdt, file, template);
-	mdt_place(mdt, file, 0, 1);
-	mdt_set_flag(file, WEFT_ATTR_UNSETTLED | WEFT_ATTR_INLINE, false);
+	mdt_set_flag(file, WEFT_ATTR_UNSETTLED, false);
+	mdt_set_flag(file, WEFT_ATTR_INLINE,
+		     change->request->session->knows_scopes &&
+			     weft_layout_starts_inline(template.data, template.size));
+	if (!mdt_has(file, WEFT_ATTR_INLINE))
+		mdt_place(mdt, file, 0, 1);
 	if (own)
 		mdt_set_prepared(own, false);
 	return 0;
@@ -246,6 +251,7 @@ static void apply_commit(struct mdt *mdt, struct mdt_hold *hold, const struct we
 	if (flags & WEFT_COMMIT_SIZE) {
 		attr->size = commit->size;
 		attr->blocks = commit->blocks;
+		file->growth_end = 0;
 	}
 	if (flags & WEFT_COMMIT_ATIME)
 		mdt_time_set(&attr->atime, &commit->atime);
@@ -284,8 +290,11 @@ int mdt_change_commit(struct mdt_change *change, const void *record)
 	    (held != WEFT_READ || (le32_to_cpu(commit->flags) &
 				   (WEFT_COMMIT_SETTLE | COMMIT_CUT)) != WEFT_COMMIT_SETTLE))
 		return -ENOLCK;
-	/* Of several readers, the first to settle decides. */
-	if (held == WEFT_WRITE || mdt_has(file, WEFT_ATTR_UNSETTLED))
+	/* Of several readers, the first to settle decides, if its key would let it write. */
+	change->is_void = held != WEFT_WRITE &&
+			  (!mdt_has(file, WEFT_ATTR_UNSETTLED) ||
+			   mdt_access_to(mdt, &hold->session->scope, file) != WEFT_MAY_WRITE);
+	if (!change->is_void)
 		apply_commit(mdt, hold, commit);
 	return 0;
 }

@@ -7,17 +7,24 @@
 #include <weft/wire_mgt.h>
 
 #define MDT_FORMAT_VERSION 1
-#define MDT_KNOWN_FEATURES 0
+#define MDT_KNOWN_FEATURES 0 /* of the required ones */
+#define MDT_OPTIONAL_USAGE 0x1 /* the QUOTA keys count every inode */
+#define MDT_OPTIONAL_CHANGELOG 0x2 /* no change is missing from it */
+#define MDT_KNOWN_OPTIONAL (MDT_OPTIONAL_USAGE | MDT_OPTIONAL_CHANGELOG)
 
 /* A key is its kind, then one or two big-endian numbers of 64 bits. */
 enum mdt_key_kind {
 	MDT_KEY_SUPER = 'A', /* 0 -> SUPER */
 	MDT_KEY_BYTES = 'B', /* inode -> an inline file's data, in the column family "data" */
+	MDT_KEY_CHANGELOG = 'C', /* 0 -> CHANGELOG */
 	MDT_KEY_DESTROY = 'D', /* OST, number -> EXTENT */
+	MDT_KEY_EVENTS = 'E', /* the last one's index -> EVENT... */
 	MDT_KEY_FENCE = 'F', /* session -> FENCE */
 	MDT_KEY_INODE = 'I', /* inode -> INODE */
+	MDT_KEY_MIGRATION = 'M', /* inode -> MIGRATION */
 	MDT_KEY_NAME = 'N', /* directory, cookie -> DIRENT... */
 	MDT_KEY_ORPHAN = 'O', /* inode -> nothing */
+	MDT_KEY_QUOTA = 'Q', /* type << 32 | id -> QUOTA */
 	MDT_KEY_SLOT = 'R', /* session, slot -> SLOT */
 	MDT_KEY_SESSION = 'S', /* session -> SESSION */
 	MDT_KEY_XATTRS = 'X', /* inode -> XATTR... */
@@ -28,6 +35,7 @@ enum mdt_stored_type {
 	MDT_STORED_INODE,
 	MDT_STORED_SESSION,
 	MDT_STORED_SLOT,
+	MDT_STORED_MIGRATION,
 };
 
 struct mdt_stored_super {
@@ -74,6 +82,11 @@ struct mdt_stored_slot {
 	__le32 flags;
 	__le32 reserved;
 	struct weft_result result;
+};
+
+struct mdt_stored_migration {
+	__le64 session;
+	/* tail: the layout whose objects that session is filling */
 };
 
 static_assert(sizeof(struct mdt_stored_super) == 72, "disk format");

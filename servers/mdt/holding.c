@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/holding.h"
 
+#include "servers/mdt/access.h"
+#include "servers/mdt/changelog.h"
 #include "servers/mdt/locks.h"
 
 #define KNOWN_FLAGS (WEFT_HOLDING_FORGET | WEFT_HOLDING_WRITING | WEFT_HOLDING_ATIME)
@@ -17,6 +19,8 @@ static void lower(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part, e
 		mdt_set_mode(hold, part, mode);
 		if (part == WEFT_CONTENT && hold->prepared) {
 			mdt_set_prepared(hold, false);
+			if (!inode->nr_prepared && mdt_has(inode, WEFT_ATTR_UNSETTLED))
+				mdt_changelog_note_data(mdt, hold->session, mdt_ino(inode));
 			/* Those who only read under DIRECT may cache again. */
 			if (held == WEFT_DIRECT && !inode->nr_prepared)
 				mdt_recall_others(mdt, inode, hold, part, WEFT_WRITE);
@@ -81,19 +85,24 @@ static int check_holding(const struct weft_holding *holding)
 }
 
 typedef void (*holding_fn)(struct mdt *mdt, struct mdt_session *session,
-			   const struct weft_holding *holding);
+			   const struct weft_holding *holding,
+			   const struct weft_capability *capability);
 
 /* Nothing is applied unless all are sound. */
 static int apply_holdings(struct mdt *mdt, struct mdt_request *request, holding_fn apply)
 {
 	for (int applying = 0; applying < 2; applying++) {
 		struct mdt_records records = mdt_request_records(request);
+		const struct weft_capability *capability = NULL;
 		const struct weft_record *record;
 
 		while ((record = mdt_records_next(&records))) {
 			const struct weft_holding *holding;
 			int error;
 
+			capability =
+				weft_record_fixed(record, WEFT_REC_CAPABILITY, sizeof(*capability)) ?:
+					capability;
 			if (le16_to_cpu(record->type) != WEFT_REC_HOLDING)
 				continue;
 			holding = weft_record_fixed(record, WEFT_REC_HOLDING, sizeof(*holding));
@@ -103,7 +112,7 @@ static int apply_holdings(struct mdt *mdt, struct mdt_request *request, holding_
 			if (error)
 				return error;
 			if (applying)
-				apply(mdt, request->session, holding);
+				apply(mdt, request->session, holding, capability);
 		}
 	}
 	return 0;
@@ -114,7 +123,8 @@ static void keep_atime(struct mdt *mdt, struct mdt_hold *hold, const struct weft
 	struct weft_attr *attr = &hold->inode->stored.attr;
 
 	if (holding->flags & WEFT_HOLDING_ATIME && mdt_held(hold, WEFT_CONTENT) &&
-	    mdt_time_is_after(&holding->atime, &attr->atime)) {
+	    mdt_time_is_after(&holding->atime, &attr->atime) &&
+	    !weft_scope_has(&hold->session->scope, WEFT_SCOPE_READ_ONLY)) {
 		mdt_time_set(&attr->atime, &holding->atime);
 		mdt_inode_dirty(mdt, hold->inode);
 	}
@@ -139,10 +149,12 @@ static void return_part(struct mdt *mdt, struct mdt_hold *hold, enum weft_part p
 }
 
 static void apply_return(struct mdt *mdt, struct mdt_session *session,
-			 const struct weft_holding *holding)
+			 const struct weft_holding *holding,
+			 const struct weft_capability *capability)
 {
 	struct mdt_hold *hold = mdt_hold_find(mdt, session, le64_to_cpu(holding->ino));
 
+	(void)capability;
 	if (!hold)
 		return;
 	keep_atime(mdt, hold, holding);
@@ -179,24 +191,41 @@ static void reclaim_part(struct mdt *mdt, struct mdt_hold *hold, enum weft_part 
 		mdt_recall_others(mdt, inode, NULL, part, WEFT_WRITE);
 }
 
+/* WRITE that its key could not have been given is taken for READ. */
+static enum weft_mode believe(const struct mdt_hold *hold, enum weft_part part, enum weft_mode mode,
+			      enum weft_access access)
+{
+	bool may = part == WEFT_CONTENT && mdt_is_file(hold->inode) ?
+			   access == WEFT_MAY_WRITE :
+			   mdt_access_owns(&hold->session->scope, hold->inode);
+
+	return mode == WEFT_WRITE && part != WEFT_LOCKS && !may ? WEFT_READ : mode;
+}
+
 static void apply_reclaim(struct mdt *mdt, struct mdt_session *session,
-			  const struct weft_holding *holding)
+			  const struct weft_holding *holding,
+			  const struct weft_capability *capability)
 {
 	uint64_t seq = le64_to_cpu(holding->seq);
 	struct mdt_bytes locks = { 0 };
+	enum weft_access access;
 	struct mdt_inode *inode;
 	struct mdt_hold *hold;
 
 	/* An inode that is gone or unreadable must not cost the client its other ones. */
 	if (mdt_inode_get(mdt, le64_to_cpu(holding->ino), &inode))
 		return;
+	access = mdt_access_reclaimed(mdt, session, inode, capability);
+	if (!access)
+		return;
 	hold = mdt_pin(mdt, session, inode);
 	if (seq < hold->state_seq)
 		return;
 	for (int part = 0; part < WEFT_PARTS; part++)
-		reclaim_part(mdt, hold, part, holding->mode[part]);
+		reclaim_part(mdt, hold, part, believe(hold, part, holding->mode[part], access));
 	mdt_hold_stamp(mdt, hold, seq);
 	mdt_set_prepared(hold, mdt_held(hold, WEFT_CONTENT) >= WEFT_WRITE &&
+				       access == WEFT_MAY_WRITE &&
 				       mdt_has(inode, WEFT_ATTR_UNSETTLED));
 	if (!mdt_held(hold, WEFT_LOCKS))
 		locks = mdt_tail(holding);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <weft/wire_ost.h>
+#include "servers/mdt/access.h"
 
 #define STORE_FLAGS (WEFT_COMMIT_ATIME | WEFT_COMMIT_MTIME | WEFT_COMMIT_CTIME | WEFT_STORE_LEAVE)
 
@@ -26,7 +27,8 @@ void mdt_inline_offer(struct mdt *mdt, struct mdt_hold *hold, struct weft_writer
 	struct weft_data *data;
 	int size;
 
-	if (!room || room > writer->size - writer->used)
+	if (!room || room > writer->size - writer->used ||
+	    mdt_access_to(mdt, &hold->session->scope, hold->inode) < WEFT_MAY_READ)
 		return;
 	/* An error is for the READ that follows to report. */
 	size = mdt_store_read(mdt->store, mdt_ino(hold->inode), 0,

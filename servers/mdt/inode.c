@@ -6,6 +6,7 @@
 #include <time.h>
 #include "servers/mdt/filter.h"
 #include "servers/mdt/osts.h"
+#include "servers/mdt/quota.h"
 #include "servers/mdt/session.h"
 
 static void put_inode(struct mdt_store *store, const struct mdt_stored_inode *stored,
@@ -104,6 +105,7 @@ static int load(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
 	if (stored && mdt_stored_inode_is_sound(stored, ino)) {
 		*inode = add_cached(mdt, ino);
 		(*inode)->stored = *stored;
+		(*inode)->charge = mdt_charge_of(&stored->attr);
 		(*inode)->tail = mdt_bytes_copy(mdt_tail(stored));
 		(*inode)->listed_orphan = !stored->attr.nlink;
 	} else {
@@ -265,6 +267,7 @@ void mdt_inodes_store(struct mdt *mdt, uint64_t write)
 	while ((inode = STAILQ_FIRST(&mdt->dirty_inodes))) {
 		STAILQ_REMOVE_HEAD(&mdt->dirty_inodes, dirty_link);
 		store_inode(mdt->store, inode);
+		mdt_quota_recharge(mdt, inode);
 		free(inode->xattrs.data);
 		inode->xattrs = (struct mdt_bytes){ 0 };
 		inode->xattrs_dirty = false;

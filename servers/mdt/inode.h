@@ -16,10 +16,20 @@ struct mdt_activity {
 	uint64_t others_until; /* the same for the last of any other session */
 };
 
+/* What the quotas count of an inode. */
+struct mdt_charge {
+	uint64_t bytes;
+	uint32_t ids[WEFT_QUOTA_TYPES];
+	uint16_t inodes; /* one or none */
+	uint16_t is_orphan;
+};
+
 struct mdt_inode {
 	struct weft_hash_node node; /* its key is the inode's number */
 	struct mdt_stored_inode stored;
 	struct mdt_bytes tail;
+	struct mdt_charge charge; /* as of its last write */
+	uint64_t growth_end; /* the furthest that a writer has told of */
 	struct mdt_bytes xattrs; /* only while xattrs_dirty */
 	struct mdt_bytes data; /* only while data_dirty; it lies in a request unless owns_data */
 	uint64_t written; /* its last write, or zero if that is known to be durable */

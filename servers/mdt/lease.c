@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include "servers/mdt/access.h"
 #include "servers/mdt/osts.h"
 #include "servers/mdt/outbox.h"
 #include "servers/mdt/placement.h"
@@ -139,6 +140,8 @@ void mdt_offer_write(struct mdt *mdt, const struct mdt_request *request, struct 
 {
 	struct mdt_inode *inode = hold->inode;
 
+	if (!mdt_access_owns(&hold->session->scope, inode))
+		return;
 	if (mdt_is_recalling(hold, part) || mdt_is_awaited(inode, request) || !mdt_nlink(inode) ||
 	    mdt->now < inode->shared_until || mdt_others_conflicting(inode, hold, part, WEFT_WRITE))
 		return;
@@ -284,6 +287,7 @@ struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
 {
 	uint64_t seq = mdt_next_seq(mdt), content_seq = hold->parts[WEFT_CONTENT].seq;
 	struct mdt_inode *inode = hold->inode;
+	bool vouches = weft_scope_needs_capabilities(&hold->session->scope);
 	uint8_t modes[WEFT_WIRE_PARTS] = { 0 };
 	struct mdt_bytes layout = { 0 };
 	struct weft_state *state;
@@ -298,7 +302,11 @@ struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
 		   (hold->prepared || !mdt_has(inode, WEFT_ATTR_INLINE))) {
 		layout = inode->tail;
 	}
-	state = weft_write(writer, WEFT_REC_STATE, sizeof(*state), layout.data, layout.size);
+	state = weft_write(writer, WEFT_REC_STATE,
+			   vouches ? sizeof(struct weft_vouched_state) : sizeof(*state),
+			   layout.data, layout.size);
+	if (vouches)
+		((struct weft_vouched_state *)state)->mac = mdt_access_sign(mdt, hold);
 	state->seq = cpu_to_le64(seq);
 	memcpy(state->mode, modes, sizeof(modes));
 	state->attr = inode->stored.attr;
@@ -311,7 +319,7 @@ struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
 void mdt_reply_state(struct mdt *mdt, struct mdt_request *request, struct mdt_hold *hold,
 		     uint32_t flags)
 {
-	const size_t bare = WEFT_RECORD_SIZE(sizeof(struct weft_state), 0);
+	const size_t bare = WEFT_RECORD_SIZE(sizeof(struct weft_vouched_state), 0);
 	struct weft_writer *writer = &request->reply;
 	struct mdt_inode *inode = hold->inode;
 	/* Two of the largest layouts do not fit one body, and NONE is no news. */

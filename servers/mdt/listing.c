@@ -148,7 +148,7 @@ static bool add_entry(struct listing *listing, const struct weft_dirent *dirent)
 		    WEFT_IDENTITY, WEFT_WRITE))
 		inode = NULL;
 	if (inode)
-		room += WEFT_RECORD_SIZE(sizeof(struct weft_state), inode->tail.size);
+		room += WEFT_RECORD_SIZE(sizeof(struct weft_vouched_state), inode->tail.size);
 	if (inode && listing->flags & WEFT_LISTING_DATA && mdt_has_inline_data(inode))
 		room += WEFT_RECORD_SIZE(sizeof(struct weft_data),
 					 le64_to_cpu(inode->stored.attr.size));

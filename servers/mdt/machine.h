@@ -5,6 +5,8 @@
 
 #include <sys/queue.h>
 #include <weft/layout.h>
+#include <weft/wire_admin.h>
+#include <weft/wire_quota.h>
 #include "servers/common/base.h"
 #include "servers/common/hash.h"
 #include "servers/mdt/mdt.h"
@@ -19,6 +21,7 @@ struct mdt_rotation {
 struct mdt {
 	struct mdt_config config;
 	struct mdt_store *store;
+	struct weft_settings *settings;
 	uint64_t now; /* read once for each event */
 	uint64_t last_tick;
 	uint64_t reply[WNET_MAX_BODY / 8]; /* of the request that is being tried */
@@ -70,6 +73,7 @@ struct mdt {
 	size_t nr_reclaiming;
 	bool grace;
 	uint64_t next_session_check;
+	uint64_t nr_evictions;
 
 	/* request.c */
 	TAILQ_HEAD(, mdt_request) waiting, ready;
@@ -87,6 +91,22 @@ struct mdt {
 
 	/* placement.c */
 	struct mdt_rotation rotations[WEFT_MAX_COMPONENTS];
+
+	/* quota.c */
+	struct weft_hash accounts;
+
+	SLIST_HEAD(, mdt_account) dirty_accounts;
+	size_t nr_limited[WEFT_QUOTA_TYPES];
+
+	/* changelog.c */
+	struct weft_changelog changelog;
+	bool changelog_dirty;
+	struct weft_writer events; /* of the next write */
+	uint64_t events_trimmed; /* no key of events is below it */
+
+	/* migration.c */
+	LIST_HEAD(, mdt_migration) migrations;
+	size_t nr_migrations;
 };
 
 static inline uint64_t mdt_next_seq(struct mdt *mdt)

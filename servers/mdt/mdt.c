@@ -4,20 +4,25 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include "servers/common/log.h"
+#include "servers/mdt/access.h"
 #include "servers/mdt/admin.h"
 #include "servers/mdt/batch.h"
+#include "servers/mdt/changelog.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
 #include "servers/mdt/holding.h"
 #include "servers/mdt/inline.h"
 #include "servers/mdt/listing.h"
 #include "servers/mdt/locks.h"
+#include "servers/mdt/migration.h"
 #include "servers/mdt/names.h"
 #include "servers/mdt/osts.h"
 #include "servers/mdt/outbox.h"
 #include "servers/mdt/query.h"
+#include "servers/mdt/quota.h"
 
 #define CHECK_INTERVAL_MS 500
+#define LIMITED_MS 10000 /* for how long a request that met a limit marks its session */
 #define STALL_MS 2000 /* between ticks: the fault was here, not with the clients */
 
 /* What a request needs before it is served. */
@@ -39,6 +44,11 @@ static const struct operation operations[] = {
 	[WEFT_OP_LIST_HOLDERS] = { mdt_serve_list_holders, NOTHING },
 	[WEFT_OP_EVICT] = { mdt_serve_evict, NOTHING },
 	[WEFT_OP_DUMP] = { mdt_serve_dump, NOTHING },
+	[WEFT_OP_CHANGELOG] = { mdt_serve_changelog, NOTHING },
+	[WEFT_OP_LIST_POOLS] = { mdt_serve_list_pools, NOTHING },
+	[WEFT_OP_GET_QUOTA] = { mdt_serve_get_quota, NOTHING },
+	[WEFT_OP_SET_QUOTA] = { mdt_serve_set_quota, NOTHING },
+	[WEFT_OP_QUOTA_GRANT] = { mdt_serve_quota_grant, A_SESSION },
 	[WEFT_OP_RECLAIM] = { mdt_serve_reclaim, A_SESSION },
 	[WEFT_OP_RETURN] = { mdt_serve_return, A_SESSION },
 	[WEFT_OP_GET_INOS] = { mdt_serve_get_inos, A_SESSION },
@@ -52,6 +62,7 @@ static const struct operation operations[] = {
 	[WEFT_OP_GET_XATTRS] = { mdt_serve_get_xattrs, GRACE_OVER },
 	[WEFT_OP_GET_LAYOUT] = { mdt_serve_get_layout, NOTHING },
 	[WEFT_OP_TEST_LOCK] = { mdt_serve_test_lock, GRACE_OVER },
+	[WEFT_OP_BEGIN_MIGRATION] = { mdt_serve_begin_migration, GRACE_OVER },
 };
 
 static int serve(struct mdt *mdt, struct mdt_request *request)
@@ -65,7 +76,13 @@ static int serve(struct mdt *mdt, struct mdt_request *request)
 		return -WEFT_EEVICTED;
 	if (mdt->grace && operations[opcode].needs == GRACE_OVER)
 		return MDT_WAIT;
-	return operations[opcode].serve(mdt, request);
+	if (request->session) {
+		request->session->scope = request->call.scope;
+		if (request->call.limited)
+			request->session->limited_until = mdt->now + LIMITED_MS;
+	}
+	return (request->call.scope.root ? mdt_access_check_request(mdt, request) : 0) ?:
+		       operations[opcode].serve(mdt, request);
 }
 
 static void try_request(struct mdt *mdt, struct mdt_request *request)
@@ -134,6 +151,17 @@ void mdt_set_view(struct mdt *mdt, const struct weft_cluster_view *view)
 	mdt_osts_update(mdt, view);
 }
 
+void mdt_set_settings(struct mdt *mdt, struct weft_settings *settings)
+{
+	free(mdt->settings);
+	mdt->settings = settings;
+}
+
+struct weft_health mdt_health(const struct mdt *mdt)
+{
+	return (struct weft_health){ mdt->sessions.count, mdt->nr_evictions, mdt->grace };
+}
+
 void mdt_ost_answered(struct mdt *mdt, unsigned int ost, int status)
 {
 	begin_event(mdt);
@@ -153,6 +181,7 @@ void mdt_tick(struct mdt *mdt)
 		mdt->next_session_check = mdt->now + CHECK_INTERVAL_MS;
 		mdt_sessions_check(mdt, gap > STALL_MS ? gap : 0);
 		mdt_locks_check_waiters(mdt);
+		mdt_migrations_check(mdt);
 		weft_dumps_expire(mdt_store_dumps(mdt->store), mdt->now);
 		mdt_measure_disk(mdt);
 	}
@@ -206,7 +235,8 @@ static int load(struct mdt *mdt, const struct weft_cluster_view *view)
 	mdt_inode_use(mdt, mdt->root);
 	mdt_osts_update(mdt, view);
 	mdt_measure_disk(mdt);
-	return mdt_osts_load(mdt) ?: mdt_sessions_load(mdt);
+	error = mdt_quotas_load(mdt) ?: mdt_changelog_load(mdt) ?: mdt_migrations_load(mdt);
+	return error ?: mdt_osts_load(mdt) ?: mdt_sessions_load(mdt);
 }
 
 int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *view,
@@ -224,6 +254,7 @@ int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *vi
 	mdt = weft_alloc(sizeof(*mdt));
 	mdt->config = *config;
 	mdt->store = store;
+	mdt->settings = weft_alloc(sizeof(*mdt->settings));
 	mdt->filter_budget = config->cache_bytes / 4;
 	TAILQ_INIT(&mdt->idle_inodes);
 	STAILQ_INIT(&mdt->dirty_inodes);
@@ -267,6 +298,10 @@ void mdt_close(struct mdt *mdt)
 	free(mdt->dirty_buckets);
 	mdt_inodes_free(mdt);
 	mdt_osts_free(mdt);
+	mdt_migrations_free(mdt);
+	mdt_quotas_free(mdt);
+	free(mdt->events.buffer);
+	free(mdt->settings);
 	mdt_store_close(mdt->store);
 	free(mdt);
 }

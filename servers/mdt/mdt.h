@@ -9,6 +9,7 @@
 
 #include <weft/wire_mdt.h>
 #include "servers/common/cluster.h"
+#include "servers/common/target.h"
 
 #define MDT_LEASE_MS 30000
 #define MDT_MAX_HOLDS (1 << 20)
@@ -22,6 +23,8 @@ struct mdt_call {
 	void *handle; /* for reply() and reject() */
 	void *link; /* the way back to its sender, or NULL if that is gone */
 	struct wnet_addr from; /* with link */
+	struct weft_scope scope; /* of its key */
+	bool limited; /* an administrator caps the rate of its job or its client */
 	uint16_t opcode;
 	const void *body;
 	size_t body_size;
@@ -69,6 +72,9 @@ void mdt_close(struct mdt *mdt);
 
 void mdt_submit(struct mdt *mdt, const struct mdt_call *call);
 void mdt_set_view(struct mdt *mdt, const struct weft_cluster_view *view);
+/* Takes the memory. */
+void mdt_set_settings(struct mdt *mdt, struct weft_settings *settings);
+struct weft_health mdt_health(const struct mdt *mdt);
 void mdt_ost_answered(struct mdt *mdt, unsigned int ost, int status);
 /* Every MDT_TICK_MS. */
 void mdt_tick(struct mdt *mdt);

@@ -2,10 +2,12 @@
 #include "servers/mdt/namespace.h"
 
 #include <stdlib.h>
+#include "servers/mdt/access.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
 #include "servers/mdt/names.h"
 #include "servers/mdt/placement.h"
+#include "servers/mdt/quota.h"
 #include "servers/mdt/xattr.h"
 
 /* The parts of a CREATE's tail. */
@@ -189,6 +191,16 @@ static int report_existing(struct mdt_change *change, struct mdt_inode *inode)
 	return -EEXIST;
 }
 
+/* A logged one has spent a grant. */
+static int check_quota(const struct mdt_change *change, const struct weft_create *create,
+		       const struct mdt_inode *dir)
+{
+	const uint32_t ids[WEFT_QUOTA_TYPES] = { le32_to_cpu(create->uid), le32_to_cpu(create->gid),
+						 le32_to_cpu(dir->stored.attr.project) };
+
+	return change->logged ? 0 : mdt_quota_check_inode(change->mdt, ids);
+}
+
 static int create_with(struct mdt_change *change, const struct weft_create *create,
 		       const struct create_tail *tail, struct mdt_bytes *xattrs)
 {
@@ -208,6 +220,7 @@ static int create_with(struct mdt_change *change, const struct weft_create *crea
 	error = check_can_add(change, entry.dir, S_ISDIR(le32_to_cpu(create->mode))) ?:
 			mdt_session_check_ino(mdt, change->request->session,
 					      le64_to_cpu(create->ino));
+	error = error ?: check_quota(change, create, entry.dir);
 	if (error)
 		return error;
 	if (named)
@@ -290,8 +303,11 @@ int mdt_change_link(struct mdt_change *change, const void *record)
 }
 
 /* Whether the permissions that the client checked still decide who may take this name. */
-static int check_still_allowed(const struct mdt_entry *entry, __le64 checked, bool changes_parent)
+static int check_still_allowed(const struct mdt_change *change, const struct mdt_entry *entry,
+			       __le64 checked, bool changes_parent)
 {
+	if (!change->logged && mdt_access_check_sticky(change->request, entry->dir, entry->inode))
+		return -EPERM;
 	if (!entry->inode || mdt_ino(entry->inode) == le64_to_cpu(checked))
 		return 0;
 	if (mdt_mode(entry->dir) & S_ISVTX || (changes_parent && mdt_is_dir(entry->inode)))
@@ -333,7 +349,7 @@ int mdt_change_unlink(struct mdt_change *change, const void *record)
 	change->ino = mdt_ino(inode);
 	mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
 	mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
-	error = check_still_allowed(&entry, link->ino, false);
+	error = check_still_allowed(change, &entry, link->ino, false);
 	error = error ?:
 			check_removable(change, inode, le32_to_cpu(link->flags) & WEFT_UNLINK_DIR,
 					link->ino);
@@ -380,8 +396,8 @@ static int check_rename(struct mdt_change *change, const struct weft_rename *ren
 		return -ENOENT;
 	if (to->inode && flags & WEFT_RENAME_NOREPLACE)
 		return -EEXIST;
-	error = check_still_allowed(from, rename->ino, moves);
-	error = error ?: check_still_allowed(to, rename->replaced_ino, moves && exchange);
+	error = check_still_allowed(change, from, rename->ino, moves);
+	error = error ?: check_still_allowed(change, to, rename->replaced_ino, moves && exchange);
 	if (!error && moves)
 		error = check_move(change->mdt, from->inode, to);
 	if (!error && moves && exchange)
@@ -425,7 +441,8 @@ int mdt_change_rename(struct mdt_change *change, const void *record)
 	moved = from.inode;
 	replaced = to.inode;
 	change->ino = mdt_ino(moved);
-	if (moved == replaced)
+	change->is_void = moved == replaced;
+	if (change->is_void)
 		return 0;
 	mdt_change_alters(change, from.dir, MDT_CONTENT_BIT);
 	mdt_change_alters(change, to.dir, MDT_CONTENT_BIT);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/placement.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 #include "servers/mdt/osts.h"
 
@@ -15,13 +16,37 @@ enum fitness {
 	HAS_ROOM,
 	DOWN_WITH_ROOM,
 	FULL,
+	OUTSIDE_POOL,
 };
 
 struct candidates {
+	const struct weft_pool *pool; /* NULL: any OST */
 	enum fitness fitness;
 	unsigned int count;
 	uint64_t most_available;
 };
+
+static const struct weft_pool *find_pool(const struct mdt *mdt, __le32 id)
+{
+	struct weft_reader reader =
+		weft_reader(mdt->settings->records, id ? mdt->settings->size : 0);
+	const struct weft_pool *pool;
+
+	while ((pool = weft_next_pool(&reader)) && pool->id != id)
+		;
+	return pool;
+}
+
+static int compare_index(const void *key, const void *element)
+{
+	return *(const int *)key - le16_to_cpu(*(const __le16 *)element);
+}
+
+static bool is_in(const struct weft_pool *pool, int index)
+{
+	return !pool || bsearch(&index, weft_record_tail(weft_record_of(pool)),
+				weft_pool_size(pool), sizeof(__le16), compare_index);
+}
 
 int mdt_template_check(struct mdt *mdt, struct mdt_bytes template)
 {
@@ -32,18 +57,21 @@ int mdt_template_check(struct mdt *mdt, struct mdt_bytes template)
 	if (weft_layout_fault(template.data, template.size))
 		return -EINVAL;
 	while ((component = weft_next_component(&reader))) {
+		const struct weft_pool *pool = find_pool(mdt, component->pool);
 		unsigned int first = le16_to_cpu(component->first_ost);
 		size_t listed = weft_stripes_listed(component);
 
 		if (component->flags & WEFT_COMPONENT_PLACED)
 			return -EINVAL;
-		if (component->pool)
-			return -EOPNOTSUPP;
-		if (first != WEFT_ANY_OST && !mdt_ost_find(mdt, first))
+		if ((component->pool && !pool) ||
+		    (first != WEFT_ANY_OST && !(mdt_ost_find(mdt, first) && is_in(pool, first))))
 			return -ENODEV;
-		for (size_t i = 0; i < listed; i++)
-			if (!mdt_ost_find(mdt, le16_to_cpu(weft_stripes(component)[i].ost)))
+		for (size_t i = 0; i < listed; i++) {
+			unsigned int index = le16_to_cpu(weft_stripes(component)[i].ost);
+
+			if (!mdt_ost_find(mdt, index) || !is_in(pool, index))
 				return -ENODEV;
+		}
 		placed_size += WEFT_RECORD_SIZE(sizeof(*component),
 						MAX(listed, 1) * sizeof(struct weft_stripe));
 	}
@@ -98,28 +126,38 @@ static struct weft_stripe *stripes_of(struct weft_component *component)
 	return (struct weft_stripe *)(component + 1);
 }
 
-void mdt_template_apply(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes template)
+/* Generation zero makes a directory's default. */
+struct mdt_bytes mdt_layout_from(struct mdt_bytes template, __le32 generation,
+				 struct mdt_layout_buffer *buffer)
 {
 	struct weft_reader reader = weft_reader(template.data, template.size);
-	struct mdt_layout_buffer buffer;
-	struct weft_writer writer = weft_writer(&buffer, sizeof(buffer));
+	struct weft_writer writer = weft_writer(buffer, sizeof(*buffer));
 	const struct weft_component *from;
-	bool file = mdt_is_file(inode);
 
-	if (file)
-		inode->stored.generation = cpu_to_le32(le32_to_cpu(inode->stored.generation) + 1);
+	if (!generation && weft_layout_starts_inline(template.data, template.size))
+		weft_write(&writer, WEFT_REC_STARTS_INLINE, 0, NULL, 0);
 	for (unsigned int id = 0; (from = weft_next_component(&reader)); id++) {
 		size_t count = weft_stripes_listed(from);
 		struct weft_component *to = add_component(&writer, from, count);
 
-		to->generation = inode->stored.generation;
-		to->id = cpu_to_le16(file ? id : 0);
+		to->generation = generation;
+		to->id = cpu_to_le16(generation ? id : 0);
 		to->reserved = 0;
 		for (size_t i = 0; i < count; i++)
 			stripes_of(to)[i] =
 				(struct weft_stripe){ .ost = weft_stripes(from)[i].ost };
 	}
-	mdt_inode_set_tail(mdt, inode, (struct mdt_bytes){ &buffer, writer.used });
+	return (struct mdt_bytes){ buffer, writer.used };
+}
+
+void mdt_template_apply(struct mdt *mdt, struct mdt_inode *inode, struct mdt_bytes template)
+{
+	struct mdt_layout_buffer buffer;
+
+	mdt_inode_set_tail(mdt, inode,
+			   mdt_layout_from(template,
+					   mdt_is_file(inode) ? mdt_next_generation(inode) : 0,
+					   &buffer));
 }
 
 bool mdt_layout_has_objects(struct mdt_bytes layout)
@@ -147,12 +185,21 @@ static enum fitness fitness_of(const struct mdt *mdt, const struct mdt_ost *ost)
 	return view->down ? DOWN_WITH_ROOM : HAS_ROOM;
 }
 
-static struct candidates find_candidates(const struct mdt *mdt)
+static enum fitness fitness_in(const struct mdt *mdt, const struct weft_pool *pool,
+			       const struct mdt_ost *ost)
 {
-	struct candidates best = { .fitness = FULL };
+	return is_in(pool, ost->view.index) ? fitness_of(mdt, ost) : OUTSIDE_POOL;
+}
+
+/* A pool that has gone, or is empty, is all OSTs. */
+static struct candidates find_candidates(const struct mdt *mdt,
+					 const struct weft_component *component)
+{
+	const struct weft_pool *pool = find_pool(mdt, component->pool);
+	struct candidates best = { .fitness = OUTSIDE_POOL };
 
 	for (unsigned int i = 0; i < mdt->nr_osts; i++) {
-		enum fitness fitness = fitness_of(mdt, &mdt->osts[i]);
+		enum fitness fitness = fitness_in(mdt, pool, &mdt->osts[i]);
 
 		if (fitness < best.fitness)
 			best = (struct candidates){ .fitness = fitness };
@@ -162,6 +209,7 @@ static struct candidates find_candidates(const struct mdt *mdt)
 				MAX(best.most_available, mdt->osts[i].view.bytes_available);
 		}
 	}
+	best.pool = pool;
 	return best;
 }
 
@@ -214,7 +262,8 @@ static void choose_osts(struct mdt *mdt, struct weft_component *component,
 		struct mdt_ost *ost = &mdt->osts[at];
 
 		if (ost->last_choice == choice ||
-		    (ost != first && fitness_of(mdt, ost) != candidates->fitness) ||
+		    (ost != first &&
+		     fitness_in(mdt, candidates->pool, ost) != candidates->fitness) ||
 		    (weighted && !takes_turn(ost, candidates)))
 			continue;
 		ost->last_choice = choice;
@@ -239,13 +288,12 @@ static size_t spare_bytes(struct mdt_bytes layout)
 	return WEFT_MAX_LAYOUT - MIN(size, WEFT_MAX_LAYOUT);
 }
 
-void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t end)
+struct mdt_bytes mdt_layout_place(struct mdt *mdt, struct mdt_bytes layout, uint64_t start,
+				  uint64_t end, struct mdt_layout_buffer *buffer)
 {
-	struct weft_reader reader = weft_reader(file->tail.data, file->tail.size);
-	size_t spare = spare_bytes(file->tail), least = WEFT_ALIGN(sizeof(struct weft_stripe));
-	struct candidates candidates = find_candidates(mdt);
-	struct mdt_layout_buffer buffer;
-	struct weft_writer writer = weft_writer(&buffer, sizeof(buffer));
+	size_t spare = spare_bytes(layout), least = WEFT_ALIGN(sizeof(struct weft_stripe));
+	struct weft_reader reader = weft_reader(layout.data, layout.size);
+	struct weft_writer writer = weft_writer(buffer, sizeof(*buffer));
 	const struct weft_component *from;
 
 	while ((from = weft_next_component(&reader))) {
@@ -258,6 +306,8 @@ void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t
 			memcpy(stripes_of(to), weft_stripes(from),
 			       count * sizeof(struct weft_stripe));
 		} else {
+			struct candidates candidates = find_candidates(mdt, from);
+
 			count = MIN(le16_to_cpu(from->stripe_count), WEFT_MAX_STRIPES);
 			count = MIN(count, candidates.count);
 			count = MIN(count, (spare + least) / sizeof(struct weft_stripe));
@@ -269,7 +319,14 @@ void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t
 		if (touched)
 			to->flags |= WEFT_COMPONENT_PLACED;
 	}
-	mdt_inode_set_tail(mdt, file, (struct mdt_bytes){ &buffer, writer.used });
+	return (struct mdt_bytes){ buffer, writer.used };
+}
+
+void mdt_place(struct mdt *mdt, struct mdt_inode *file, uint64_t start, uint64_t end)
+{
+	struct mdt_layout_buffer buffer;
+
+	mdt_inode_set_tail(mdt, file, mdt_layout_place(mdt, file->tail, start, end, &buffer));
 }
 
 void mdt_note_full(struct mdt *mdt, unsigned int index)
@@ -332,7 +389,8 @@ bool mdt_should_spill(struct mdt *mdt, const struct mdt_inode *file)
 		return false;
 	while ((component = weft_next_component(&reader)) && !should_move(mdt, file, component))
 		;
-	return component && !is_preallocated(file) && find_candidates(mdt).fitness == HAS_ROOM &&
+	return component && !is_preallocated(file) &&
+	       find_candidates(mdt, component).fitness == HAS_ROOM &&
 	       highest_id(file->tail, &count) < UINT16_MAX - WEFT_MAX_COMPONENTS &&
 	       count < WEFT_MAX_COMPONENTS && spare_bytes(file->tail) >= needed;
 }

@@ -21,6 +21,7 @@ int mdt_serve_statfs(struct mdt *mdt, struct mdt_request *request)
 	space->bytes_available = cpu_to_le64(mdt_room(mdt));
 	space->inodes_free = cpu_to_le64(mdt_room(mdt) / BYTES_PER_INODE);
 	space->inodes = cpu_to_le64(mdt->nr_inodes + mdt_room(mdt) / BYTES_PER_INODE);
+	mdt_reply_scope(request);
 	return 0;
 }
 
@@ -154,5 +155,23 @@ int mdt_serve_get_layout(struct mdt *mdt, struct mdt_request *request)
 	info = weft_write(&request->reply, WEFT_REC_LAYOUT_INFO, sizeof(*info), layout.data,
 			  layout.size);
 	info->origin = cpu_to_le32(mdt_has(inode, WEFT_ATTR_INLINE) ? WEFT_LAYOUT_INLINE : origin);
+	return 0;
+}
+
+int mdt_serve_list_pools(struct mdt *mdt, struct mdt_request *request)
+{
+	struct weft_writer bulk = weft_writer(request->call.bulk, request->call.bulk_room);
+	struct weft_reader reader = weft_reader(mdt->settings->records, mdt->settings->size);
+	const struct weft_pool *pool;
+
+	while ((pool = weft_next_pool(&reader))) {
+		struct weft_pool *copy = weft_write(&bulk, WEFT_REC_POOL, sizeof(*pool),
+						    mdt_tail(pool).data, mdt_tail(pool).size);
+
+		if (!copy)
+			return -EMSGSIZE;
+		*copy = *pool;
+	}
+	request->bulk_used = bulk.used;
 	return 0;
 }

@@ -10,5 +10,6 @@ int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request);
 int mdt_serve_readlink(struct mdt *mdt, struct mdt_request *request);
 int mdt_serve_get_xattrs(struct mdt *mdt, struct mdt_request *request);
 int mdt_serve_get_layout(struct mdt *mdt, struct mdt_request *request);
+int mdt_serve_list_pools(struct mdt *mdt, struct mdt_request *request);
 
 #endif

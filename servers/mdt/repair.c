@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/repair.h"
+#include "servers/mdt/quota.h"
 
 #include <stdlib.h>
 
@@ -131,6 +132,7 @@ static int drop_key(struct mdt *mdt, uint32_t verb, uint64_t ino, int error)
 	if (verb == WEFT_REPAIR_DROP_INODE && error == -EIO) {
 		mdt_store_delete(mdt->store, MDT_KEY(INODE, ino, 0));
 		mdt->nr_inodes--;
+		mdt_quotas_doubt(mdt);
 	} else if (verb == WEFT_REPAIR_XATTRS && error == -ESTALE) {
 		mdt_store_delete(mdt->store, MDT_KEY(XATTRS, ino, 0));
 	} else if (verb == WEFT_REPAIR_DATA && error == -ESTALE) {

@@ -61,6 +61,13 @@ static inline void mdt_reply_allowance(struct mdt_request *request, struct weft_
 	       sizeof(allowance));
 }
 
+static inline void mdt_reply_scope(struct mdt_request *request)
+{
+	if (request->call.scope.root)
+		memcpy(mdt_reply_add(request, WEFT_REC_SCOPE, sizeof(struct weft_scope)),
+		       &request->call.scope, sizeof(struct weft_scope));
+}
+
 /* Reads the records of the body, then those of the bulk. */
 struct mdt_records {
 	struct weft_reader body, bulk;

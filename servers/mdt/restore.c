@@ -2,6 +2,7 @@
 #include "servers/mdt/restore.h"
 
 #include <sys/param.h>
+#include <weft/wire_admin.h>
 #include <weft/wire_ost.h>
 
 #include "servers/common/log.h"
@@ -17,6 +18,17 @@ static void leap(struct mdt_stored_super *super, uint64_t age_seconds)
 
 	super->next_ino = cpu_to_le64(le64_to_cpu(super->next_ino) + (1ULL << 36) + (age << 20));
 	super->seq_limit = cpu_to_le64(le64_to_cpu(super->seq_limit) + (1ULL << 44) + (age << 30));
+}
+
+/* Its consumers have seen events that never were, and must find their positions gone. */
+static void restart_changelog(struct mdt_store *store, const struct weft_changelog *stored)
+{
+	struct weft_changelog log = { .max_bytes = stored ? stored->max_bytes : 0 };
+
+	log.next = cpu_to_le64((stored ? le64_to_cpu(stored->next) : 0) + (1ULL << 44));
+	log.first = log.next;
+	mdt_store_put_record(store, MDT_KEY(CHANGELOG, 0, 0), WEFT_REC_CHANGELOG, &log, sizeof(log),
+			     (struct mdt_bytes){ 0 });
 }
 
 static int take(struct mdt_store *store, const struct weft_pair *pair,
@@ -39,7 +51,11 @@ static int take(struct mdt_store *store, const struct weft_pair *pair,
 		fence.session = cpu_to_le64(key.major);
 		mdt_store_put_record(store, MDT_KEY(FENCE, key.major, 0), WEFT_REC_FENCE, &fence,
 				     sizeof(fence), (struct mdt_bytes){ 0 });
-	} else if (key.kind != MDT_KEY_SLOT) {
+	} else if (key.kind == MDT_KEY_CHANGELOG) {
+		restart_changelog(store,
+				  weft_find(pair->value, pair->value_size, WEFT_REC_CHANGELOG,
+					    sizeof(struct weft_changelog)));
+	} else if (key.kind != MDT_KEY_SLOT && key.kind != MDT_KEY_EVENTS) {
 		mdt_store_put(store, key, pair->value, pair->value_size);
 	}
 	return 0;
@@ -55,6 +71,7 @@ int mdt_restore(const char *path, struct weft_source *source)
 
 	if (result)
 		return result;
+	restart_changelog(store, NULL);
 	while (!result && (result = source->next(source, &pair)) > 0) {
 		result = take(store, &pair, &super, &inodes);
 		if (++count % ENTRIES_PER_WRITE == 0)

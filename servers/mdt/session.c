@@ -170,6 +170,7 @@ void mdt_session_evict(struct mdt *mdt, struct mdt_session *session, const char 
 	weft_log("%s: evicted session %016" PRIx64 " of %.*s: %s", mdt->config.name,
 		 mdt_session_id(session), (int)session->host.size,
 		 session->host.size ? (char *)session->host.data : "", why);
+	mdt->nr_evictions++;
 	end_session(mdt, session, true);
 }
 
@@ -237,6 +238,8 @@ int mdt_serve_session(struct mdt *mdt, struct mdt_request *request)
 	verb = le32_to_cpu(call->verb);
 	if (verb < WEFT_SESSION_OPEN || verb > WEFT_SESSION_CLOSE)
 		return -EOPNOTSUPP;
+	if (request->call.scope.root && !(le32_to_cpu(call->flags) & WEFT_SESSION_KNOWS_SCOPES))
+		return -EPROTONOSUPPORT;
 	if (!session && verb != WEFT_SESSION_CLOSE) {
 		int error = verb == WEFT_SESSION_OPEN ? open_session(mdt, request, mdt_tail(call)) :
 							-WEFT_EEVICTED;
@@ -263,7 +266,9 @@ int mdt_serve_session(struct mdt *mdt, struct mdt_request *request)
 	if (verb == WEFT_SESSION_RECLAIMED && le64_to_cpu(call->first_seq) == mdt->first_seq)
 		end_reclaim(mdt, session);
 	info->flags = cpu_to_le32(session->must_reclaim ? WEFT_SESSION_MUST_RECLAIM : 0);
-	mdt_reply_allowance(request, mdt_allowance(mdt));
+	mdt_reply_allowance(request, mdt_allowance(mdt, session));
+	mdt_reply_scope(request);
+	session->knows_scopes = le32_to_cpu(call->flags) & WEFT_SESSION_KNOWS_SCOPES;
 	/* RENEW tells only that the session exists, so it waits for no other write. */
 	mdt->needs = session->opened;
 	return 0;
@@ -287,13 +292,20 @@ int mdt_serve_get_inos(struct mdt *mdt, struct mdt_request *request)
 	return 0;
 }
 
-int mdt_session_check_ino(struct mdt *mdt, struct mdt_session *session, uint64_t ino)
+bool mdt_session_was_given(const struct mdt_session *session, uint64_t ino)
 {
 	for (unsigned int i = 0; i < MDT_SESSION_RANGES; i++) {
 		const struct weft_ino_range *range = &session->stored.ranges[i];
 
 		if (ino - le64_to_cpu(range->first) < le64_to_cpu(range->count))
-			return ino >= session->unused_ino ? 0 : mdt_ino_check_unused(mdt, ino);
+			return true;
 	}
-	return -EINVAL;
+	return false;
+}
+
+int mdt_session_check_ino(struct mdt *mdt, struct mdt_session *session, uint64_t ino)
+{
+	if (!mdt_session_was_given(session, ino))
+		return -EINVAL;
+	return ino >= session->unused_ino ? 0 : mdt_ino_check_unused(mdt, ino);
 }

@@ -24,6 +24,9 @@ struct mdt_session {
 	struct wnet_addr addr;
 	uint64_t opened; /* the write that made it */
 	uint64_t heard;
+	struct weft_scope scope; /* of its latest request */
+	bool knows_scopes; /* as of its latest SESSION */
+	uint64_t limited_until;
 	bool must_reclaim;
 	uint64_t reclaim_deadline;
 	uint64_t unused_ino; /* it has created no inode with this number or a higher one */
@@ -66,6 +69,7 @@ void mdt_sessions_check(struct mdt *mdt, uint64_t stalled_ms);
 /* Commits, so not in the middle of a change. */
 void mdt_session_evict(struct mdt *mdt, struct mdt_session *session, const char *why);
 
+bool mdt_session_was_given(const struct mdt_session *session, uint64_t ino);
 /* Returns 0 if the session may create an inode with this number. */
 int mdt_session_check_ino(struct mdt *mdt, struct mdt_session *session, uint64_t ino);
 void mdt_session_store_slot(struct mdt *mdt, struct mdt_session *session, struct mdt_slot *slot);

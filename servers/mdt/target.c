@@ -15,6 +15,7 @@
 #include <time.h>
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "servers/common/scope.h"
 #include "servers/mdt/mdt.h"
 #include "servers/mdt/restore.h"
 
@@ -31,6 +32,7 @@ struct mail {
 
 	SLIST_HEAD(, ost_call) answers;
 	struct weft_cluster_view *view;
+	struct weft_settings *settings;
 	uint64_t synced;
 };
 
@@ -44,6 +46,7 @@ struct target {
 	pthread_mutex_t lock; /* for all below */
 	pthread_cond_t news;
 	struct mail mail;
+	struct weft_health health;
 	uint64_t next_tick;
 	uint64_t to_sync;
 	bool running; /* a thread owns the machine */
@@ -146,6 +149,8 @@ static void submit(struct mdt *mdt, struct wnet_incoming *incoming)
 	struct mdt_call call = {
 		.handle = incoming,
 		.opcode = incoming->opcode,
+		.scope = weft_scope_of(incoming),
+		.limited = incoming->limited,
 		.body = incoming->body,
 		.body_size = incoming->body_size,
 		.bulk = incoming->bulk,
@@ -173,6 +178,8 @@ static void deliver(struct mdt *mdt, struct mail *mail)
 	if (mail->view)
 		mdt_set_view(mdt, mail->view);
 	free(mail->view);
+	if (mail->settings)
+		mdt_set_settings(mdt, mail->settings);
 	while ((call = SLIST_FIRST(&mail->answers))) {
 		SLIST_REMOVE_HEAD(&mail->answers, link);
 		mdt_ost_answered(mdt, call->ost, call->status);
@@ -188,7 +195,8 @@ static bool has_mail(const struct target *target)
 {
 	const struct mail *mail = &target->mail;
 
-	return mail->first || mail->synced || mail->view || !SLIST_EMPTY(&mail->answers);
+	return mail->first || mail->synced || mail->view || mail->settings ||
+	       !SLIST_EMPTY(&mail->answers);
 }
 
 static bool tick_is_due(const struct target *target)
@@ -213,6 +221,7 @@ static void run_machine(struct target *target)
 		mdt_tick(target->mdt);
 	to_sync = mdt_sync_wanted(target->mdt);
 	pthread_mutex_lock(&target->lock);
+	target->health = mdt_health(target->mdt);
 	target->running = false;
 	target->to_sync = to_sync;
 	if (mail.synced)
@@ -286,6 +295,25 @@ static void take_view(void *context, struct weft_cluster_view *view)
 	post(target);
 }
 
+static void take_settings(void *context, const struct weft_settings *settings)
+{
+	struct target *target = context;
+
+	pthread_mutex_lock(&target->lock);
+	free(target->mail.settings);
+	target->mail.settings = weft_memdup(settings, sizeof(*settings) + settings->size);
+	post(target);
+}
+
+static void tell_health(void *context, struct weft_health *health)
+{
+	struct target *target = context;
+
+	pthread_mutex_lock(&target->lock);
+	*health = target->health;
+	pthread_mutex_unlock(&target->lock);
+}
+
 static void stop(void *context)
 {
 	struct target *target = context;
@@ -354,5 +382,7 @@ const struct weft_target_ops weft_mdt_ops = {
 	.open = open_target,
 	.request = take_request,
 	.view_changed = take_view,
+	.settings_changed = take_settings,
+	.health = tell_health,
 	.stop = stop,
 };

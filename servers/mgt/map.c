@@ -8,6 +8,7 @@
 
 /* A key is one of these and, for a target, its number in big-endian. Others are skipped. */
 #define KEY_HEAD 'h'
+#define KEY_SETTINGS 's'
 #define KEY_TARGET 't'
 #define FIRST_EPOCH 1
 
@@ -149,6 +150,22 @@ static bool starts_with(const struct weft_mgt_entry *entry, unsigned int type, s
 	       weft_record_fixed((const void *)entry->records, type, size);
 }
 
+static void keep_settings(struct weft_mgt_map *map, const void *records, size_t size)
+{
+	free(map->settings);
+	map->settings = weft_memdup(records, size);
+	map->settings_size = size;
+}
+
+static void start_without_settings(struct weft_mgt_map *map)
+{
+	__u64 records[WEFT_RECORD_SIZE(sizeof(struct weft_settings_head), 0) / 8];
+	struct weft_writer writer = weft_writer(records, sizeof(records));
+
+	weft_write(&writer, WEFT_REC_SETTINGS, sizeof(struct weft_settings_head), NULL, 0);
+	keep_settings(map, records, writer.used);
+}
+
 static int load(struct weft_mgt_map *map, const char *path)
 {
 	rocksdb_readoptions_t *options = rocksdb_readoptions_create();
@@ -174,7 +191,9 @@ static int load(struct weft_mgt_map *map, const char *path)
 		}
 		if (kind == KEY_HEAD && starts_with(entry, WEFT_REC_MAP, sizeof(map->head)))
 			memcpy(&map->head, entry->records + 1, sizeof(map->head));
-		else if (kind == KEY_HEAD || kind == KEY_TARGET)
+		else if (kind == KEY_SETTINGS && !weft_settings_fault(entry->records, size))
+			keep_settings(map, entry->records, size);
+		else if (kind == KEY_HEAD || kind == KEY_TARGET || kind == KEY_SETTINGS)
 			whole = false;
 		free(entry);
 	}
@@ -201,6 +220,7 @@ int weft_mgt_map_open(struct weft_mgt_map *map, const char *path, const struct w
 	error = open_db(path, false, &map->db);
 	if (error)
 		return error;
+	start_without_settings(map);
 	error = load(map, path);
 	if (!error && memcmp(map->head.uuid, label->fs_uuid, WEFT_UUID_SIZE))
 		error = weft_fail(-EXDEV, "%s holds the map of another filesystem", path);
@@ -218,6 +238,7 @@ void weft_mgt_map_close(struct weft_mgt_map *map)
 {
 	weft_hash_clear(&map->by_uuid, NULL);
 	weft_hash_clear(&map->by_target, release);
+	free(map->settings);
 	rocksdb_close(map->db);
 }
 
@@ -277,6 +298,23 @@ int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
 	}
 	append(map, new_entry(records, size));
 	return 1;
+}
+
+int weft_mgt_map_set(struct weft_mgt_map *map, const void *records, size_t size)
+{
+	const char key = KEY_SETTINGS;
+
+	if (weft_settings_fault(records, size))
+		return -EINVAL;
+	if (size == map->settings_size && !memcmp(records, map->settings, size))
+		return 0;
+	if (weft_settings_version(records) != weft_mgt_settings_version(map) + 1)
+		return -ESTALE;
+	if (put(map->db, &key, 1, records, size))
+		weft_fatal(
+			"stopping, since the settings in memory may no longer be the stored ones");
+	keep_settings(map, records, size);
+	return 0;
 }
 
 const struct weft_mgt_entry *weft_mgt_map_since(const struct weft_mgt_map *map, uint64_t version)

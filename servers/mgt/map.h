@@ -24,11 +24,18 @@ struct weft_mgt_map {
 
 	TAILQ_HEAD(weft_mgt_entries, weft_mgt_entry) entries; /* in the order of their versions */
 	unsigned int first_free_ost; /* no index below it is free */
+	void *settings; /* records without a fault */
+	size_t settings_size;
 };
 
 static inline const struct weft_target_info *weft_mgt_info(const struct weft_mgt_entry *entry)
 {
 	return (const void *)((const struct weft_record *)entry->records + 1);
+}
+
+static inline uint64_t weft_mgt_settings_version(const struct weft_mgt_map *map)
+{
+	return weft_settings_version(map->settings);
 }
 
 /* These two log the cause of an error. */
@@ -42,6 +49,8 @@ void weft_mgt_map_close(struct weft_mgt_map *map);
  * that they start with. Returns 1 if that changed the map, 0 if not, or a status.
  */
 int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size);
+/* Stores a copy of @records durably. Returns 0, -EINVAL, or -ESTALE unless their version is next. */
+int weft_mgt_map_set(struct weft_mgt_map *map, const void *records, size_t size);
 /* The oldest entry that changed after @version, or NULL. */
 const struct weft_mgt_entry *weft_mgt_map_since(const struct weft_mgt_map *map, uint64_t version);
 

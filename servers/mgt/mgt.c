@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The MGT's requests. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "servers/common/base.h"
+#include "servers/common/log.h"
 #include "servers/common/loop.h"
 #include "servers/common/target.h"
 #include "servers/dump/dump.h"
@@ -26,7 +28,7 @@ struct mgt {
 	struct weft_mgt_map map;
 	struct weft_dumps dumps;
 
-	STAILQ_HEAD(waiters, waiter) waiters; /* in the order of their deadlines */
+	STAILQ_HEAD(waiters, waiter) for_map, for_settings; /* in the order of their deadlines */
 };
 
 static struct weft_route route_of(const struct wnet_incoming *incoming)
@@ -76,21 +78,36 @@ static void send_map(const struct mgt *mgt, struct wnet_incoming *incoming, uint
 	wnet_reply(incoming, 0, reply, body.used, bulk.used);
 }
 
+static void answer(const struct mgt *mgt, struct wnet_incoming *incoming, uint64_t since)
+{
+	if (incoming->opcode == WEFT_OP_GET_MAP) {
+		send_map(mgt, incoming, since);
+	} else if (incoming->bulk_room < mgt->map.settings_size) {
+		wnet_reply(incoming, -EMSGSIZE, NULL, 0, 0);
+	} else {
+		memcpy(incoming->bulk, mgt->map.settings, mgt->map.settings_size);
+		wnet_reply(incoming, 0, NULL, 0, mgt->map.settings_size);
+	}
+}
+
 /* Answers those whose deadline is up to @time_ms, and returns the next deadline. */
-static uint64_t answer_waiters(struct mgt *mgt, uint64_t time_ms)
+static uint64_t answer_waiters(struct mgt *mgt, struct waiters *waiters, uint64_t time_ms)
 {
 	struct waiter *waiter;
 
-	while ((waiter = STAILQ_FIRST(&mgt->waiters)) && waiter->deadline_ms <= time_ms) {
-		STAILQ_REMOVE_HEAD(&mgt->waiters, link);
-		send_map(mgt, waiter->incoming, waiter->since);
+	while ((waiter = STAILQ_FIRST(waiters)) && waiter->deadline_ms <= time_ms) {
+		STAILQ_REMOVE_HEAD(waiters, link);
+		answer(mgt, waiter->incoming, waiter->since);
 		free(waiter);
 	}
 	return waiter ? waiter->deadline_ms : WEFT_NEVER;
 }
 
-static int get_map(struct mgt *mgt, struct wnet_incoming *incoming)
+/* The map or the settings. */
+static int get(struct mgt *mgt, struct wnet_incoming *incoming)
 {
+	bool is_map = incoming->opcode == WEFT_OP_GET_MAP;
+	struct waiters *waiters = is_map ? &mgt->for_map : &mgt->for_settings;
 	const struct weft_map_query *query;
 	struct waiter *waiter;
 	uint64_t since;
@@ -101,15 +118,27 @@ static int get_map(struct mgt *mgt, struct wnet_incoming *incoming)
 	if (le32_to_cpu(query->flags) & ~WEFT_MAP_WAIT)
 		return -EOPNOTSUPP;
 	since = le64_to_cpu(query->since);
-	if (!query->flags || since < le64_to_cpu(mgt->map.head.version)) {
-		send_map(mgt, incoming, since);
+	if (!query->flags || (is_map ? since < le64_to_cpu(mgt->map.head.version) :
+				       since != weft_mgt_settings_version(&mgt->map))) {
+		answer(mgt, incoming, since);
 		return 0;
 	}
 	waiter = weft_alloc(sizeof(*waiter));
 	waiter->incoming = incoming;
 	waiter->since = since;
 	waiter->deadline_ms = weft_now_ms() + LONGEST_WAIT_MS;
-	STAILQ_INSERT_TAIL(&mgt->waiters, waiter, link);
+	STAILQ_INSERT_TAIL(waiters, waiter, link);
+	return 0;
+}
+
+static int put_settings(struct mgt *mgt, struct wnet_incoming *incoming)
+{
+	int error = weft_mgt_map_set(&mgt->map, incoming->bulk, incoming->bulk_size);
+
+	if (error)
+		return error;
+	answer_waiters(mgt, &mgt->for_settings, WEFT_NEVER);
+	wnet_reply(incoming, 0, NULL, 0, 0);
 	return 0;
 }
 
@@ -160,7 +189,7 @@ static int register_target(struct mgt *mgt, struct wnet_incoming *incoming)
 	if (result < 0)
 		return result;
 	if (result)
-		answer_waiters(mgt, WEFT_NEVER);
+		answer_waiters(mgt, &mgt->for_map, WEFT_NEVER);
 	write_head(mgt, &body);
 	write_target(&body, &route, records, stored.used);
 	wnet_reply(incoming, 0, reply, body.used, 0);
@@ -187,8 +216,10 @@ static void serve(void *context, struct wnet_incoming *incoming)
 
 	if (!weft_request_caller(incoming))
 		error = -EBADMSG;
-	else if (incoming->opcode == WEFT_OP_GET_MAP)
-		error = get_map(mgt, incoming);
+	else if (incoming->opcode == WEFT_OP_GET_MAP || incoming->opcode == WEFT_OP_GET_SETTINGS)
+		error = get(mgt, incoming);
+	else if (incoming->opcode == WEFT_OP_PUT_SETTINGS)
+		error = put_settings(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_REGISTER)
 		error = register_target(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_DUMP)
@@ -206,7 +237,26 @@ static void serve(void *context, struct wnet_incoming *incoming)
 
 static uint64_t turn(void *context)
 {
-	return answer_waiters(context, weft_now_ms());
+	struct mgt *mgt = context;
+	uint64_t map_due = answer_waiters(mgt, &mgt->for_map, weft_now_ms());
+	uint64_t settings_due = answer_waiters(mgt, &mgt->for_settings, weft_now_ms());
+
+	return MIN(map_due, settings_due);
+}
+
+/* An MGS that went on would bring back a key that was removed, and shut out all others. */
+static int check_key(struct weft_mgt_map *map, const uint8_t *key)
+{
+	struct weft_keys *ring = weft_alloc(sizeof(*ring));
+	int error = key ? weft_keys_open(ring, map->settings, map->settings_size, key) : 0;
+
+	weft_keys_free(ring);
+	if (!error)
+		return 0;
+	weft_mgt_map_close(map);
+	return weft_fail(
+		error,
+		"this key is not one of the filesystem's full keys: install one of those (or, if all are lost, give --forget-keys)");
 }
 
 static int mgt_open(const struct weft_target_config *config, void **target)
@@ -215,13 +265,15 @@ static int mgt_open(const struct weft_target_config *config, void **target)
 	struct weft_loop_config loop = { config->name, serve, turn, mgt };
 	int error = weft_mgt_map_open(&mgt->map, config->path, config->label);
 
+	error = error ?: check_key(&mgt->map, config->key);
 	if (error) {
 		free(mgt);
 		return error;
 	}
 	mgt->path = config->path;
 	mgt->dumps = (struct weft_dumps){ .db = mgt->map.db, .nr_families = 1 };
-	STAILQ_INIT(&mgt->waiters);
+	STAILQ_INIT(&mgt->for_map);
+	STAILQ_INIT(&mgt->for_settings);
 	mgt->loop = weft_loop_start(&loop);
 	*target = mgt;
 	return 0;
@@ -237,7 +289,8 @@ static void mgt_stop(void *target)
 	struct mgt *mgt = target;
 
 	weft_loop_stop(mgt->loop);
-	answer_waiters(mgt, WEFT_NEVER);
+	answer_waiters(mgt, &mgt->for_map, WEFT_NEVER);
+	answer_waiters(mgt, &mgt->for_settings, WEFT_NEVER);
 	weft_dumps_expire(&mgt->dumps, WEFT_NEVER);
 	weft_mgt_map_close(&mgt->map);
 	free(mgt);

@@ -533,6 +533,17 @@ static void start_read(struct weft_job *job)
 	}
 }
 
+static int describe(struct weft_job *job, int fd)
+{
+	uint64_t end = job->offset + MIN(job->length, UINT64_MAX - job->offset);
+	int error = weft_store_describe(fd, job->opcode, job->offset, &job->info);
+
+	if (job->finds_unbacked &&
+	    (fd < 0 || end > INT64_MAX || !weft_store_has_blocks(fd, job->offset, end)))
+		job->info.found = cpu_to_le64(job->offset);
+	return error;
+}
+
 /* While this runs, no other job changes the object or its fields. */
 static int operate(struct weft_io *io)
 {
@@ -545,7 +556,7 @@ static int operate(struct weft_io *io)
 	if (!error && weft_opcode_is_change(job->opcode))
 		error = weft_store_change(file->fd, file->size, job->opcode, job->offset,
 					  job->length);
-	return weft_store_describe(file->fd, job->opcode, job->offset, &job->info) ?: error;
+	return describe(job, file->fd) ?: error;
 }
 
 static void operated(struct weft_io *io)
@@ -620,7 +631,7 @@ static void opened(struct weft_io *io)
 		return;
 	}
 	if (io->error == -ENOENT && !job->must_exist && !creates(job))
-		weft_store_describe(-1, job->opcode, job->offset, &job->info);
+		describe(job, -1);
 	else
 		fail(job, io->error, "open");
 	finish(job);

@@ -45,6 +45,7 @@ struct weft_job {
 	uint32_t crc;
 	bool no_new_blocks; /* the rest of the disk is promised or reserved */
 	bool seals; /* a SCRUB */
+	bool finds_unbacked; /* a STAT */
 	const struct weft_object_id *new_id; /* of a MOVE */
 	size_t nr_blocks; /* of a SEAL */
 	/* Optional, without the lock: a READ may be served by this, in place of data. */

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "servers/common/base.h"
+#include "servers/common/scope.h"
 #include "servers/common/target.h"
 #include "servers/ost/fence.h"
 #include "servers/ost/inventory.h"
@@ -25,6 +26,7 @@ struct ost {
 	struct weft_ost_sessions sessions;
 	struct weft_fences fences;
 	struct weft_ost_space space;
+	uint8_t mac_key[WEFT_MAC_KEY_SIZE];
 };
 
 struct request;
@@ -228,6 +230,7 @@ static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int 
 		job->length = le64_to_cpu(extent->length);
 		job->must_exist = le32_to_cpu(extent->flags) & WEFT_EXTENT_EXISTS;
 		job->seals = le32_to_cpu(extent->flags) & WEFT_EXTENT_SEAL;
+		job->finds_unbacked = le32_to_cpu(extent->flags) & WEFT_EXTENT_UNBACKED;
 		job->new_id = job->opcode == WEFT_OP_MOVE ? new_id_of(incoming) : NULL;
 		job->data = incoming->bulk;
 		job->has_crc = incoming->check_bulk;
@@ -288,6 +291,7 @@ static bool lacks_slot(const struct wnet_incoming *incoming, const struct weft_c
 static uint32_t flags_known_for(unsigned int opcode)
 {
 	return WEFT_EXTENT_EXISTS | (opcode == WEFT_OP_SCRUB ? WEFT_EXTENT_SEAL : 0) |
+	       (opcode == WEFT_OP_STAT ? WEFT_EXTENT_UNBACKED : 0) |
 	       (opcode == WEFT_OP_WRITE ?
 			WEFT_EXTENT_EARLY | WEFT_EXTENT_TOLD | WEFT_EXTENT_GRANTED :
 			0);
@@ -398,6 +402,30 @@ static bool may_pass_recovery(const struct wnet_incoming *incoming)
 	return incoming->opcode == WEFT_OP_END_EARLY || flags_of_write(incoming) & WEFT_EXTENT_TOLD;
 }
 
+/* An OST knows no paths and no owners, so it goes by what the MDT has signed. */
+static bool is_in_scope(const struct ost *ost, const struct wnet_incoming *incoming)
+{
+	bool changes = weft_opcode_is_change(incoming->opcode);
+	struct weft_scope scope = weft_scope_of(incoming);
+	const struct weft_capability *capability;
+	const struct weft_extent *extent;
+
+	if (!scope.root)
+		return true;
+	if (weft_scope_has(&scope, WEFT_SCOPE_READ_ONLY) &&
+	    (changes || is_for_ledger(incoming) || incoming->opcode == WEFT_OP_GRANT))
+		return false;
+	extent = weft_find(incoming->body, incoming->body_size, WEFT_REC_EXTENT, sizeof(*extent));
+	if (!extent || !weft_scope_needs_capabilities(&scope))
+		return true;
+	capability = weft_find(incoming->body, incoming->body_size, WEFT_REC_CAPABILITY,
+			       sizeof(*capability));
+	return weft_capability_check(ost->mac_key, &scope, extent->object.ino, capability) >=
+	       (changes				 ? WEFT_MAY_WRITE :
+		incoming->opcode == WEFT_OP_STAT ? WEFT_MAY_STAT :
+						   WEFT_MAY_READ);
+}
+
 static void dispatch(struct ost *ost, struct wnet_incoming *incoming)
 {
 	bool recovering = weft_ledger_is_recovering(&ost->jobs.ledger);
@@ -412,6 +440,8 @@ static void dispatch(struct ost *ost, struct wnet_incoming *incoming)
 	session = le64_to_cpu(caller->session);
 	if (weft_is_fenced(&ost->fences, session))
 		wnet_reply(incoming, -WEFT_EEVICTED, NULL, 0, 0);
+	else if (!is_in_scope(ost, incoming))
+		wnet_reply(incoming, -EACCES, NULL, 0, 0);
 	else if (incoming->opcode == WEFT_OP_STATFS)
 		weft_reply_space(incoming, ost->path);
 	else if (incoming->opcode == WEFT_OP_GRANT)
@@ -440,6 +470,15 @@ static void ost_request(void *target, struct wnet_incoming *incoming)
 
 	weft_disk_lock(ost->disk);
 	dispatch(ost, incoming);
+	weft_disk_unlock(ost->disk);
+}
+
+static void take_settings(void *target, const struct weft_settings *settings)
+{
+	struct ost *ost = target;
+
+	weft_disk_lock(ost->disk);
+	memcpy(ost->mac_key, settings->mac_key, sizeof(ost->mac_key));
 	weft_disk_unlock(ost->disk);
 }
 
@@ -528,5 +567,6 @@ const struct weft_target_ops weft_ost_ops = {
 	.format = ost_format,
 	.open = ost_open,
 	.request = ost_request,
+	.settings_changed = take_settings,
 	.stop = ost_stop,
 };

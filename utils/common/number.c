@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,4 +41,18 @@ bool weft_parse_size(const char *text, __u64 max, __u64 *size)
 		return false;
 	*size <<= shift;
 	return true;
+}
+
+const char *weft_format_size(__u64 size, char text[WEFT_SIZE_TEXT])
+{
+	const char *unit = "KMGTPE";
+	double scaled = size / 1024.0;
+
+	for (; scaled >= 1023.95; scaled /= 1024)
+		unit++;
+	if (size < 1024)
+		snprintf(text, WEFT_SIZE_TEXT, "%llu", size);
+	else
+		snprintf(text, WEFT_SIZE_TEXT, "%.1f%c", scaled, *unit);
+	return text;
 }

@@ -12,4 +12,9 @@ bool weft_parse_number(const char *text, __u64 max, __u64 *value);
 /* 65536, 64k, 64K, 64KB and 64KiB are one size. */
 bool weft_parse_size(const char *text, __u64 max, __u64 *size);
 
+#define WEFT_SIZE_TEXT 24
+
+/* Such as 1.5G, in powers of 1024. Returns @text. */
+const char *weft_format_size(__u64 size, char text[WEFT_SIZE_TEXT]);
+
 #endif

@@ -40,22 +40,47 @@ void weft_table_print(struct libscols_table *table)
 	scols_unref_table(table);
 }
 
-json_t *weft_json_for_path(const char *path)
+static char *hex_key(const char *key)
 {
-	json_t *object = json_pack("{s:s}", "path", path);
-	char *escaped, *hex;
-	size_t i;
+	char *text;
 
-	if (object)
-		return object;
-	escaped = weft_escape(path);
-	hex = weft_must(calloc(2, strlen(path) + 1));
-	for (i = 0; path[i]; i++)
-		sprintf(hex + 2 * i, "%02x", (unsigned char)path[i]);
-	object = json_pack("{s:s, s:s}", "path", escaped, "path_hex", hex);
+	return weft_must(asprintf(&text, "%s_hex", key) < 0 ? NULL : text);
+}
+
+void weft_json_set_name(json_t *object, const char *key, const char *name)
+{
+	char *escaped, *hex, *other_key;
+
+	if (!json_object_set_new(object, key, json_string(name)))
+		return;
+	escaped = weft_escape(name);
+	other_key = hex_key(key);
+	hex = weft_must(calloc(2, strlen(name) + 1));
+	for (size_t i = 0; name[i]; i++)
+		sprintf(hex + 2 * i, "%02x", (unsigned char)name[i]);
+	json_object_set_new(object, key, weft_must(json_string(escaped)));
+	json_object_set_new(object, other_key, weft_must(json_string(hex)));
+	free(other_key);
 	free(escaped);
 	free(hex);
-	return weft_must(object);
+}
+
+char *weft_json_shown_name(const json_t *object, const char *key)
+{
+	const char *name = json_string_value(json_object_get(object, key));
+	char *other_key = hex_key(key);
+	bool is_escaped = json_object_get(object, other_key);
+
+	free(other_key);
+	return is_escaped ? weft_must(strdup(name)) : weft_escape(name);
+}
+
+json_t *weft_json_for_path(const char *path)
+{
+	json_t *object = weft_must(json_object());
+
+	weft_json_set_name(object, "path", path);
+	return object;
 }
 
 void weft_json_print(json_t *element)

@@ -18,7 +18,11 @@ void weft_table_set(struct libscols_line *line, size_t column, const char *forma
 /* Prints the table, never cut to a terminal's width, and frees it. */
 void weft_table_print(struct libscols_table *table);
 
-/* An object with "path". If the path is not UTF-8, that is escaped and "path_hex" has its bytes. */
+/* A name that is not UTF-8 is escaped, and KEY_hex has its bytes. */
+void weft_json_set_name(json_t *object, const char *key, const char *name);
+/* Such a name, as weft_escape() gives it. */
+char *weft_json_shown_name(const json_t *object, const char *key);
+/* An object with such a name as its "path". */
 json_t *weft_json_for_path(const char *path);
 /* The output is one array, printed as it grows. This prints an element and frees it. */
 void weft_json_print(json_t *element);

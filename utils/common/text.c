@@ -2,6 +2,7 @@
 #include <err.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,14 +20,24 @@ void *weft_must(void *allocation)
 	return allocation;
 }
 
+/* Not the user's locale: scripts get the same output everywhere. */
+void weft_escape_prepare(void)
+{
+	static bool prepared;
+
+	if (prepared)
+		return;
+	setlocale(LC_CTYPE, "C.UTF-8");
+	prepared = true;
+}
+
 char *weft_escape(const char *text)
 {
 	size_t left = strlen(text);
 	char *escaped = weft_must(malloc(4 * left + 1));
 	char *out = escaped;
 
-	/* Not the user's locale: scripts get the same output everywhere. */
-	setlocale(LC_CTYPE, "C.UTF-8");
+	weft_escape_prepare();
 	while (left) {
 		mbstate_t state = {};
 		wchar_t wide;

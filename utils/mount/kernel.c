@@ -116,7 +116,7 @@ static int set_options(int context, const char *subject, const struct weft_mount
 	return 0;
 }
 
-static int set_key(int context, const struct weft_mount *mount)
+static int set_key(int context, const char *subject, const struct weft_mount *mount)
 {
 	char digits[2 * WNET_KEY_SIZE + 1];
 	int error, i;
@@ -125,7 +125,7 @@ static int set_key(int context, const struct weft_mount *mount)
 		return 0;
 	for (i = 0; i < WNET_KEY_SIZE; i++)
 		sprintf(digits + 2 * i, "%02x", mount->key[i]);
-	error = set_option(context, mount->source.numeric, "key", digits);
+	error = set_option(context, subject, "key", digits);
 	explicit_bzero(digits, sizeof(digits));
 	return error;
 }
@@ -182,7 +182,7 @@ int weft_kernel_mount(const struct weft_mount *mount)
 	}
 
 	failed = set_option(context, source, "source", source) ||
-		 set_options(context, source, mount) || set_key(context, mount) ||
+		 set_options(context, source, mount) || set_key(context, source, mount) ||
 		 configure(context, source, FSCONFIG_CMD_CREATE, NULL, NULL) ||
 		 attach(context, mount);
 	close(context);
@@ -225,6 +225,7 @@ int weft_kernel_remount(const struct weft_mount *mount)
 		failed = weft_complain("%s: not a Weft mount", target);
 	else
 		failed = set_options(context, target, mount) ||
+			 (mount->options.key_file && set_key(context, target, mount)) ||
 			 configure(context, target, FSCONFIG_CMD_RECONFIGURE, NULL, NULL) ||
 			 reset_attributes(mount);
 	close(context);

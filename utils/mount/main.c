@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <weft/version.h>
 
 #include "lnetlike/user/wnet.h"
 #include "utils/common/text.h"
@@ -20,12 +21,14 @@ static const char usage[] =
 	"An ADDRESS is HOST[:PORT][@tcp|@rdma], with an IPv6 address in brackets.\n"
 	"\n"
 	"  -o OPTIONS    keyfile=PATH (default " KEY_DIRECTORY "/FILESYSTEM.key), nochecksum,\n"
-	"                noprefetch, and the generic options of mount(8)\n"
+	"                noprefetch, jobvar=NAME, and the generic options of mount(8)\n"
 	"  -r, -w        the same as -o ro and -o rw\n"
 	"  -f            check the source, the key and the directory, and do not mount\n"
 	"  -s            go on without the options that the kernel refuses\n"
 	"  -v            say what is mounted\n"
-	"  -N NAMESPACE  mount in the mount namespace of this file\n";
+	"  -N NAMESPACE  mount in the mount namespace of this file\n"
+	"\n"
+	"Example: mount -t weft mgs1:/scratch /scratch\n";
 
 struct arguments {
 	const char *source;
@@ -46,11 +49,13 @@ static void append_options(struct arguments *args, const char *more)
 
 static int parse_arguments(int argc, char **argv, struct arguments *args, struct weft_mount *mount)
 {
-	static const struct option long_flags[] = { { "help", no_argument, NULL, 'h' }, {} };
+	static const struct option long_flags[] = { { "help", no_argument, NULL, 'h' },
+						    { "version", no_argument, NULL, 'V' },
+						    {} };
 	int flag;
 
 	/* The leading '-' keeps flags after the operands working under POSIXLY_CORRECT. */
-	while ((flag = getopt_long(argc, argv, "-fhnN:o:rst:vw", long_flags, NULL)) != -1) {
+	while ((flag = getopt_long(argc, argv, "-fhnN:o:rst:vVw", long_flags, NULL)) != -1) {
 		switch (flag) {
 		case 1:
 			if (mount->target)
@@ -63,6 +68,8 @@ static int parse_arguments(int argc, char **argv, struct arguments *args, struct
 		case 'h':
 			args->help = true;
 			return 0;
+		case 'V':
+			exit(puts("mount.weft " WEFT_VERSION) < 0);
 		case 'N':
 			args->namespace = optarg;
 			break;
@@ -163,11 +170,17 @@ static int run(const struct arguments *args, struct weft_mount *mount)
 {
 	bool remount = mount->options.flags & MS_REMOUNT;
 	int status = MNT_EX_SUCCESS;
+	const char *why;
 
 	if (!remount && weft_source_parse(&mount->source, args->source))
 		return MNT_EX_USAGE;
 	if (!remount && (weft_source_resolve(&mount->source, args->source) || read_key(mount)))
 		return MNT_EX_FAIL;
+	if (remount && mount->options.key_file &&
+	    wnet_key_read(mount->options.key_file, mount->key, &why)) {
+		weft_complain("the new key, %s: %s", mount->options.key_file, why);
+		return MNT_EX_FAIL;
+	}
 	if (args->namespace && enter_namespace(args->namespace))
 		return MNT_EX_SYSERR;
 	if (check_target(mount->target))

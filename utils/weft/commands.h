@@ -9,5 +9,10 @@ int weft_setstripe(int argc, char **argv);
 int weft_getstripe(int argc, char **argv);
 int weft_find_files(int argc, char **argv);
 int weft_df(int argc, char **argv);
+int weft_migrate(int argc, char **argv);
+int weft_pool_list(int argc, char **argv);
+int weft_quota(int argc, char **argv);
+int weft_setquota(int argc, char **argv);
+int weft_project(int argc, char **argv);
 
 #endif

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
-#include <getopt.h>
 #include <mntent.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -10,25 +9,31 @@
 #include <weft/ioctl.h>
 #include <weft/wire.h>
 
+#include "utils/common/number.h"
+#include "utils/common/output.h"
 #include "utils/common/text.h"
 #include "utils/weft/commands.h"
 #include "utils/weft/file.h"
-#include "utils/common/output.h"
+#include "utils/weft/flags.h"
 
 static const char usage[] = "usage: weft df [-h] [-i] [--json] [PATH]...\n"
 			    "Without a path, shows every Weft mount.\n"
 			    "\n"
 			    "  -h, --human-readable  sizes such as 1.5G, in powers of 1024\n"
 			    "  -i, --inodes          inodes, not space\n"
-			    "      --json            print JSON, with bytes and inodes\n";
+			    "      --json            print JSON, with bytes and inodes\n"
+			    "\n"
+			    "Example: weft df -h /scratch\n";
 
 static const struct option flags[] = {
 	{ "human-readable", no_argument, NULL, 'h' },
 	{ "inodes", no_argument, NULL, 'i' },
 	{ "json", no_argument, NULL, 'j' },
-	{ "help", no_argument, NULL, 'H' },
+	{ "help", no_argument, NULL, WEFT_FLAG_HELP },
 	{},
 };
+
+static const struct weft_syntax syntax = { .usage = usage, .letters = "hi", .words = flags };
 
 enum column {
 	TARGET,
@@ -45,6 +50,7 @@ struct style {
 
 struct filesystem {
 	const char *path;
+	char *mount_point;
 	struct weft_ioc_targets reply;
 	struct weft_ioc_target *targets;
 	struct weft_ioc_target sum; /* the OSTs' bytes and the MDTs' inodes */
@@ -110,20 +116,15 @@ static int add_up(struct filesystem *filesystem)
 static void set_amount(struct libscols_line *line, enum column column, __u64 amount,
 		       const struct style *style)
 {
-	const char *unit = "KMGTPE";
-	double scaled = amount / 1024.0;
+	char text[WEFT_SIZE_TEXT];
 
-	if (!style->human || amount < 1024) {
-		weft_table_set(line, column, "%llu",
-			       style->human || style->inodes ? amount : amount / 1024);
-		return;
-	}
-	for (; scaled >= 1023.95; scaled /= 1024)
-		unit++;
-	weft_table_set(line, column, "%.1f%c", scaled, *unit);
+	if (style->human)
+		weft_table_set(line, column, "%s", weft_format_size(amount, text));
+	else
+		weft_table_set(line, column, "%llu", style->inodes ? amount : amount / 1024);
 }
 
-static struct libscols_line *add_line(struct libscols_table *table, const char *path,
+static struct libscols_line *add_line(struct libscols_table *table,
 				      const struct weft_ioc_target *target,
 				      const struct style *style)
 {
@@ -137,7 +138,6 @@ static struct libscols_line *add_line(struct libscols_table *table, const char *
 
 	for (column = TOTAL; column < PATH; column++)
 		weft_table_set(line, column, "-");
-	weft_table_set(line, PATH, "%s", path);
 	if (target->error)
 		return line;
 	set_amount(line, TOTAL, total, style);
@@ -149,33 +149,42 @@ static struct libscols_line *add_line(struct libscols_table *table, const char *
 	return line;
 }
 
+/* The words and the blank lines are those of lfs. */
 static void print_table(const struct filesystem *filesystem, const struct style *style)
 {
-	const char *total = style->human ? "SIZE" : "1K-BLOCKS";
+	const char *total = style->human ? "bytes" : "1K-blocks";
 	const struct weft_column columns[] = {
-		{ "TARGET", false },
-		{ style->inodes ? "INODES" : total, true },
-		{ "USED", true },
-		{ "AVAILABLE", true },
-		{ "USE%", true },
-		{ "PATH", false },
+		{ "UUID", false },
+		{ style->inodes ? "Inodes" : total, true },
+		{ style->inodes ? "IUsed" : "Used", true },
+		{ style->inodes ? "IFree" : "Available", true },
+		{ style->inodes ? "IUse%" : "Use%", true },
+		{ "Mounted on", false },
 		{},
 	};
 	struct libscols_table *table = weft_table_new(columns);
-	const char *name = filesystem->reply.fs_name;
-	unsigned int i;
+	struct libscols_line *line;
+	char *text, *summary;
 
-	for (i = 0; i < filesystem->reply.count; i++) {
+	for (unsigned int i = 0; i < filesystem->reply.count; i++) {
 		const struct weft_ioc_target *target = &filesystem->targets[i];
+		unsigned int index = WEFT_TARGET_INDEX(target->target);
 
-		weft_table_set(add_line(table, filesystem->path, target, style), TARGET,
-			       "%s-%s%04u", name, kind_of(target),
-			       WEFT_TARGET_INDEX(target->target));
+		line = add_line(table, target, style);
+		weft_table_set(line, TARGET, "%s-%s%04u_UUID", filesystem->reply.fs_name,
+			       kind_of(target), index);
+		weft_table_set(line, PATH, "%s[%s:%u]", filesystem->mount_point, kind_of(target),
+			       index);
 	}
-	weft_table_set(add_line(table, filesystem->path, &filesystem->sum, style), TARGET, "%s",
-		       name);
-	weft_table_print(table);
-	putchar('\n');
+	line = add_line(table, &filesystem->sum, style);
+	weft_table_set(line, TARGET, "filesystem_summary:");
+	weft_table_set(line, PATH, "%s", filesystem->mount_point);
+	if (scols_print_table_to_string(table, &text))
+		text = NULL;
+	summary = strstr(weft_must(text), "\nfilesystem_summary:");
+	printf("%.*s\n%s\n\n", (int)(summary - text), text, summary);
+	free(text);
+	scols_unref_table(table);
 }
 
 static json_t *amounts_json(const struct weft_ioc_target *target)
@@ -216,6 +225,7 @@ static int show(const char *path, const struct style *style)
 	int error = read_targets(&filesystem);
 
 	if (!error) {
+		filesystem.mount_point = weft_mount_point(path);
 		error = add_up(&filesystem);
 		if (style->json)
 			print_json(&filesystem);
@@ -223,6 +233,7 @@ static int show(const char *path, const struct style *style)
 			print_table(&filesystem, style);
 	}
 	free(filesystem.targets);
+	free(filesystem.mount_point);
 	return error;
 }
 
@@ -250,11 +261,7 @@ int weft_df(int argc, char **argv)
 	struct style style = {};
 	int error = 0, flag;
 
-	while ((flag = getopt_long(argc, argv, "hi", flags, NULL)) != -1) {
-		if (flag == '?')
-			return WEFT_EXIT_USAGE;
-		if (flag == 'H')
-			return fputs(usage, stdout) < 0;
+	while ((flag = weft_next_flag(argc, argv, &syntax))) {
 		style.human |= flag == 'h';
 		style.inodes |= flag == 'i';
 		style.json |= flag == 'j';

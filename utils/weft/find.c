@@ -2,25 +2,21 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
-#include <getopt.h>
-#include <grp.h>
-#include <pwd.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-#include <weft/ioctl.h>
-#include <weft/layout.h>
-#include <weft/wire_mdt.h>
 
 #include "utils/common/number.h"
 #include "utils/common/output.h"
 #include "utils/common/text.h"
 #include "utils/weft/commands.h"
 #include "utils/weft/file.h"
+#include "utils/weft/flags.h"
+#include "utils/weft/owner.h"
+#include "utils/weft/pools.h"
 
 #define MAX_TESTS 64
 #define DAY (24 * 60 * 60)
@@ -35,19 +31,54 @@ static const char usage[] =
 	"  -M, --mtime [+-]DAYS   also -A, --atime and -C, --ctime\n"
 	"  -u, --uid ID           also -U, --user NAME, and -g, --gid and -G, --group\n"
 	"  -O, --ost LIST         it may have data on one of these OSTs, such as 0,2,4-7\n"
+	"      --pool POOL        a component is in this pool; '' for a file with none\n"
 	"\n"
 	"Example: weft find /scratch --ost 3 --print0 | xargs -0 ls -l\n";
 
+#define LACKING(name)                                            \
+	{                                                        \
+		name, optional_argument, NULL, WEFT_FLAG_LACKING \
+	}
+
 static const struct option flags[] = {
-	{ "name", required_argument, NULL, 'n' },     { "type", required_argument, NULL, 't' },
-	{ "size", required_argument, NULL, 's' },     { "mtime", required_argument, NULL, 'M' },
-	{ "atime", required_argument, NULL, 'A' },    { "ctime", required_argument, NULL, 'C' },
-	{ "uid", required_argument, NULL, 'u' },      { "user", required_argument, NULL, 'U' },
-	{ "gid", required_argument, NULL, 'g' },      { "group", required_argument, NULL, 'G' },
-	{ "ost", required_argument, NULL, 'O' },      { "obd", required_argument, NULL, 'O' },
-	{ "maxdepth", required_argument, NULL, 'D' }, { "print", no_argument, NULL, 'P' },
-	{ "print0", no_argument, NULL, '0' },	      { "json", no_argument, NULL, 'j' },
-	{ "help", no_argument, NULL, 'h' },	      {},
+	{ "name", required_argument, NULL, 'n' },
+	{ "type", required_argument, NULL, 't' },
+	{ "size", required_argument, NULL, 's' },
+	{ "mtime", required_argument, NULL, 'M' },
+	{ "atime", required_argument, NULL, 'A' },
+	{ "ctime", required_argument, NULL, 'C' },
+	{ "uid", required_argument, NULL, 'u' },
+	{ "user", required_argument, NULL, 'U' },
+	{ "gid", required_argument, NULL, 'g' },
+	{ "group", required_argument, NULL, 'G' },
+	{ "ost", required_argument, NULL, 'O' },
+	{ "obd", required_argument, NULL, 'O' },
+	{ "maxdepth", required_argument, NULL, 'D' },
+	{ "print", no_argument, NULL, 'P' },
+	{ "print0", no_argument, NULL, '0' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "pool", required_argument, NULL, 'p' },
+	/* With one dash, each of these would be read as a letter and its value. */
+	LACKING("newer"),
+	LACKING("newerat"),
+	LACKING("newerct"),
+	LACKING("newermt"),
+	LACKING("nouser"),
+	LACKING("nogroup"),
+	LACKING("stripe-count"),
+	LACKING("stripe-size"),
+	LACKING("stripe-index"),
+	LACKING("skip"),
+	{},
+};
+
+static const struct weft_syntax syntax = {
+	.usage = usage,
+	.letters = "-A:C:D:g:G:hM:n:O:Ps:t:u:U:0",
+	.help_letter = 'h',
+	.words = flags,
+	.scan = getopt_long_only,
 };
 
 struct test {
@@ -84,17 +115,6 @@ static int list_has(const char *list, __u64 ost)
 	return found;
 }
 
-static bool parse_owner(struct test *test)
-{
-	/* cppcheck-suppress getpwnamCalled */
-	const struct passwd *user = test->flag == 'U' ? getpwnam(test->text) : NULL;
-	/* cppcheck-suppress getgrnamCalled */
-	const struct group *group = test->flag == 'G' ? getgrnam(test->text) : NULL;
-
-	test->value = user ? user->pw_uid : group ? group->gr_gid : 0;
-	return user || group || weft_parse_number(test->text, UINT32_MAX, &test->value);
-}
-
 /* Returns what it should have been, or NULL. */
 static const char *parse_test(struct test *test)
 {
@@ -108,6 +128,7 @@ static const char *parse_test(struct test *test)
 	text += !!test->sign;
 	switch (test->flag) {
 	case 'n':
+	case 'p':
 		return NULL;
 	case 't':
 		test->value = letter ? types[letter - letters] : 0;
@@ -123,35 +144,61 @@ static const char *parse_test(struct test *test)
 		return weft_parse_number(text, INT32_MAX, &test->value) ? NULL :
 									  "days, such as +30";
 	default:
-		return parse_owner(test) ? NULL : "a user or a group that exists, or a number";
+		return weft_parse_owner(text,
+					test->flag == 'u' || test->flag == 'U' ? WEFT_QUOTA_USER :
+										 WEFT_QUOTA_GROUP,
+					&test->value) ?
+			       NULL :
+			       "a user or a group that exists, or a number";
 	}
 }
 
-/* It asks no OST, so it works while one is lost. Returns 1, 0 or -1. */
-static int is_on(const FTSENT *entry, const char *osts)
+static bool is_on(const struct weft_layout *layout, const char *osts)
 {
-	static __u64 bytes[WEFT_MAX_LAYOUT / sizeof(__u64)];
-	struct weft_ioc_layout request = { .buffer = (uintptr_t)bytes, .size = sizeof(bytes) };
-	/* An open to read would learn the size, perhaps from the OSTs. */
-	int fd = open(entry->fts_accpath, O_ACCMODE | O_CLOEXEC | O_NONBLOCK), error;
+	struct weft_reader reader =
+		weft_reader(layout->bytes, layout->origin == WEFT_LAYOUT_INLINE ? 0 : layout->size);
 	const struct weft_component *component;
-	struct weft_reader reader;
 
-	if (fd < 0)
-		fd = open(entry->fts_accpath, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	error = fd < 0 || ioctl(fd, WEFT_IOC_GET_LAYOUT, &request) ? errno : 0;
-	if (fd >= 0)
-		close(fd);
-	if (error || weft_layout_fault(bytes, request.size))
-		return weft_complain("%s: cannot read the layout: %s", entry->fts_path,
-				     strerror(error ?: EIO));
-	reader = weft_reader(bytes, request.origin == WEFT_LAYOUT_INLINE ? 0 : request.size);
 	while ((component = weft_next_component(&reader)))
 		for (size_t i = 0; i < weft_stripes_listed(component); i++)
 			if (component->flags & WEFT_COMPONENT_PLACED &&
 			    list_has(osts, le16_to_cpu(weft_stripes(component)[i].ost)))
-				return 1;
-	return 0;
+				return true;
+	return false;
+}
+
+static int is_in_pool(const struct weft_layout *layout, int fd, const char *pool)
+{
+	struct weft_reader reader = weft_reader(layout->bytes, layout->size);
+	const char *wanted = strrchr(pool, '.') ? strrchr(pool, '.') + 1 : pool;
+	const struct weft_component *component;
+	char name[WEFT_POOL_NAME_MAX + 1];
+
+	while ((component = weft_next_component(&reader))) {
+		if (weft_pool_name(fd, component->pool, name))
+			return -1;
+		if (*name && (!*wanted || !fnmatch(wanted, name, 0)))
+			return !!*wanted;
+	}
+	return !*wanted;
+}
+
+/* It asks no OST, so it works while one is lost. Returns 1, 0 or -1. */
+static int test_layout(const FTSENT *entry, const struct test *test)
+{
+	static struct weft_layout layout;
+	/* An open to read would learn the size, perhaps from the OSTs. */
+	int fd = open(entry->fts_accpath, O_ACCMODE | O_CLOEXEC | O_NONBLOCK), result;
+
+	if (fd < 0)
+		fd = open(entry->fts_accpath, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	result = weft_layout_read(fd, entry->fts_path, &layout);
+	if (!result)
+		result = test->flag == 'O' ? is_on(&layout, test->text) :
+					     is_in_pool(&layout, fd, test->text);
+	if (fd >= 0)
+		close(fd);
+	return result;
 }
 
 static int64_t days_since(const struct search *search, struct statx_timestamp time)
@@ -192,16 +239,14 @@ static int passes(const struct search *search, const struct test *test, const FT
 	if (statx(AT_FDCWD, entry->fts_accpath, entry->fts_level ? AT_SYMLINK_NOFOLLOW : 0, mask,
 		  &status))
 		return weft_complain("%s: %m", entry->fts_path);
-	if (test->flag == 'O')
-		return S_ISREG(status.stx_mode) ? is_on(entry, test->text) : 0;
+	if (test->flag == 'O' || test->flag == 'p')
+		return S_ISREG(status.stx_mode) ? test_layout(entry, test) : 0;
 	found = measure(search, test->flag, &status);
 	return (found > (int64_t)test->value) - (found < (int64_t)test->value) == test->sign;
 }
 
 static int visit(const struct search *search, const FTSENT *entry)
 {
-	char *escaped;
-
 	for (const struct test *test = search->tests; test < search->tests + search->nr_tests;
 	     test++) {
 		int result = passes(search, test, entry);
@@ -209,15 +254,12 @@ static int visit(const struct search *search, const FTSENT *entry)
 		if (result < 0 || result == test->negated)
 			return result < 0 ? -1 : 0;
 	}
-	if (search->output == 'j') {
+	if (search->output == 'j')
 		weft_json_print(weft_json_for_path(entry->fts_path));
-	} else if (search->output == '0') {
+	else if (search->output == '0')
 		fwrite(entry->fts_path, entry->fts_pathlen + 1, 1, stdout);
-	} else {
-		escaped = weft_escape(entry->fts_path);
-		puts(escaped);
-		free(escaped);
-	}
+	else
+		weft_print_line(entry->fts_path);
 	return 0;
 }
 
@@ -267,15 +309,9 @@ static int parse(struct search *search, int argc, char **argv)
 	int flag, count = 0, at = 1;
 	bool negated = false;
 
-	for (; (flag = getopt_long_only(argc, argv, "-A:C:D:g:G:hM:n:O:Ps:t:u:U:0", flags, NULL)) !=
-	       -1;
-	     at = optind) {
+	for (; (flag = weft_next_flag(argc, argv, &syntax)); at = optind) {
 		bool negates = flag == 1 && !strcmp(optarg, "!");
 
-		if (flag == 'h')
-			exit(fputs(usage, stdout) < 0);
-		if (flag == '?')
-			return -1;
 		if (flag == 1 && !negates)
 			argv[++count] = optarg;
 		else if (flag == 'P' || flag == '0' || flag == 'j')

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* weft: the users' command for layouts and space. */
+/* weft: the users' command for layouts, space and quotas. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "utils/common/text.h"
 #include "utils/weft/commands.h"
+#include "utils/weft/flags.h"
 
 static const struct command {
 	const char *name;
@@ -15,8 +16,13 @@ static const struct command {
 	{ "setstripe", weft_setstripe,
 	  "create a file with a layout, or set a directory's default" },
 	{ "getstripe", weft_getstripe, "show layouts" },
-	{ "find", weft_find_files, "list files by name, type, size, age, owner or OST" },
+	{ "migrate", weft_migrate, "move the data of a file, even one in use, to a new layout" },
+	{ "find", weft_find_files, "list files by name, type, size, age, owner, OST or pool" },
 	{ "df", weft_df, "show the space and inodes of each target" },
+	{ "pool_list", weft_pool_list, "show the pools, or the OSTs of one" },
+	{ "quota", weft_quota, "show the usage and limits of a user, group or project" },
+	{ "setquota", weft_setquota, "set those limits" },
+	{ "project", weft_project, "show or set the projects of files" },
 	{},
 };
 
@@ -27,6 +33,7 @@ static void print_usage(FILE *out)
 	fputs("usage: weft COMMAND [--help] [ARGUMENT]...\n\n", out);
 	for (command = commands; command->name; command++)
 		fprintf(out, "  %-10s %s\n", command->name, command->summary);
+	fputs("\nExample: weft setstripe -c -1 checkpoint.h5\n", out);
 }
 
 static int run(int argc, char **argv)
@@ -41,6 +48,8 @@ static int run(int argc, char **argv)
 		print_usage(stdout);
 		return EXIT_SUCCESS;
 	}
+	if (!strcmp(argv[0], "--version"))
+		return weft_print_version();
 	for (command = commands; command->name; command++)
 		if (!strcmp(argv[0], command->name))
 			return command->run(argc, argv);

@@ -2,4 +2,5 @@
 PROGRAMS += weft
 weft.sources := $(wildcard utils/weft/*.c)
 weft.libraries := output
+weft.packages := mount
 weft.install := $(BINDIR)

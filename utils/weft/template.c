@@ -9,6 +9,19 @@
 #define DEFAULT_STRIPE_SIZE (1 << 20)
 #define DEFAULT_STRIPE_COUNT 1
 
+const struct option weft_template_words[] = {
+	{ "stripe-count", required_argument, NULL, 'c' },
+	{ "stripe-size", required_argument, NULL, 'S' },
+	{ "stripe-index", required_argument, NULL, 'i' },
+	{ "ost", required_argument, NULL, 'o' },
+	{ "ost-list", required_argument, NULL, 'o' },
+	{ "pool", required_argument, NULL, 'p' },
+	{ "layout", required_argument, NULL, 'L' },
+	{ "component-end", required_argument, NULL, 'E' },
+	{ "comp-end", required_argument, NULL, 'E' },
+	{},
+};
+
 static int add_osts(struct weft_template *template, const char *list)
 {
 	const char *next = list;
@@ -75,7 +88,10 @@ static int write_component(struct weft_template *template)
 			.ost = cpu_to_le16(template->osts[(first + i) % listed]),
 		};
 
-	/* As in lfs, the next component inherits the stripe size and count, but no OSTs. */
+	if (template->nr_components < WEFT_MAX_COMPONENTS)
+		template->pools[template->nr_components++] = template->pool;
+
+	/* As in lfs, the next component inherits the size, the count and the pool, but no OSTs. */
 	template->start = template->end;
 	template->first_ost = WEFT_ANY_OST;
 	template->nr_osts = 0;
@@ -83,11 +99,29 @@ static int write_component(struct weft_template *template)
 	return 0;
 }
 
+/* A file that outgrows the MDT leaves it whole, so the next component starts at zero. */
+static int end_component(struct weft_template *template)
+{
+	if (!template->in_mdt)
+		return write_component(template);
+	if (template->writer.used || template->end == WEFT_EOF)
+		return weft_complain(
+			"-L mdt is for the first of several components: -E 64K -L mdt -E eof");
+	if (template->has_count || template->nr_osts || template->pool ||
+	    template->first_ost != WEFT_ANY_OST)
+		return weft_complain(
+			"a component with -L mdt has no OSTs, so it takes no -c, -i, -o or -p");
+	weft_write(&template->writer, WEFT_REC_STARTS_INLINE, 0, NULL, 0);
+	template->in_mdt = false;
+	template->stripe_size = DEFAULT_STRIPE_SIZE;
+	return 0;
+}
+
 static int begin_component(struct weft_template *template, const char *end)
 {
 	if (template->described && !template->has_end)
 		return weft_complain("-E must come before the flags of its component");
-	if (template->has_end && write_component(template))
+	if (template->has_end && end_component(template))
 		return -1;
 	template->has_end = true;
 	if (!strcmp(end, "-1") || !strcasecmp(end, "eof"))
@@ -125,6 +159,14 @@ static int apply_flag(struct weft_template *template, int flag, const char *text
 		return 0;
 	case 'o':
 		return add_osts(template, text);
+	case 'p':
+		template->pool = text[0] && strcmp(text, "none") ? text : NULL;
+		return 0;
+	case 'L':
+		template->in_mdt = !strcasecmp(text, "mdt");
+		if (!template->in_mdt && strcasecmp(text, "raid0"))
+			return weft_complain("-L %s: Weft has only mdt and raid0", text);
+		return 0;
 	default:
 		return begin_component(template, text);
 	}
@@ -153,8 +195,30 @@ int weft_template_finish(struct weft_template *template)
 {
 	const char *fault;
 
-	if (write_component(template))
+	if (end_component(template))
 		return -1;
 	fault = weft_layout_fault(template->bytes, template->writer.used);
 	return fault ? weft_complain("%s", fault) : 0;
+}
+
+void weft_template_imitate(struct weft_template *template, const struct weft_layout *layout)
+{
+	struct weft_reader reader = weft_reader(layout->bytes, layout->size);
+	const struct weft_component *from;
+
+	weft_template_init(template);
+	while ((from = weft_next_component(&reader))) {
+		struct weft_component *to =
+			weft_write(&template->writer, WEFT_REC_COMPONENT, sizeof(*to), NULL, 0);
+
+		*to = (struct weft_component){
+			.start = from->start,
+			.end = from->end,
+			.stripe_size = from->stripe_size,
+			.stripe_count = from->stripe_count,
+			.first_ost = cpu_to_le16(WEFT_ANY_OST),
+			.pool = from->pool,
+			.pattern = from->pattern,
+		};
+	}
 }

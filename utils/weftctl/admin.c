@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <weft/wire_lease.h>
 
 #include "servers/common/address.h"
 #include "servers/common/base.h"
@@ -12,7 +13,6 @@
 #include "utils/weftctl/net.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
-#define SURVEY_MS 5000
 #define NR_SHARED_OPTIONS 6
 #define MAX_OWN_OPTIONS 8
 
@@ -57,29 +57,39 @@ static void ignore(void *context, struct wnet_incoming *incoming)
 	wnet_reply(incoming, 0, NULL, 0, 0);
 }
 
-int weftctl_admin_open(struct weftctl_admin *admin)
+int weftctl_admin_connect(struct weftctl_admin *admin)
 {
 	struct wnet_node_config config = { .realm = admin->fs.name,
 					   .key = admin->fs.key,
 					   .features = WEFT_FEATURES,
 					   .request = ignore };
-	int error = weftctl_find_filesystem(admin->name, admin->mgs, admin->key, &admin->fs);
-	char addrs[WEFT_ADDRS_TEXT_SIZE];
+	int error =
+		weftctl_survey(&admin->fs, admin->timeout_ms ?: WEFTCTL_SURVEY_MS, &admin->survey);
 
-	if (error)
-		return error == -EINVAL ? WEFT_EXIT_USAGE : EXIT_FAILURE;
-	error = weftctl_survey(&admin->fs, admin->timeout_ms ?: SURVEY_MS, &admin->survey);
 	error = error ?: wnet_node_create(&config, &admin->node);
 	if (error)
-		return weft_fail(EXIT_FAILURE, "cannot get the map of filesystem %s from %s: %s",
-				 admin->fs.name,
-				 weft_addrs_format(admin->fs.mgs, admin->fs.nr_mgs, addrs),
-				 weft_query_strerror(error));
+		return error;
 	admin->timeout_ms = admin->timeout_ms ?: DEFAULT_TIMEOUT_MS;
 	admin->peers = weft_alloc(admin->survey.nr_targets * sizeof(struct wnet_peer *));
 	admin->body_room = weft_alloc(WNET_MAX_BODY);
 	admin->reply = weft_alloc(WNET_MAX_BODY);
 	admin->bulk = weft_alloc(WNET_MAX_BULK);
+	return 0;
+}
+
+int weftctl_admin_open(struct weftctl_admin *admin)
+{
+	int error = weftctl_find_filesystem(admin->name, admin->mgs, admin->key, &admin->fs);
+	char addrs[WEFT_ADDRS_TEXT_SIZE];
+
+	if (error)
+		return error == -EINVAL ? WEFT_EXIT_USAGE : EXIT_FAILURE;
+	error = weftctl_admin_connect(admin);
+	if (error)
+		return weft_fail(EXIT_FAILURE, "cannot get the map of filesystem %s from %s: %s",
+				 admin->fs.name,
+				 weft_addrs_format(admin->fs.mgs, admin->fs.nr_mgs, addrs),
+				 weft_query_strerror(error));
 	return 0;
 }
 
@@ -103,7 +113,9 @@ void weftctl_admin_close(struct weftctl_admin *admin)
 static bool brings_bulk(enum weft_opcode opcode)
 {
 	return opcode == WEFT_OP_LIST_CLIENTS || opcode == WEFT_OP_LIST_HOLDERS ||
-	       opcode == WEFT_OP_DUMP || opcode == WEFT_OP_LIST_OBJECTS;
+	       opcode == WEFT_OP_DUMP || opcode == WEFT_OP_LIST_OBJECTS ||
+	       opcode == WEFT_OP_GET_SETTINGS || opcode == WEFT_OP_GET_LOAD ||
+	       opcode == WEFT_OP_CHANGELOG;
 }
 
 void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opcode opcode,
@@ -135,17 +147,22 @@ static int compare_target(const void *key, const void *element)
 	return (sought > target) - (sought < target);
 }
 
+const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *admin, uint32_t target)
+{
+	if (!admin->survey.nr_targets)
+		return NULL;
+	return bsearch(&target, admin->survey.targets, admin->survey.nr_targets,
+		       sizeof(*admin->survey.targets), compare_target);
+}
+
 int weftctl_try(struct weftctl_admin *admin)
 {
-	const struct weftctl_target *target = NULL;
+	const struct weftctl_target *target = weftctl_find_target(admin, admin->request.service);
 	struct wnet_peer_config config = { .alternatives = true };
 	uint64_t deadline = weft_now_ms() + admin->timeout_ms;
 	struct wnet_peer **peer;
 	int error;
 
-	if (admin->survey.nr_targets)
-		target = bsearch(&admin->request.service, admin->survey.targets,
-				 admin->survey.nr_targets, sizeof(*target), compare_target);
 	if (!target || target->error)
 		return target ? target->error : -WEFT_ENOTARGET;
 	peer = &admin->peers[target - admin->survey.targets];
@@ -170,9 +187,38 @@ int weftctl_call(struct weftctl_admin *admin)
 		return 0;
 	weftctl_progress_end();
 	weft_target_name(admin->request.service, name);
-	return weft_fail(error, "%s: %s", name,
-			 error == -EOPNOTSUPP ? "its weftd is too old for this" :
-						weft_query_strerror(error));
+	return weft_fail(error, "%s: %s", name, weftctl_strerror(error));
+}
+
+const char *weftctl_strerror(int error)
+{
+	if (error == -EOPNOTSUPP)
+		return "its weftd is too old for this";
+	return error == -EPERM ? "this key is restricted, and only a full key administers" :
+				 weft_query_strerror(error);
+}
+
+static int call_session(struct weftctl_admin *admin, enum weft_session_verb verb)
+{
+	struct weft_session_call *call =
+		weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_SESSION, WEFT_REC_SESSION, sizeof(*call),
+			      "weftctl", strlen("weftctl"));
+
+	call->verb = cpu_to_le32(verb);
+	return weftctl_try(admin);
+}
+
+int weftctl_session_open(struct weftctl_admin *admin)
+{
+	weft_random(&admin->session, sizeof(admin->session));
+	return call_session(admin, WEFT_SESSION_OPEN);
+}
+
+void weftctl_session_close(struct weftctl_admin *admin)
+{
+	if (admin->session)
+		call_session(admin, WEFT_SESSION_CLOSE);
+	admin->session = 0;
 }
 
 void weftctl_progress(const char *format, ...)

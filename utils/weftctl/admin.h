@@ -9,6 +9,7 @@
 
 #define WEFTCTL_MGT WEFT_TARGET(WEFT_MGT, 0)
 #define WEFTCTL_MDT WEFT_TARGET(WEFT_MDT, 0)
+#define WEFTCTL_SURVEY_MS 5000
 
 /* This ends a command's usage. */
 #define WEFTCTL_ADMIN_USAGE \
@@ -36,7 +37,12 @@ int weftctl_admin_option(struct weftctl_admin *admin, int argc, char **argv,
 			 const struct option *own, const char *usage);
 /* Returns 0 or an exit status. */
 int weftctl_admin_open(struct weftctl_admin *admin);
+/* Its second half, once admin->fs is known. Returns an error, and logs nothing. */
+int weftctl_admin_connect(struct weftctl_admin *admin);
 void weftctl_admin_close(struct weftctl_admin *admin);
+/* NULL if the map has none of that number. */
+const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *admin,
+						 uint32_t target);
 
 /* Starts a request, and returns the zeroed fixed part of its first record after CALLER. */
 void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opcode opcode,
@@ -44,6 +50,11 @@ void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opco
 /* Returns its status. The second logs an error. */
 int weftctl_try(struct weftctl_admin *admin);
 int weftctl_call(struct weftctl_admin *admin);
+const char *weftctl_strerror(int error);
+
+/* Recalls go unanswered, so a session must be short: its end gives everything back. */
+int weftctl_session_open(struct weftctl_admin *admin);
+void weftctl_session_close(struct weftctl_admin *admin);
 
 static inline const void *weftctl_answer(const struct weftctl_admin *admin, unsigned int type,
 					 size_t size)

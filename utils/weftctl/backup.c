@@ -8,21 +8,22 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "servers/common/log.h"
 #include "utils/common/text.h"
 #include "utils/weftctl/command.h"
-#include "utils/weftctl/net.h"
 #include "utils/weftctl/paths.h"
+#include "utils/weftctl/rows.h"
 #include "utils/weftctl/walk.h"
 
 static const char usage[] =
 	"Usage: weftctl backup [OPTION]... FILE\n"
 	"Saves the MGT and the MDT of a running filesystem: all but the data on the OSTs.\n"
-	"FILE is replaced only by a whole backup.\n" WEFTCTL_ADMIN_USAGE;
+	"FILE is replaced only by a whole backup.\n" WEFTCTL_ADMIN_USAGE
+	"\nExample: weftctl backup /var/backups/scratch.weft\n";
 
 struct backup {
+	struct weftctl_admin *admin;
 	const char *path;
 	FILE *file;
 	struct sha256_ctx hash;
@@ -66,46 +67,30 @@ static int put_header(struct backup *backup, const struct weftctl_admin *admin)
 	return put(backup, &header, sizeof(header));
 }
 
-static int fill(struct backup *backup, struct weftctl_admin *admin)
+static int fill(void *context, FILE *file)
 {
 	static const struct weftctl_chunk end;
 	uint8_t digest[SHA256_DIGEST_SIZE];
-	int error = put_header(backup, admin);
+	struct backup *backup = context;
+	int error;
 
+	backup->file = file;
+	sha256_init(&backup->hash);
+	error = put_header(backup, backup->admin);
 	for (int kind = WEFT_MGT; !error && kind <= WEFT_MDT; kind++) {
 		backup->target = WEFT_TARGET(kind, 0);
-		error = weftctl_walk_entries(admin, backup->target, "", 0, put_chunk, backup);
+		error = weftctl_walk_entries(backup->admin, backup->target, "", 0, put_chunk,
+					     backup);
 	}
 	error = error ?: put(backup, &end, sizeof(end));
 	sha256_digest(&backup->hash, sizeof(digest), digest);
 	return error ?: put(backup, digest, sizeof(digest));
 }
 
-static int save(struct backup *backup, struct weftctl_admin *admin)
-{
-	char *draft = NULL, *parent = weftctl_parent_of(backup->path);
-	int fd = asprintf(&draft, "%s.XXXXXX", backup->path) < 0 ? -1 : mkstemp(draft), error;
-
-	sha256_init(&backup->hash);
-	backup->file = fd < 0 ? NULL : fdopen(fd, "w");
-	error = backup->file ? fill(backup, admin) :
-			       weft_fail(-EIO, "cannot write in %s: %m", parent);
-	if (!error && (fflush(backup->file) || fsync(fd) || rename(draft, backup->path) ||
-		       weft_sync_directory(parent)))
-		error = weft_fail(-EIO, "cannot write %s: %m", backup->path);
-	if (backup->file)
-		fclose(backup->file);
-	if (error && fd >= 0)
-		unlink(draft);
-	free(draft);
-	free(parent);
-	return error ? EXIT_FAILURE : 0;
-}
-
 int weftctl_backup(int argc, char **argv)
 {
 	struct weftctl_admin admin = { 0 };
-	struct backup backup = { 0 };
+	struct backup backup = { .admin = &admin };
 	struct stat old;
 	int status;
 
@@ -115,7 +100,9 @@ int weftctl_backup(int argc, char **argv)
 	backup.path = argv[optind];
 	if (!lstat(backup.path, &old) && !S_ISREG(old.st_mode))
 		return weft_fail(EXIT_FAILURE, "%s is not a regular file", backup.path);
-	status = weftctl_admin_open(&admin) ?: save(&backup, &admin);
+	status = weftctl_admin_open(&admin);
+	if (!status && weftctl_replace_file(backup.path, fill, &backup))
+		status = EXIT_FAILURE;
 	weftctl_admin_close(&admin);
 	if (!status && admin.json)
 		weftctl_print_json(json_pack("{s:s, s:I}", "filesystem", admin.fs.name, "bytes",

@@ -209,6 +209,17 @@ static void take_beside(struct census *census, const struct mdt_key *key,
 		inode->is_listed_orphan = true;
 }
 
+static void take_migration(struct census *census, uint64_t ino, const struct weft_pair *pair)
+{
+	const struct mdt_stored_migration *stored =
+		weft_find(pair->value, pair->value_size, MDT_STORED_MIGRATION, sizeof(*stored));
+
+	if (stored)
+		weftctl_objects_claim_layout(&census->objects, ino,
+					     weft_record_tail(weft_record_of(stored)),
+					     weft_record_tail_size(weft_record_of(stored)));
+}
+
 static int take_entries(void *context, struct weft_reader entries)
 {
 	struct census *census = context;
@@ -233,6 +244,8 @@ static int take_entries(void *context, struct weft_reader entries)
 				weftctl_objects_claim(&census->objects,
 						      WEFT_TARGET(WEFT_OST, key.major),
 						      &doomed->object, false);
+		} else if (key.kind == MDT_KEY_MIGRATION) {
+			take_migration(census, key.major, &pair);
 		} else if (key.kind == MDT_KEY_XATTRS || key.kind == MDT_KEY_BYTES ||
 			   key.kind == MDT_KEY_ORPHAN) {
 			take_beside(census, &key, &pair);

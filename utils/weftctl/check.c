@@ -5,8 +5,8 @@
 
 #include "servers/common/log.h"
 #include "utils/weftctl/command.h"
-#include "utils/weftctl/net.h"
 #include "utils/weftctl/repair.h"
+#include "utils/weftctl/rows.h"
 
 /* As fsck(8) has them. */
 #define EXIT_REPAIRED 1
@@ -20,7 +20,8 @@ static const char usage[] =
 	"Cross-checks names, link counts, layouts and objects, while clients go on.\n"
 	"Exits as fsck does: 0 clean, 1 repaired, 4 damage is left, 8 it could not finish.\n\n"
 	"  --repair       mend what loses nothing. What has no name goes to /lost+found\n"
-	"  --accept-loss  also make data that is lost read as zeros, and not as an error\n" WEFTCTL_ADMIN_USAGE;
+	"  --accept-loss  also make data that is lost read as zeros, and not as an error\n" WEFTCTL_ADMIN_USAGE
+	"\nExample: weftctl check --repair\n";
 
 struct check {
 	struct weftctl_admin admin;
@@ -98,8 +99,8 @@ int weftctl_check(int argc, char **argv)
 		repair |= option == 'R';
 		accept_loss |= option == 'L';
 	}
-	if (optind < argc)
-		return weft_fail(EXIT_USAGE, "check takes only options, not '%s'", argv[optind]);
+	if (weftctl_refuse_words(argc, argv))
+		return EXIT_USAGE;
 	if (accept_loss && !repair)
 		return weft_fail(EXIT_USAGE, "--accept-loss needs --repair");
 	check.last_stage = accept_loss ? WEFTCTL_LOSSES : repair ? WEFTCTL_STRAYS : -1;

@@ -8,22 +8,24 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "utils/common/number.h"
-#include "utils/common/output.h"
 #include "utils/common/text.h"
 #include "utils/weftctl/admin.h"
 #include "utils/weftctl/command.h"
-#include "utils/weftctl/net.h"
+#include "utils/weftctl/rows.h"
 
 static const char clients_usage[] = "Usage: weftctl clients [OPTION]...\n"
-				    "Lists the mounts that the MDT knows.\n" WEFTCTL_ADMIN_USAGE;
+				    "Lists the mounts that the MDT knows.\n" WEFTCTL_ADMIN_USAGE
+				    "\nExample: weftctl clients --json\n";
 static const char locks_usage[] =
 	"Usage: weftctl locks [--inode NUMBER] [OPTION]...\n"
 	"Lists the locks that the MDT keeps, those who wait for one, and leases under recall.\n\n"
-	"  --inode NUMBER  all who hold anything of this inode, as `stat -c %i` gives it\n" WEFTCTL_ADMIN_USAGE;
+	"  --inode NUMBER  all who hold anything of this inode, as `stat -c %i` gives it\n" WEFTCTL_ADMIN_USAGE
+	"\nExample: weftctl locks --inode 4711\n";
 static const char evict_usage[] =
 	"Usage: weftctl evict [OPTION]... SESSION|HOST|ADDRESS...\n"
 	"Ends the sessions of nodes that are dead. What they had not written back is lost.\n"
-	"One that is alive may go on using its cache until it next hears from the MDT.\n" WEFTCTL_ADMIN_USAGE;
+	"One that is alive may go on using its cache until it next hears from the MDT.\n" WEFTCTL_ADMIN_USAGE
+	"\nExample: weftctl evict node17\n";
 
 static const char *text_at(const json_t *object, const char *key)
 {
@@ -84,44 +86,16 @@ static int fetch_clients(struct weftctl_admin *admin, json_t *clients)
 	return status;
 }
 
-/* A column for each of @keys. The strings have been escaped already. */
-static void print_rows(const struct weftctl_admin *admin, json_t *rows,
-		       const struct weft_column *columns, const char *const *keys)
-{
-	struct libscols_table *table;
-	json_t *row;
-	size_t i;
-
-	if (admin->json) {
-		weftctl_print_json(json_incref(rows));
-		return;
-	}
-	table = weft_table_new(columns);
-	json_array_foreach(rows, i, row) {
-		struct libscols_line *line = weft_must(scols_table_new_line(table, NULL));
-
-		for (size_t at = 0; columns[at].title; at++) {
-			const json_t *value = json_object_get(row, keys[at]);
-
-			if (json_is_integer(value))
-				weft_table_set(line, at, "%lld", json_integer_value(value));
-			else
-				scols_line_set_data(line, at, text_at(row, keys[at]));
-		}
-	}
-	weft_table_print(table);
-}
-
 static void print_clients(const struct weftctl_admin *admin, json_t *clients)
 {
-	static const struct weft_column columns[] = {
-		{ "SESSION", false }, { "HOST", false },  { "ADDRESS", false }, { "STATE", false },
-		{ "IDLE", true },     { "INODES", true }, { "RECALLS", true },	{},
+	static const struct weftctl_field fields[] = {
+		{ "SESSION", "session", WEFTCTL_TEXT },	   { "HOST", "host", WEFTCTL_TEXT },
+		{ "ADDRESS", "address", WEFTCTL_TEXT },	   { "STATE", "state", WEFTCTL_TEXT },
+		{ "IDLE", "idle_seconds", WEFTCTL_COUNT }, { "INODES", "inodes", WEFTCTL_COUNT },
+		{ "RECALLS", "recalls", WEFTCTL_COUNT },   {},
 	};
-	static const char *const keys[] = { "session",	    "host",   "address", "state",
-					    "idle_seconds", "inodes", "recalls" };
 
-	print_rows(admin, clients, columns, keys);
+	weftctl_print_rows(clients, fields, admin->json);
 }
 
 static int finish(struct weftctl_admin *admin, json_t *clients, int status)
@@ -138,9 +112,8 @@ int weftctl_clients(int argc, char **argv)
 	int status;
 
 	weftctl_admin_option(&admin, argc, argv, NULL, clients_usage);
-	if (optind < argc)
-		return weft_fail(WEFT_EXIT_USAGE, "clients takes only options, not '%s'",
-				 argv[optind]);
+	if (weftctl_refuse_words(argc, argv))
+		return WEFT_EXIT_USAGE;
 	clients = json_array();
 	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
 	if (!status)
@@ -197,15 +170,13 @@ static void add_holder(json_t *rows, const json_t *hosts, const struct weft_hold
 
 static void print_holders(const struct weftctl_admin *admin, const json_t *clients, bool all)
 {
-	static const struct weft_column columns[] = {
-		{ "INODE", true }, { "SESSION", false },
-		{ "HOST", false }, { "KIND", false },
-		{ "MODE", false }, { "STATE", false },
-		{ "PID", true },   { "START", true },
-		{ "LAST", true },  {},
+	static const struct weftctl_field fields[] = {
+		{ "INODE", "inode", WEFTCTL_COUNT }, { "SESSION", "session", WEFTCTL_TEXT },
+		{ "HOST", "host", WEFTCTL_TEXT },    { "KIND", "kind", WEFTCTL_TEXT },
+		{ "MODE", "mode", WEFTCTL_TEXT },    { "STATE", "state", WEFTCTL_TEXT },
+		{ "PID", "pid", WEFTCTL_COUNT },     { "START", "start", WEFTCTL_COUNT },
+		{ "LAST", "last", WEFTCTL_COUNT },   {},
 	};
-	static const char *const keys[] = { "inode", "session", "host",	 "kind", "mode",
-					    "state", "pid",	"start", "last" };
 	json_t *rows = json_array(), *hosts = json_object(), *client;
 	struct weft_reader reader = weftctl_bulk(admin);
 	const struct weft_holder *holder;
@@ -215,7 +186,7 @@ static void print_holders(const struct weftctl_admin *admin, const json_t *clien
 		json_object_set(hosts, text_at(client, "session"), json_object_get(client, "host"));
 	while ((holder = weft_read_type(&reader, WEFT_REC_HOLDER, sizeof(*holder))))
 		add_holder(rows, hosts, holder, all);
-	print_rows(admin, rows, columns, keys);
+	weftctl_print_rows(rows, fields, admin->json);
 	json_decref(rows);
 	json_decref(hosts);
 }
@@ -232,9 +203,8 @@ int weftctl_locks(int argc, char **argv)
 		if (!weft_parse_number(optarg, INT64_MAX, &ino) || !ino)
 			return weft_fail(WEFT_EXIT_USAGE, "--inode '%s': give an inode's number",
 					 optarg);
-	if (optind < argc)
-		return weft_fail(WEFT_EXIT_USAGE, "locks takes only options, not '%s'",
-				 argv[optind]);
+	if (weftctl_refuse_words(argc, argv))
+		return WEFT_EXIT_USAGE;
 	clients = json_array();
 	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
 	status = status ?: ask(&admin, WEFT_OP_LIST_HOLDERS, 0, ino);

@@ -73,7 +73,7 @@ static char *find_mount(struct weftctl_filesystem *fs)
 	return NULL;
 }
 
-int weftctl_find_filesystem(const char *name, const char *mgs, const char *key_path,
+int weftctl_name_filesystem(const char *name, const char *mgs, const char *key_path,
 			    struct weftctl_filesystem *fs)
 {
 	char *mounted;
@@ -97,5 +97,12 @@ int weftctl_find_filesystem(const char *name, const char *mgs, const char *key_p
 	if (count < 0)
 		return -EINVAL;
 	fs->nr_mgs = count;
-	return weft_key_load(key_path, fs->name, fs->key);
+	return 0;
+}
+
+int weftctl_find_filesystem(const char *name, const char *mgs, const char *key_path,
+			    struct weftctl_filesystem *fs)
+{
+	return weftctl_name_filesystem(name, mgs, key_path, fs) ?:
+		       weft_key_load(key_path, fs->name, fs->key);
 }

@@ -19,5 +19,8 @@ struct weftctl_filesystem {
  */
 int weftctl_find_filesystem(const char *name, const char *mgs, const char *key_path,
 			    struct weftctl_filesystem *fs);
+/* The same, but it leaves the key unread. */
+int weftctl_name_filesystem(const char *name, const char *mgs, const char *key_path,
+			    struct weftctl_filesystem *fs);
 
 #endif

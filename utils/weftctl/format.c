@@ -26,7 +26,8 @@ static const char usage[] =
 	"  --mgs ADDR  the weftd with the MGT: HOST[:PORT][@tcp|@rdma], or several with commas\n"
 	"  --index N   the OST's number. Default: the lowest free one, when it first starts\n"
 	"  --replace N it takes the place of OST N, which is lost. This asks the MGS\n"
-	"  --key FILE  for that. Default: /etc/weft/NAME.key\n";
+	"  --key FILE  for that. Default: /etc/weft/NAME.key\n"
+	"\nExample: weftctl format --fs scratch --ost --mgs 192.0.2.1 /srv/d0\n";
 
 struct arguments {
 	const char *fs, *mgs, *index, *key;

@@ -13,7 +13,8 @@
 
 static const char usage[] = "Usage: weftctl keygen PATH\n"
 			    "Writes a new key that only its owner can read. Programs look for it\n"
-			    "in /etc/weft/NAME.key, where NAME is the filesystem's.\n";
+			    "in /etc/weft/NAME.key, where NAME is the filesystem's.\n"
+			    "\nExample: weftctl keygen /etc/weft/scratch.key\n";
 
 static int write_key(const char *path, const char *parent)
 {

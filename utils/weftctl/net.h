@@ -16,8 +16,6 @@ int weftctl_net_selftest(int argc, char **argv);
 
 /* Reads optarg as seconds, from @min_ms to an hour. Logs the cause of an error. */
 int weftctl_parse_seconds(const char *option, uint32_t min_ms, uint32_t *ms);
-/* Prints @top, and frees it. */
-void weftctl_print_json(json_t *top);
 /* wnet_strerror(), for an error on the way to @addr. */
 const char *weftctl_net_strerror(int error, const struct wnet_addr *addr);
 

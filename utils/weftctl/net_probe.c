@@ -11,6 +11,7 @@
 #include "servers/common/options.h"
 #include "utils/weftctl/defaults.h"
 #include "utils/weftctl/net.h"
+#include "utils/weftctl/rows.h"
 
 #define MAX_PINGS 1000000
 
@@ -24,7 +25,7 @@
 static const char ping_usage[] =
 	"Usage: weftctl net ping [OPTION]... ADDR[,ADDR]...\n"
 	"Connects to each HOST[:PORT][@tcp|@rdma], proves the key, and times empty requests.\n\n"
-	"  --count N     default: 3\n" COMMON_USAGE;
+	"  --count N     default: 3\n" COMMON_USAGE "\nExample: weftctl net ping 192.0.2.1@rdma\n";
 
 static const char selftest_usage[] =
 	"Usage: weftctl net selftest [OPTION]... ADDR[,ADDR]...\n"
@@ -32,7 +33,8 @@ static const char selftest_usage[] =
 	"  --size BYTES  of a request, from 1 to 1M. Default: 1M\n"
 	"  --depth N     requests in flight, up to 256. Default: 8\n"
 	"  --seconds S   for each of the three tests. Default: 3\n"
-	"  --checksum    check the bulk, as mounts do by default\n" COMMON_USAGE;
+	"  --checksum    check the bulk, as mounts do by default\n" COMMON_USAGE
+	"\nExample: weftctl net selftest --size 64K 192.0.2.1\n";
 
 struct probe {
 	struct weftctl_filesystem fs; /* with the addresses to test as its MGS */

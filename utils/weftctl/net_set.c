@@ -15,7 +15,8 @@ static const char usage[] =
 	"  --rail-timeout S     for the answer to a ping, while another rail is up. At first 2\n"
 	"  --link-timeout S     for the answer to a ping on a peer's last rail. At first 15\n"
 	"  --disable HOST       stop using the rails to this address of a server\n"
-	"  --enable HOST        use them again\n";
+	"  --enable HOST        use them again\n"
+	"\nExample: weftctl net set --disable 203.0.113.1\n";
 
 struct arguments {
 	uint32_t timeouts[3]; /* in the order of their attributes; zero if not given */

@@ -9,10 +9,13 @@
 #include "servers/common/log.h"
 #include "servers/common/options.h"
 #include "utils/common/text.h"
+#include "utils/weftctl/command.h"
 #include "utils/weftctl/net.h"
+#include "utils/weftctl/rows.h"
 
 static const char usage[] = "Usage: weftctl net show [--json]\n"
-			    "Lists the timeouts, and each rail from this client to a server.\n";
+			    "Lists the timeouts, and each rail from this client to a server.\n"
+			    "\nExample: weftctl net show --json\n";
 
 struct field {
 	const char *key;
@@ -221,9 +224,8 @@ int weftctl_net_show(int argc, char **argv)
 
 	while (weft_next_option(argc, argv, options, usage))
 		json = true;
-	if (optind < argc)
-		return weft_fail(WEFT_EXIT_USAGE, "show takes only options, not '%s'",
-				 argv[optind]);
+	if (weftctl_refuse_words(argc, argv))
+		return WEFT_EXIT_USAGE;
 	seconds = json_object();
 	peers = json_array();
 	top = weft_must(json_pack("{so so}", "timeouts", seconds, "peers", peers));

@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "servers/common/base.h"
 #include "servers/common/label.h"
@@ -35,6 +36,25 @@ int weftctl_make_directory(const char *path)
 		if (error)
 			weft_log("cannot make %s: %s", path, strerror(-error));
 	}
+	free(parent);
+	return error;
+}
+
+int weftctl_replace_file(const char *path, int (*fill)(void *context, FILE *file), void *context)
+{
+	char *draft = NULL, *parent = weftctl_parent_of(path);
+	int fd = asprintf(&draft, "%s.XXXXXX", path) < 0 ? -1 : mkstemp(draft);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	int error = file ? fill(context, file) : weft_fail(-EIO, "cannot write in %s: %m", parent);
+
+	if (!error &&
+	    (fflush(file) || fsync(fd) || rename(draft, path) || weft_sync_directory(parent)))
+		error = weft_fail(-EIO, "cannot write %s: %m", path);
+	if (file)
+		fclose(file);
+	if (error && fd >= 0)
+		unlink(draft);
+	free(draft);
 	free(parent);
 	return error;
 }

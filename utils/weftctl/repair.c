@@ -13,7 +13,6 @@
 #include "servers/common/log.h"
 
 #define HOME "lost+found"
-/* Recalls go unanswered, so a session is short: its end gives everything back. */
 #define SESSION_MS 1000
 
 struct repairer {
@@ -22,21 +21,9 @@ struct repairer {
 	uint64_t home; /* zero until it is needed */
 };
 
-static int call_session(struct weftctl_admin *admin, enum weft_session_verb verb)
-{
-	struct weft_session_call *call =
-		weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_SESSION, WEFT_REC_SESSION, sizeof(*call),
-			      "weftctl", strlen("weftctl"));
-
-	call->verb = cpu_to_le32(verb);
-	return weftctl_try(admin);
-}
-
 static void close_session(struct repairer *repairer)
 {
-	if (repairer->admin->session)
-		call_session(repairer->admin, WEFT_SESSION_CLOSE);
-	repairer->admin->session = 0;
+	weftctl_session_close(repairer->admin);
 	repairer->next_ino = repairer->end_ino;
 }
 
@@ -45,9 +32,8 @@ static int freshen_session(struct repairer *repairer)
 	if (repairer->admin->session && weft_now_ms() < repairer->opened_ms + SESSION_MS)
 		return 0;
 	close_session(repairer);
-	weft_random(&repairer->admin->session, sizeof(repairer->admin->session));
 	repairer->opened_ms = weft_now_ms();
-	return call_session(repairer->admin, WEFT_SESSION_OPEN);
+	return weftctl_session_open(repairer->admin);
 }
 
 static void *begin_change(struct weftctl_admin *admin, unsigned int type, size_t size,

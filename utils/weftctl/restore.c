@@ -20,7 +20,8 @@ static const char usage[] =
 	"Then start weftd, and run weftctl check --repair before anything is mounted.\n\n"
 	"  --mgt       only the MGT\n"
 	"  --mdt       only the MDT\n"
-	"  --mgs ADDR  the weftd that has the MGT\n";
+	"  --mgs ADDR  the weftd that has the MGT\n"
+	"\nExample: weftctl restore /var/backups/scratch.weft /srv/meta\n";
 
 struct restore {
 	struct weftctl_source source;

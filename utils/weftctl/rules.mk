@@ -3,5 +3,5 @@
 PROGRAMS += weftctl
 weftctl.sources := $(wildcard utils/weftctl/*.c)
 weftctl.libraries := targets output
-weftctl.packages := libnl-genl-3.0 uuid
+weftctl.packages := libkmod libnl-genl-3.0 uuid
 weftctl.install := $(SBINDIR)

@@ -10,7 +10,7 @@
 #include "utils/common/number.h"
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/findings.h"
-#include "utils/weftctl/net.h"
+#include "utils/weftctl/rows.h"
 
 #define EXIT_DAMAGED 4
 #define EXIT_UNFINISHED 8
@@ -22,7 +22,8 @@ static const char usage[] =
 	"Exits with 0 if all is well, 4 for damage, and 8 if it could not read everything.\n\n"
 	"  --rate SIZE  bytes in a second, such as 1G, or 0 for no limit. Default: 100M\n"
 	"  --ost INDEX  only this OST\n"
-	"  --seal       give checksums to data that has none\n" WEFTCTL_ADMIN_USAGE;
+	"  --seal       give checksums to data that has none\n" WEFTCTL_ADMIN_USAGE
+	"\nExample: weftctl scrub --ost 3 --rate 500M\n";
 
 struct scrub {
 	struct weftctl_admin admin;
@@ -157,9 +158,8 @@ int weftctl_scrub(int argc, char **argv)
 					 optarg);
 		scrub.seal |= option == 'S';
 	}
-	if (optind < argc)
-		return weft_fail(WEFT_EXIT_USAGE, "scrub takes only options, not '%s'",
-				 argv[optind]);
+	if (weftctl_refuse_words(argc, argv))
+		return WEFT_EXIT_USAGE;
 	status = weftctl_admin_open(&scrub.admin);
 	status = status == EXIT_FAILURE ? EXIT_UNFINISHED : status ?: run(&scrub);
 	weftctl_findings_free(&scrub.findings);

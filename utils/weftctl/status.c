@@ -2,7 +2,6 @@
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <uuid/uuid.h>
 
 #include "servers/common/address.h"
@@ -10,9 +9,8 @@
 #include "servers/common/options.h"
 #include "servers/common/target.h"
 #include "utils/weftctl/command.h"
+#include "utils/weftctl/rows.h"
 #include "utils/weftctl/survey.h"
-
-#define SIZE_TEXT 16
 
 static const char usage[] =
 	"Usage: weftctl status [OPTION]...\n"
@@ -21,7 +19,8 @@ static const char usage[] =
 	"  --mgs ADDR   default: that of the filesystem's mount, or this host\n"
 	"  --key FILE   default: /etc/weft/NAME.key\n"
 	"  --timeout S  how many seconds to wait for an answer. Default: 5\n"
-	"  --json       for programs\n";
+	"  --json       for programs\n"
+	"\nExample: weftctl status --fs scratch --mgs 192.0.2.1\n";
 
 struct arguments {
 	const char *fs, *mgs, *key;
@@ -60,49 +59,53 @@ static int parse_options(struct arguments *arguments, int argc, char **argv)
 						 optarg);
 		}
 	}
-	if (optind < argc)
-		return weft_fail(-EINVAL, "status takes only options, not '%s'", argv[optind]);
-	return 0;
+	return weftctl_refuse_words(argc, argv) ? -EINVAL : 0;
 }
 
-static const char *format_size(__u64 bytes, char text[SIZE_TEXT])
+static void set_count(json_t *object, const char *key, __le64 count)
 {
-	const char *unit = "KMGTPE";
-	double size = bytes / 1024.0;
-
-	for (; size >= 1024; unit++)
-		size /= 1024;
-	snprintf(text, SIZE_TEXT, "%.1f%c", size, *unit);
-	return text;
+	weftctl_set_count(object, key, le64_to_cpu(count));
 }
 
-static __u64 bytes_used(const struct weft_space *space)
+static json_t *table_row(const struct weftctl_target *target)
 {
-	return le64_to_cpu(space->bytes) - le64_to_cpu(space->bytes_free);
+	const char *trouble = target->error ? weft_query_strerror(target->error) :
+					      weftctl_target_shortage(target);
+	char name[WEFT_TARGET_NAME_SIZE], addrs[WEFT_ADDRS_TEXT_SIZE];
+	const struct weft_space *space = &target->space;
+	json_t *row;
+
+	weft_target_name(target->entry.target, name);
+	weft_addrs_format(target->entry.addrs, target->entry.nr_addrs, addrs);
+	row = json_pack("{s:s, s:s, s:o}", "name", name, "state", target->error ? "down" : "up",
+			"address",
+			trouble ? json_sprintf("%s (%s)", *addrs ? addrs : "-", trouble) :
+				  json_string(addrs));
+	if (target->error)
+		return row;
+	set_count(row, "size", space->bytes);
+	weftctl_set_count(row, "used", le64_to_cpu(space->bytes) - le64_to_cpu(space->bytes_free));
+	set_count(row, "available", space->bytes_available);
+	return row;
 }
 
 static void print_table(const struct weftctl_survey *survey)
 {
-	char name[WEFT_TARGET_NAME_SIZE], addrs[WEFT_ADDRS_TEXT_SIZE], sizes[3][SIZE_TEXT];
-	size_t i;
+	static const struct weftctl_field fields[] = {
+		{ "TARGET", "name", WEFTCTL_TEXT },
+		{ "STATE", "state", WEFTCTL_TEXT },
+		{ "SIZE", "size", WEFTCTL_SIZE },
+		{ "USED", "used", WEFTCTL_SIZE },
+		{ "AVAIL", "available", WEFTCTL_SIZE },
+		{ "ADDRESS", "address", WEFTCTL_TEXT },
+		{},
+	};
+	json_t *rows = json_array();
 
-	printf("%-9s %-5s %8s %8s %8s  %s\n", "TARGET", "STATE", "SIZE", "USED", "AVAIL",
-	       "ADDRESS");
-	for (i = 0; i < survey->nr_targets; i++) {
-		const struct weftctl_target *target = &survey->targets[i];
-		const struct weft_space *space = &target->space;
-
-		weft_target_name(target->entry.target, name);
-		weft_addrs_format(target->entry.addrs, target->entry.nr_addrs, addrs);
-		if (target->error)
-			printf("%-9s %-5s %8s %8s %8s  %s (%s)\n", name, "down", "-", "-", "-",
-			       *addrs ? addrs : "-", weft_query_strerror(target->error));
-		else
-			printf("%-9s %-5s %8s %8s %8s  %s\n", name, "up",
-			       format_size(le64_to_cpu(space->bytes), sizes[0]),
-			       format_size(bytes_used(space), sizes[1]),
-			       format_size(le64_to_cpu(space->bytes_available), sizes[2]), addrs);
-	}
+	for (size_t i = 0; i < survey->nr_targets; i++)
+		json_array_append_new(rows, table_row(&survey->targets[i]));
+	weftctl_print_rows(rows, fields, false);
+	json_decref(rows);
 }
 
 static json_t *json_addrs(const struct wnet_addr *addrs, unsigned int count)
@@ -126,11 +129,6 @@ static json_t *json_uuid(const __u8 *uuid)
 	return json_string(text);
 }
 
-static void set_count(json_t *object, const char *key, __le64 count)
-{
-	json_object_set_new(object, key, json_integer(MIN(le64_to_cpu(count), INT64_MAX)));
-}
-
 static json_t *json_target(const struct weftctl_target *target)
 {
 	const struct weft_map_entry *entry = &target->entry;
@@ -148,6 +146,9 @@ static json_t *json_target(const struct weftctl_target *target)
 				    json_string(weft_query_strerror(target->error)));
 		return object;
 	}
+	if (weftctl_target_shortage(target))
+		json_object_set_new(object, "warning",
+				    json_string(weftctl_target_shortage(target)));
 	set_count(object, "bytes", target->space.bytes);
 	set_count(object, "bytes_free", target->space.bytes_free);
 	set_count(object, "bytes_available", target->space.bytes_available);
@@ -171,9 +172,7 @@ static void print_json(const struct weftctl_filesystem *fs, const struct weftctl
 		set_count(top, "map_version", survey->map.version);
 	}
 	json_object_set_new(top, "targets", targets);
-	json_dumpf(top, stdout, JSON_INDENT(2));
-	putchar('\n');
-	json_decref(top);
+	weftctl_print_json(top);
 }
 
 static const char *survey_fault(const struct weftctl_survey *survey)

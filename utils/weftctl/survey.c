@@ -172,3 +172,27 @@ int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 	wnet_node_destroy(node);
 	return error;
 }
+
+/* Some disks count no inodes. */
+bool weftctl_target_is_full(const struct weftctl_target *target)
+{
+	const struct weft_space *space = &target->space;
+
+	return !target->error && (le64_to_cpu(space->bytes_available) < WNET_MAX_BULK ||
+				  (space->inodes && !space->inodes_free));
+}
+
+const char *weftctl_target_shortage(const struct weftctl_target *target)
+{
+	const struct weft_space *space = &target->space;
+
+	if (target->error)
+		return NULL;
+	if (weftctl_target_is_full(target))
+		return "full";
+	if (le64_to_cpu(space->bytes_available) < le64_to_cpu(space->bytes) / 10)
+		return "nearly full";
+	return le64_to_cpu(space->inodes_free) < le64_to_cpu(space->inodes) / 10 ?
+		       "short of inodes" :
+		       NULL;
+}

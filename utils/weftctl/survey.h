@@ -22,4 +22,8 @@ struct weftctl_survey {
 int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 		   struct weftctl_survey *survey);
 
+bool weftctl_target_is_full(const struct weftctl_target *target);
+/* "full", "nearly full" or the like; NULL if it has a tenth of its room, or does not answer. */
+const char *weftctl_target_shortage(const struct weftctl_target *target);
+
 #endif

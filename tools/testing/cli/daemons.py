@@ -24,10 +24,10 @@ def wait_until(condition):
 
 
 class Daemon:
-    def __init__(self, directory, arguments, **options):
+    def __init__(self, directory, arguments, wrapper=(), **options):
         descriptor, name = tempfile.mkstemp(".log", dir=directory)
         self.log = Path(name)
-        self.process = subprocess.Popen([BIN / "weftd", *arguments], cwd=directory,
+        self.process = subprocess.Popen([*wrapper, BIN / "weftd", *arguments], cwd=directory,
                                         stdout=descriptor, stderr=descriptor, **options)
         os.close(descriptor)
         self.address = self.targets = None

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -24,11 +25,53 @@ class WeftCommand(unittest.TestCase):
         self.assertEqual(result.returncode, status)
         return result
 
-    def test_help(self):
-        for command in [], ["setstripe"], ["getstripe"], ["df"]:
+    def test_help_and_version(self):
+        commands = re.findall(r"^  (\w+) ", self.weft("--help").stdout, re.MULTILINE)
+        self.assertEqual(len(commands), 9)
+        for command in [[], *([name] for name in commands)]:
             result = self.weft(*command, "--help")
             self.assertEqual((result.returncode, result.stderr), (0, ""))
             self.assertTrue(result.stdout.startswith(" ".join(["usage: weft", *command])))
+            self.assertIn("\nExample: ", result.stdout)
+            self.assertRegex(self.weft(*command, "--version").stdout, r"^weft \d+\.\d+\.\d+\n$")
+
+    def test_completion(self):
+        for words, expected in ("set", "setquota setstripe"), ("setstripe --p", "--pool"):
+            script = f"""source packaging/bash-completion/weft; COMP_WORDS=(weft {words})
+                COMP_CWORD={len(words.split())}; _weft "$0"; echo "${{COMPREPLY[*]}}" """
+            self.assertEqual(subprocess.check_output(["bash", "-c", script, WEFT], text=True),
+                             expected + "\n")
+
+    def test_flags_of_lfs_that_weft_lacks_are_named(self):
+        for words, line in [("'C'", "setstripe -C 8 f"), ("--yaml", "getstripe --yaml f"),
+                            ("--comp-add", "setstripe --comp-add f"), ("'n'", "migrate -n f"),
+                            ("--newer", "find . -newer f"), ("-mdt-count", "find . -mdt-count 1"),
+                            ("--stripe-count", "find . -stripe-count 4"), ("'k'", "project -k f"),
+                            ("--lazy", "df --lazy"), ("--pool", "quota --pool p .")]:
+            with self.subTest(line):
+                self.fails(2, words, *line.split())
+
+    def test_wrong_quotas_and_projects(self):
+        for words, lines in {
+            "only one of": ["quota -u -g .", "setquota -u 1 -p 1 -B 1 ."],
+            "one path": ["quota", "quota . .", "setquota -u 1 -B 1 . ."],
+            "no group 'absent'": ["quota -g absent ."],
+            "project's number": ["quota -p ."],
+            "-t takes one of": ["quota -t .", "setquota -t -u 1 -b 1 ."],
+            "no limits": ["setquota -u root -B 1 ."],
+            "give a limit": ["setquota -u 1 ."],
+            "below 4E": ["setquota -u 1 -B 4E .", "setquota -u 1 -I -1 .",
+                         "setquota -u 1 -b 4503599627370496 .", "setquota -u 1 -b 1.5G ."],
+            "a time above zero": ["setquota -t -u -b 0 .", "setquota -t -u -i 1y ."],
+            "no hard limit": ["setquota -t -u -B 1 ."],
+            "takes a number": ["project -p x ."],
+            "-s needs -p": ["project -s ."],
+            "-C goes with none": ["project -C -p 1 ."],
+            "never goes back": ["migrate -E 64K -L mdt -E eof f"],
+        }.items():
+            for line in lines:
+                with self.subTest(line):
+                    self.fails(2, words, *line.split())
 
     def test_wrong_command_lines(self):
         for words, line in [("usage", ""), ("unknown command 'stripe'", "stripe"),
@@ -51,6 +94,9 @@ class WeftCommand(unittest.TestCase):
             "at most 2000 stripes": ["-o 0-2000", "-o 0-1999 -o 2000"],
             "another count": ["-c 3 -o 0,1", "-c -1 -o 0"],
             "not among": ["-i 2 -o 0,1"],
+            "first of several": ["-L mdt", "-E 1M -E 2M -L mdt -E eof", "-E eof -L mdt"],
+            "has no OSTs": ["-E 1M -L mdt -c 2 -E eof"],
+            "only mdt and raid0": ["-L foreign"],
             "must come before": ["-c 1 -E eof"],
             "reach the end": ["-E 1M -c 1"],
             "must end after": ["-E 2M -E 1M -E eof", "-E 0 -E eof", "-E eof -E eof"],

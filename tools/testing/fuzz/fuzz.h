@@ -42,6 +42,9 @@ void fuzz_entries(struct weft_writer *writer);
 /* Now and then, breaks the records' framing. */
 void fuzz_damage(struct weft_writer *writer);
 
+/* settings.c. Needs room for the head. Its rings open with keys of zeros after a 0 or a 1. */
+void fuzz_settings(struct weft_writer *writer, uint64_t version);
+
 /* frames.c. Completes a frame that has its type and its body, and hands it over in pieces. */
 void fuzz_frame(struct wnet_frame *frame, void *body, size_t size,
 		void (*feed)(const void *bytes, size_t size));

@@ -3,24 +3,28 @@
 #include <sys/stat.h>
 
 #include "servers/common/base.h"
+#include "servers/common/scope.h"
 #include "servers/mdt/mdt.h"
 #include "tools/testing/fuzz/fuzz.h"
 #include "tools/testing/servers/memory_store.h"
 
 #define DISK_BYTES (1ULL << 34)
+#define SETTLED_FILE 100
+#define READ_EVENTS 0x1f0
+#define CHANGED_IN_SCOPE 0x1f1
 
 /* The mgt target has DUMP, whose code the two share. */
 const uint16_t fuzz_goals[] = {
-	WEFT_OP_STATFS,	      WEFT_OP_SESSION,	  WEFT_OP_RECLAIM,
-	WEFT_OP_RETURN,	      WEFT_OP_GET_INOS,	  WEFT_OP_LOOKUP,
-	WEFT_OP_LEASE,	      WEFT_OP_READDIR,	  WEFT_OP_READLINK,
-	WEFT_OP_GET_XATTRS,   WEFT_OP_GET_LAYOUT, WEFT_OP_BATCH,
-	WEFT_OP_TEST_LOCK,    WEFT_OP_LOG,	  WEFT_OP_LIST_CLIENTS,
-	WEFT_OP_LIST_HOLDERS, WEFT_OP_EVICT,	  WEFT_OP_READ,
-	WEFT_REC_CREATE,      WEFT_REC_LINK,	  WEFT_REC_UNLINK,
-	WEFT_REC_RENAME,      WEFT_REC_SETATTR,	  WEFT_REC_SET_XATTR,
-	WEFT_REC_SET_LAYOUT,  WEFT_REC_COMMIT,	  WEFT_REC_SET_LOCK,
-	WEFT_REC_STORE,	      WEFT_REC_REPAIR,	  0,
+	WEFT_OP_STATFS,		WEFT_OP_SESSION,     WEFT_OP_RECLAIM,	      WEFT_OP_RETURN,
+	WEFT_OP_GET_INOS,	WEFT_OP_LOOKUP,	     WEFT_OP_LEASE,	      WEFT_OP_READDIR,
+	WEFT_OP_READLINK,	WEFT_OP_GET_XATTRS,  WEFT_OP_GET_LAYOUT,      WEFT_OP_BATCH,
+	WEFT_OP_TEST_LOCK,	WEFT_OP_LOG,	     WEFT_OP_LIST_CLIENTS,    WEFT_OP_LIST_HOLDERS,
+	WEFT_OP_EVICT,		WEFT_OP_READ,	     WEFT_REC_CREATE,	      WEFT_REC_LINK,
+	WEFT_REC_UNLINK,	WEFT_REC_RENAME,     WEFT_REC_SETATTR,	      WEFT_REC_SET_XATTR,
+	WEFT_REC_SET_LAYOUT,	WEFT_REC_COMMIT,     WEFT_REC_SET_LOCK,	      WEFT_REC_STORE,
+	WEFT_REC_REPAIR,	WEFT_OP_QUOTA_GRANT, WEFT_OP_GET_QUOTA,	      WEFT_OP_SET_QUOTA,
+	WEFT_OP_LIST_POOLS,	WEFT_OP_CHANGELOG,   WEFT_OP_BEGIN_MIGRATION, WEFT_REC_SET_PROJECT,
+	WEFT_REC_END_MIGRATION, READ_EVENTS,	     CHANGED_IN_SCOPE,	      0,
 };
 
 static const struct shape {
@@ -64,6 +68,18 @@ static const struct shape {
 	ASK(LOG, STORE),
 };
 
+static const struct shape site_shapes[] = {
+	ASK(QUOTA_GRANT, QUOTA_GRANT),
+	ASK(QUOTA_GRANT, GROWTH),
+	ASK(GET_QUOTA, QUOTA),
+	ASK(SET_QUOTA, QUOTA),
+	ASK(LIST_POOLS, SPACE),
+	ASK(CHANGELOG, CHANGELOG),
+	ASK(BEGIN_MIGRATION, SET_LAYOUT),
+	ASK(BATCH, END_MIGRATION),
+	ASK(BATCH, SET_PROJECT),
+};
+
 struct request {
 	struct mdt_call call;
 	uint16_t goal;
@@ -72,6 +88,7 @@ struct request {
 static struct mdt *mdt;
 static uint64_t now, last_seq, first_seq, free_bytes;
 static bool calling[3], fuzzing;
+static struct weft_scope scope;
 static uint64_t room[2][(WEFT_XATTRS_MAX + WNET_MAX_BODY) / 8];
 
 static void release(struct request *request)
@@ -93,6 +110,10 @@ static void reply(void *handle, int status, const void *body, size_t size, size_
 	if (fuzzing && !status && !(result && result->error)) {
 		fuzz_reached(request->call.opcode);
 		fuzz_reached(request->goal);
+		if (request->call.opcode == WEFT_OP_CHANGELOG && bulk_size)
+			fuzz_reached(READ_EVENTS);
+		if (request->goal && weft_scope_is_confined(&request->call.scope))
+			fuzz_reached(CHANGED_IN_SCOPE);
 	}
 	if (info)
 		first_seq = le64_to_cpu(info->first_seq);
@@ -180,11 +201,15 @@ static void submit(struct shape shape, const struct weft_writer *body, size_t bu
 {
 	struct request *request = weft_alloc(sizeof(*request));
 
-	request->goal = shape.record >= WEFT_REC_FIRST_CHANGE ? shape.record : 0;
+	request->goal =
+		shape.record >= WEFT_REC_FIRST_CHANGE && shape.opcode != WEFT_OP_BEGIN_MIGRATION ?
+			shape.record :
+			0;
 	request->call = (struct mdt_call){
 		.handle = request,
 		.link = &calling[last_seq % 2],
 		.opcode = shape.opcode,
+		.scope = scope,
 		.body = fuzz_exact(body->buffer, body->used),
 		.body_size = body->used,
 		.bulk = bulk_room ? malloc(bulk_room) : fuzz_exact(room[1], bulk_size),
@@ -201,6 +226,7 @@ static void tell(unsigned int session, enum weft_session_verb verb)
 		weft_write(&body, WEFT_REC_SESSION, sizeof(*call), NULL, 0);
 
 	call->verb = cpu_to_le32(verb);
+	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_SCOPES);
 	call->first_seq = cpu_to_le64(first_seq);
 	submit((struct shape)ASK(SESSION, SESSION), &body, 0, 0);
 }
@@ -237,18 +263,21 @@ static void populate(void)
 	sync_all();
 }
 
-static void send_request(void)
+/* The first field of its record is @subject, unless the input says otherwise. */
+static void send_request(struct shape shape, uint64_t subject)
 {
 	struct weft_writer body, bulk = weft_writer(room[1], sizeof(room[1]));
-	struct shape shape = FUZZ_CHOICE(shapes);
 	unsigned int how = fuzz_byte();
+	__le64 *first;
 
 	body = begin(how & 1 ? 2 : 1);
 	if (how >= 0xf0) {
 		shape.opcode = fuzz_byte();
 		fuzz_scribble(body.buffer, body.used);
 	}
-	fuzz_record(how % 8 == 6 ? &bulk : &body, shape.record);
+	first = fuzz_record(how % 8 == 6 ? &bulk : &body, shape.record);
+	if (first)
+		*first ^= cpu_to_le64(subject);
 	if (how & 8) {
 		fuzz_records(how % 8 == 6 ? &bulk : &body);
 		fuzz_damage(how % 8 == 6 ? &bulk : &body);
@@ -257,6 +286,39 @@ static void send_request(void)
 	       bulk.used ? 0 :
 	       how & 16	 ? fuzz_number() % (WNET_MAX_BULK + 1) :
 			   WEFT_INLINE_MAX);
+}
+
+static void send_site_request(void)
+{
+	struct shape shape = FUZZ_CHOICE(site_shapes);
+	bool of_file = shape.record >= WEFT_REC_FIRST_CHANGE;
+
+	fuzzing = false;
+	if (of_file)
+		create(2, SETTLED_FILE, "s", S_IFREG, 0);
+	sync_all();
+	fuzzing = true;
+	send_request(shape, of_file ? SETTLED_FILE : 0);
+}
+
+static void set_settings(void)
+{
+	struct weft_writer records = weft_writer(room[1], WNET_MAX_BODY);
+	struct weft_settings *settings;
+
+	fuzz_settings(&records, 1);
+	if (weft_settings_fault(records.buffer, records.used))
+		return;
+	settings = weft_alloc(sizeof(*settings) + records.used);
+	settings->size = records.used;
+	memcpy(settings->records, records.buffer, records.used);
+	mdt_set_settings(mdt, settings);
+}
+
+static void set_scope(void)
+{
+	scope.root = cpu_to_le64(fuzz_byte() % 3);
+	scope.flags = cpu_to_le32(scope.root ? fuzz_byte() % 4 : 0);
 }
 
 static void plant(void)
@@ -305,6 +367,7 @@ void fuzz_run(void)
 	last_seq = 0;
 	free_bytes = DISK_BYTES;
 	fuzzing = false;
+	scope = (struct weft_scope){ 0 };
 	mdt_format("");
 	start(1 << 20);
 	populate();
@@ -312,8 +375,14 @@ void fuzz_run(void)
 	while (mdt && fuzz_has_more()) {
 		unsigned int step = fuzz_byte();
 
-		if (step < 0xe0)
-			send_request();
+		if (step < 0xcc)
+			send_request(FUZZ_CHOICE(shapes), 0);
+		else if (step < 0xdc)
+			send_site_request();
+		else if (step < 0xde)
+			set_scope();
+		else if (step < 0xe0)
+			set_settings();
 		else if (step < 0xe8)
 			restart(step);
 		else if (step < 0xf8)

@@ -8,13 +8,19 @@
 
 #define REQUESTS_PER_START 2000
 
-const uint16_t fuzz_goals[] = { WEFT_OP_STATFS, WEFT_OP_GET_MAP, WEFT_OP_REGISTER, WEFT_OP_DUMP,
+const uint16_t fuzz_goals[] = { WEFT_OP_STATFS,
+				WEFT_OP_GET_MAP,
+				WEFT_OP_REGISTER,
+				WEFT_OP_DUMP,
+				WEFT_OP_GET_SETTINGS,
+				WEFT_OP_PUT_SETTINGS,
 				0 };
 
 static struct target mgt;
 static struct wnet_client clients[2];
 static struct exchange *waiting[REQUESTS_PER_START];
 static unsigned int nr_waiting, nr_requests;
+static uint64_t version; /* of the settings */
 
 /* The C library keeps a note of RocksDB's thread-local destructors from each thread that has ended. */
 const char *__lsan_default_suppressions(void)
@@ -49,11 +55,26 @@ static void add_registration(struct exchange *exchange)
 	fuzz_scribble(info, sizeof(*info));
 }
 
+static struct exchange *new_settings(struct wnet_client *client)
+{
+	static uint64_t room[2048];
+	struct weft_writer writer = weft_writer(room, sizeof(room));
+	struct exchange *exchange;
+
+	fuzz_settings(&writer, version + 1);
+	exchange = exchange_new(client, WEFT_OP_PUT_SETTINGS, writer.used);
+	memcpy(exchange->incoming.bulk, room, writer.used);
+	return exchange;
+}
+
 static void send_request(void)
 {
 	unsigned int opcode = FUZZ_CHOICE(fuzz_goals);
 	struct wnet_client *client = &FUZZ_CHOICE(clients);
-	struct exchange *exchange = exchange_new(client, opcode, fuzz_number() % WNET_MAX_BODY);
+	struct exchange *exchange =
+		opcode == WEFT_OP_PUT_SETTINGS ?
+			new_settings(client) :
+			exchange_new(client, opcode, fuzz_number() % WNET_MAX_BODY);
 
 	if (opcode == WEFT_OP_REGISTER)
 		add_registration(exchange);
@@ -63,11 +84,15 @@ static void send_request(void)
 	fuzz_records(&exchange->writer);
 	fuzz_damage(&exchange->writer);
 	exchange_send(&mgt, exchange);
-	/* It serves in order, so the first is answered by now unless it waits for a new map. */
+	/* It serves in order, so the first is answered by now unless it waits for news. */
 	exchange_end(exchange_send(&mgt, exchange_new(client, 0, 0)));
-	if (!exchange_is_answered(exchange))
+	if (!exchange_is_answered(exchange)) {
 		waiting[nr_waiting++] = exchange;
-	else if (!exchange_end(exchange))
+		return;
+	}
+	if (opcode == WEFT_OP_PUT_SETTINGS && !exchange->status)
+		version = weft_settings_version(exchange->incoming.bulk);
+	if (!exchange_end(exchange))
 		fuzz_reached(opcode);
 }
 
@@ -83,6 +108,7 @@ void fuzz_run(void)
 	while (fuzz_has_more()) {
 		if (nr_requests % REQUESTS_PER_START == 0) {
 			stop();
+			version = 0;
 			target_create(&mgt, &weft_mgt_ops, ".");
 		}
 		if (!nr_requests++)

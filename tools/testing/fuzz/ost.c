@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <weft/wire_ost.h>
 
+#include "servers/common/scope.h"
 #include "tools/testing/fuzz/fuzz.h"
 #include "tools/testing/servers/socketless.h"
 
@@ -29,6 +30,7 @@ const uint16_t fuzz_goals[] = {
 	WEFT_OP_LIST_OBJECTS,
 	WEFT_OP_MOVE,
 	WEFT_OP_GRANT,
+	WEFT_REC_CAPABILITY, /* was honoured */
 	0,
 };
 
@@ -60,9 +62,13 @@ static void collect(void)
 	while (nr_in_flight) {
 		struct exchange *exchange = in_flight[--nr_in_flight];
 		unsigned int opcode = exchange->incoming.opcode;
+		struct weft_scope scope = weft_scope_of(&exchange->incoming);
 
-		if (!exchange_end(exchange))
-			fuzz_reached(opcode);
+		if (exchange_end(exchange))
+			continue;
+		fuzz_reached(opcode);
+		if (opcode == WEFT_OP_READ && weft_scope_is_confined(&scope))
+			fuzz_reached(WEFT_REC_CAPABILITY);
 	}
 }
 
@@ -75,9 +81,23 @@ static unsigned int record_of(unsigned int opcode)
 	return opcode == WEFT_OP_GRANT ? WEFT_REC_GRANT : WEFT_REC_EXTENT;
 }
 
+/* An OST that has had no settings checks with a key of zeros. */
+static void restrict_key(struct exchange *exchange, __le64 ino)
+{
+	struct weft_scope scope = { cpu_to_le64(2 - fuzz_byte() % 2), cpu_to_le32(fuzz_byte() % 4),
+				    0 };
+	struct weft_capability *capability = fuzz_record(&exchange->writer, WEFT_REC_CAPABILITY);
+	static const uint8_t key[WEFT_MAC_KEY_SIZE];
+
+	memcpy(&exchange->incoming.rights, &scope, sizeof(scope));
+	if (capability)
+		capability->mac ^=
+			weft_capability_sign(key, &scope, ino, WEFT_MAY_WRITE - fuzz_byte() % 4);
+}
+
 static void send_request(unsigned int how, uint64_t seq)
 {
-	unsigned int opcode = FUZZ_CHOICE(fuzz_goals);
+	unsigned int opcode = fuzz_goals[fuzz_byte() % (ARRAY_SIZE(fuzz_goals) - 1)];
 	size_t size = fuzz_number() % (WNET_MAX_BULK + 1);
 	struct exchange *exchange = exchange_new(&client, opcode, size);
 	struct weft_extent *extent = fuzz_record(&exchange->writer, record_of(opcode));
@@ -87,6 +107,9 @@ static void send_request(unsigned int how, uint64_t seq)
 	exchange->caller->slot = cpu_to_le16(seq % 4);
 	if (record_of(opcode) == WEFT_REC_EXTENT)
 		extent->length ^= cpu_to_le64(size);
+	if (how >= 0xf0)
+		restrict_key(exchange,
+			     record_of(opcode) == WEFT_REC_EXTENT ? extent->object.ino : 0);
 	if (opcode == WEFT_OP_MOVE)
 		fuzz_record(&exchange->writer, WEFT_REC_NEW_NAME);
 	exchange->incoming.check_bulk = how & 2 && size && opcode == WEFT_OP_WRITE;

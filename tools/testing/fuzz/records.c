@@ -4,6 +4,8 @@
 #include <weft/layout.h>
 #include <weft/wire_admin.h>
 #include <weft/wire_ost.h>
+#include <weft/wire_quota.h>
+#include <weft/wire_settings.h>
 
 #include "servers/mdt/format.h"
 #include "tools/testing/fuzz/fuzz.h"
@@ -17,10 +19,12 @@
 		MDT_STORED_##type, sizeof(struct mdt_stored_##name) \
 	}
 
-/* Inputs name these by their place, so new ones go at the end. */
+#define PLACES 64
+
+/* Inputs name the first by their place, and those from PLACES on by their type. */
 static const struct kind {
 	uint16_t type, size;
-} kinds[64] = {
+} kinds[] = {
 	KIND(CALLER, caller),
 	KIND(SPACE, space),
 	KIND(COMPONENT, component),
@@ -73,6 +77,23 @@ static const struct kind {
 	STORED(INODE, inode),
 	STORED(SESSION, session),
 	STORED(SLOT, slot),
+	[PLACES] = KIND(CAPABILITY, capability),
+	KIND(SCOPE, scope),
+	KIND(SERVER, server_info),
+	KIND(LOAD, load),
+	KIND(SETTINGS, settings_head),
+	KIND(POOL, pool),
+	KIND(LIMIT, limit),
+	KIND(KEY_RING, key_ring),
+	KIND(KEY, key),
+	KIND(QUOTA, quota),
+	KIND(QUOTA_GRANT, quota_grant),
+	KIND(GROWTH, growth),
+	KIND(CHANGELOG, changelog),
+	KIND(EVENT, event),
+	KIND(SET_PROJECT, set_project),
+	KIND(END_MIGRATION, end_migration),
+	STORED(MIGRATION, migration),
 };
 
 static size_t room_in(const struct weft_writer *writer)
@@ -175,13 +196,21 @@ void *fuzz_record(struct weft_writer *writer, unsigned int type)
 	return add_record(writer, *kind);
 }
 
+static struct kind kind_of(uint16_t type)
+{
+	for (size_t i = PLACES; i < sizeof(kinds) / sizeof(*kinds); i++)
+		if (kinds[i].type == type)
+			return kinds[i];
+	return (struct kind){ .type = type };
+}
+
 void fuzz_records(struct weft_writer *writer)
 {
 	for (unsigned int choice; (choice = fuzz_byte()) >= 0x40;) {
-		struct kind kind = kinds[choice % 64];
+		struct kind kind = kinds[choice % PLACES];
 
 		if (!kind.type)
-			kind.type = fuzz_number();
+			kind = kind_of(fuzz_number());
 		if (choice >= 0xc0)
 			kind.size = fuzz_byte() % 32 * 8;
 		add_record(writer, kind);
@@ -205,10 +234,12 @@ size_t fuzz_stored(char *key, struct weft_writer *value)
 	static const char letters[] = {
 		'I', 'N', 'I', 'N', 'A', 'B', 'D', 'F', 'O', 'R', 'S', 'X'
 	};
+	static const char later[] = { 'C', 'E', 'M', 'Q' };
+	unsigned int choice = fuzz_byte();
 	uint64_t numbers[2];
 
 	memset(key, 0, 24);
-	*key = FUZZ_CHOICE(letters);
+	*key = choice >= 0xf0 ? later[choice % sizeof(later)] : letters[choice % sizeof(letters)];
 	numbers[0] = htobe64(fuzz_number());
 	numbers[1] = htobe64(fuzz_number());
 	memcpy(key + 1, numbers, strchr("DNR", *key) ? 16 : 8);
@@ -216,6 +247,12 @@ size_t fuzz_stored(char *key, struct weft_writer *value)
 		add_stored_inode(value, be64toh(numbers[0]));
 	else if (*key == MDT_KEY_NAME)
 		fuzz_record(value, WEFT_REC_DIRENT);
+	else if (*key == MDT_KEY_CHANGELOG)
+		fuzz_record(value, WEFT_REC_CHANGELOG);
+	else if (*key == MDT_KEY_MIGRATION)
+		fuzz_record(value, MDT_STORED_MIGRATION);
+	else if (*key == MDT_KEY_QUOTA)
+		fuzz_record(value, WEFT_REC_QUOTA);
 	fuzz_records(value);
 	fuzz_damage(value);
 	return strchr("DNR", *key) ? 17 : 9;

@@ -6,6 +6,8 @@ $(foreach name,$(FUZZERS:fuzz_%=%), \
 	$(eval fuzz_$(name).sources := $(FUZZ)/$(name).c $(FUZZ)/fuzz.c $(FUZZ)/records.c))
 wrap = $(foreach name,$1,-Xlinker --wrap=$(name))
 
+$(foreach name,mdt mgt weftctl weftd,$(eval fuzz_$(name).sources += $(FUZZ)/settings.c))
+
 fuzz_mdt.sources += tools/testing/servers/memory_store.c
 fuzz_mdt.libraries := mdt
 
@@ -26,6 +28,11 @@ fuzz_weftctl.libraries = $(weftctl.libraries)
 fuzz_weftctl.packages = $(weftctl.packages)
 fuzz_weftctl.ldflags := $(call wrap,wnet_node_create wnet_node_stop wnet_node_destroy \
 	wnet_peer_create wnet_peer_destroy wnet_call wnet_submit wnet_key_read usleep)
+
+fuzz_weftd.sources += tools/testing/servers/socketless.c \
+	$(addprefix servers/weftd_,metrics.c policy.c traffic.c)
+fuzz_weftd.libraries := traffic text
+fuzz_weftd.packages := libmicrohttpd
 
 fuzz_text.sources += utils/mount/options.c utils/mount/source.c utils/weft/template.c
 fuzz_text.libraries := text wnet

@@ -92,11 +92,11 @@ static bool parse_layout(const char *text)
 	int error;
 
 	weft_template_init(&template);
-	error = weft_template_add(&template, "cSioE"[fuzz_byte() % 5], text);
+	error = weft_template_add(&template, "cSioEpL"[fuzz_byte() % 7], text);
 	while (!error && fuzz_has_more()) {
 		char *value = next_text();
 
-		error = weft_template_add(&template, "cSioE"[fuzz_byte() % 5], value);
+		error = weft_template_add(&template, "cSioEpL"[fuzz_byte() % 7], value);
 		free(value);
 	}
 	if (error || weft_template_finish(&template))

@@ -98,6 +98,7 @@ static void create_node(void)
 	TAILQ_INIT(&node->failed);
 	TAILQ_INIT(&node->ended);
 	wnet_pool_init(&node->pool);
+	wnet_node_set_keys(node, &(struct wnet_key){ 0 }, 1);
 	wnet_peer_create(node, &(struct wnet_peer_config){ .addrs = &addr, .nr_addrs = 1 }, &peer);
 	for (int i = 0; i < NR_REQUESTS; i++)
 		requests[i] = (struct wnet_request){ .flags = 2 * i,
@@ -140,7 +141,7 @@ static size_t write_greeting(uint8_t type, void *body)
 		fuzz_challenge(body);
 		return sizeof(struct wnet_challenge);
 	}
-	wnet_handshake_proof(node->key, &conn->greetings,
+	wnet_handshake_proof(node->keys->secret, &conn->greetings,
 			     type == WNET_PROOF ? WNET_CLIENT_LABEL : WNET_SERVER_LABEL, body);
 	return sizeof(struct wnet_welcome);
 }

@@ -23,13 +23,11 @@
 
 /* The replies that were taken. */
 const uint16_t fuzz_goals[] = {
-	WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,
-	WEFT_OP_SESSION,      WEFT_OP_BATCH,
-	WEFT_OP_LIST_CLIENTS, WEFT_OP_LIST_HOLDERS,
-	WEFT_OP_EVICT,	      WEFT_OP_DUMP,
-	WEFT_OP_SCRUB,	      WEFT_OP_LIST_OBJECTS,
-	WEFT_OP_STAT,	      RESTORED,
-	READ_LABEL,	      0,
+	WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,	    WEFT_OP_SESSION,  WEFT_OP_BATCH,
+	WEFT_OP_LIST_CLIENTS, WEFT_OP_LIST_HOLDERS, WEFT_OP_EVICT,    WEFT_OP_DUMP,
+	WEFT_OP_SCRUB,	      WEFT_OP_LIST_OBJECTS, WEFT_OP_STAT,     RESTORED,
+	READ_LABEL,	      WEFT_OP_GET_SERVER,   WEFT_OP_GET_LOAD, WEFT_OP_GET_SETTINGS,
+	WEFT_OP_PUT_SETTINGS, WEFT_OP_CHANGELOG,    WEFT_OP_LOOKUP,   0,
 };
 
 static unsigned int nr_calls, nr_client_lists;
@@ -59,8 +57,39 @@ static int do_nothing(void)
 DO_NOTHING(__wrap_wnet_node_stop);
 DO_NOTHING(__wrap_wnet_node_destroy);
 DO_NOTHING(__wrap_wnet_peer_destroy);
-DO_NOTHING(__wrap_wnet_key_read);
 DO_NOTHING(__wrap_usleep);
+
+/* The filesystem's is zeros. */
+int __wrap_wnet_key_read(const char *path, uint8_t key[WNET_KEY_SIZE], const char **why)
+{
+	(void)why;
+	key[0] = *path == '/' ? 0 : 2;
+	return 0;
+}
+
+static void add_events(struct weft_writer *body, struct weft_writer *bulk)
+{
+	struct weft_changelog *log = fuzz_record(body, WEFT_REC_CHANGELOG);
+	unsigned int count = fuzz_byte() % 4;
+
+	log->max_bytes ^= cpu_to_le64(WEFT_CHANGELOG_MIN);
+	log->next ^= cpu_to_le64(count);
+	for (unsigned int i = 0; i < count; i++) {
+		struct weft_event *event = fuzz_record(bulk, WEFT_REC_EVENT);
+
+		if (event)
+			event->index ^= cpu_to_le64(i);
+	}
+}
+
+static void add_directory(struct weft_writer *body)
+{
+	struct weft_state *state = fuzz_record(body, WEFT_REC_STATE);
+
+	state->attr.ino ^= cpu_to_le64(2);
+	state->attr.mode ^= cpu_to_le32(S_IFDIR);
+	fuzz_record(body, WEFT_REC_RESULT);
+}
 
 static void add_map(struct weft_writer *body, struct weft_writer *bulk)
 {
@@ -137,6 +166,22 @@ static void add_usual(unsigned int opcode, struct weft_writer *body, struct weft
 	case WEFT_OP_GET_INOS:
 		fuzz_record(body, WEFT_REC_INO_RANGE);
 		break;
+	case WEFT_OP_GET_SERVER:
+		fuzz_record(body, WEFT_REC_SERVER);
+		break;
+	case WEFT_OP_GET_LOAD:
+		for (int count = fuzz_byte() % 4; count; count--)
+			fuzz_record(bulk, WEFT_REC_LOAD);
+		break;
+	case WEFT_OP_GET_SETTINGS:
+		fuzz_settings(bulk, 0);
+		break;
+	case WEFT_OP_CHANGELOG:
+		add_events(body, bulk);
+		break;
+	case WEFT_OP_LOOKUP:
+		add_directory(body);
+		break;
 	default:
 		fuzz_record(body, WEFT_REC_RESULT);
 	}
@@ -145,14 +190,18 @@ static void add_usual(unsigned int opcode, struct weft_writer *body, struct weft
 int __wrap_wnet_call(struct wnet_peer *peer, struct wnet_request *request, unsigned int timeout_ms)
 {
 	struct weft_writer body = weft_writer(request->reply, request->reply_room);
-	struct weft_writer bulk = weft_writer(request->bulk, MIN(request->bulk_size, 64 << 10));
+	struct weft_writer bulk =
+		weft_writer(request->bulk,
+			    request->flags & WNET_BULK_IN ? MIN(request->bulk_size, 64 << 10) : 0);
 	unsigned int how = fuzz_byte();
 
 	(void)peer;
 	(void)timeout_ms;
+	assert(request->opcode != WEFT_OP_PUT_SETTINGS ||
+	       !weft_settings_fault(request->bulk, request->bulk_size));
 	request->status = how >= 0xf0 || ++nr_calls > MOST_CALLS ? -(int)(1 + how % 5) : 0;
 	add_usual(request->opcode, &body, &bulk);
-	if (how & 1) {
+	if (how & 1 && bulk.used % 8 == 0) {
 		fuzz_records(how & 2 && bulk.size ? &bulk : &body);
 		fuzz_damage(how & 2 && bulk.size ? &bulk : &body);
 	}
@@ -276,10 +325,29 @@ void fuzz_run(void)
 		{ weftctl_scrub, "scrub --rate 0" },
 		{ weftctl_backup, "backup backup" },
 	};
+	static const struct command site_commands[] = {
+		{ weftctl_doctor, "doctor" },
+		{ weftctl_top, "top --count 2" },
+		{ weftctl_top, "top --total --by user" },
+		{ weftctl_pool, "pool list" },
+		{ weftctl_pool, "pool new b 0" },
+		{ weftctl_pool, "pool remove a 0" },
+		{ weftctl_limit, "limit list" },
+		{ weftctl_limit, "limit set --job a --ops 1" },
+		{ weftctl_key, "key list" },
+		{ weftctl_key, "key add --subdir /a/b c file" },
+		{ weftctl_key, "key remove b" },
+		{ weftctl_changelog, "changelog status" },
+		{ weftctl_changelog, "changelog on" },
+		{ weftctl_changelog, "changelog read --paths --position position" },
+	};
 	unsigned int choice = fuzz_byte();
-	const struct command *command = &commands[choice % ARRAY_SIZE(commands)];
+	const struct command *command = choice >= 0xc0 && choice < 0xe0 ?
+						&FUZZ_CHOICE(site_commands) :
+						&commands[choice % ARRAY_SIZE(commands)];
 	char line[128];
 
+	unlink("position");
 	nr_calls = 0;
 	nr_client_lists = 0;
 	snprintf(line, sizeof(line), "%s --fs fs%s", command->line, choice & 8 ? " --json" : "");

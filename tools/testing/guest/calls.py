@@ -7,6 +7,7 @@ import errno
 import os
 import signal
 import struct
+import subprocess
 import traceback
 
 from cluster import TwoMountTest
@@ -108,3 +109,9 @@ class CallTest(TwoMountTest):
         with self.assertRaises(OSError) as caught:
             yield
         self.assertEqual(errno.errorcode[caught.exception.errno], errno.errorcode[code])
+
+    def refused(self, words, *command, status=1, **options):
+        result = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                                stdin=subprocess.DEVNULL, **options)
+        self.assertIn(words, result.stderr)
+        self.assertEqual(result.returncode, status, result.stderr)

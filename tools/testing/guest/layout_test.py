@@ -7,7 +7,6 @@ import fcntl
 import json
 import os
 import struct
-import subprocess
 
 from calls import CallTest, as_user
 from cluster import MIB, noise, run
@@ -30,11 +29,6 @@ def setstripe(flags, path):
 
 
 class Command(CallTest):
-    def refused(self, words, *arguments, **options):
-        result = subprocess.run(["weft", *arguments], capture_output=True, text=True, **options)
-        self.assertIn(words, result.stderr)
-        self.assertEqual(result.returncode, 1)
-
     def test_the_built_in_layout_is_placed_as_a_file_grows(self):
         self.assertEqual(layout(self.a)["origin"], "built-in")
         self.assertEqual(shape(self.a), [(8 * MIB, 1, MIB), (1024 * MIB, 4, MIB), (None, -1, MIB)])
@@ -86,15 +80,15 @@ class Command(CallTest):
         setstripe("-c 2", self.b / "f")
         os.write(fd, b"unsynced")
         for top in self.a, self.b:
-            self.refused("has held data", "setstripe", "-c", "3", top / "f")
+            self.refused("has held data", "weft", "setstripe", "-c", "3", top / "f")
         self.assertEqual(shape(self.b / "f"), [(None, 2, MIB)])
         self.assert_holds(self.b / "f", b"unsynced")
 
     def test_a_refusal_leaves_nothing_behind(self):
         for flags in "-i 4", "-o 0,9", "-E 1M -E eof -o 7":
-            self.refused("does not have", "setstripe", *flags.split(), self.a / "f")
-        self.refused("does not have", "setstripe", "-i", "4", self.a)
-        self.refused("No such file", "setstripe", "-d", self.a / "f")
+            self.refused("does not have", "weft", "setstripe", *flags.split(), self.a / "f")
+        self.refused("does not have", "weft", "setstripe", "-i", "4", self.a)
+        self.refused("No such file", "weft", "setstripe", "-d", self.a / "f")
         self.assertEqual(os.listdir(self.b), [])
         self.assertEqual(layout(self.b)["origin"], "built-in")
 
@@ -122,13 +116,20 @@ class Command(CallTest):
         status = os.statvfs(self.a)
         self.assertEqual(report["total"]["bytes"], status.f_blocks * status.f_frsize)
 
-        for flag, title, total in [("--", "1K-BLOCKS", f"^{report['total']['bytes'] >> 10}$"),
-                                   ("-h", "SIZE", r"^\d+\.\d[MGT]$"), ("-i", "INODES", r"^\d+$")]:
-            rows = [line.split() for line in run("weft", "df", flag, self.a).strip().splitlines()]
-            self.assertEqual(rows[0], ["TARGET", title, "USED", "AVAILABLE", "USE%", "PATH"])
-            self.assertEqual([row[0] for row in rows[1:]], [
-                "scratch-MDT0000", *(f"scratch-OST000{n}" for n in range(4)), "scratch"])
-            self.assertRegex(rows[-1][1], total)
+        space = ["Used", "Available", "Use%"]
+        for flag, titles, total in [
+            ("--", ["1K-blocks", *space], f"^{report['total']['bytes'] >> 10}$"),
+            ("-h", ["bytes", *space], r"^\d+\.\d[MGT]$"),
+            ("-i", ["Inodes", "IUsed", "IFree", "IUse%"], r"^\d+$"),
+        ]:
+            lines = run("weft", "df", flag, self.a).splitlines()
+            head, *rows, gap, summary, end = map(str.split, lines)
+            self.assertEqual((head, gap, end), (["UUID", *titles, "Mounted", "on"], [], []))
+            self.assertEqual([(row[0], row[5]) for row in [*rows, summary]], [
+                ("scratch-MDT0000_UUID", "/mnt/a[MDT:0]"),
+                *((f"scratch-OST000{n}_UUID", f"/mnt/a[OST:{n}]") for n in range(4)),
+                ("filesystem_summary:", "/mnt/a")])
+            self.assertRegex(summary[1], total)
 
 
 def component(start=0, end=EOF, size=MIB, count=1, pattern=1, flags=0, tail=b""):

@@ -16,10 +16,12 @@ mdt_test.libraries := mdt
 
 PROGRAMS += weftd-no-ost-sync
 weftd-no-ost-sync.sources = $(weftd.sources) tools/testing/servers/no_ost_sync.c
-weftd-no-ost-sync.libraries := targets
+weftd-no-ost-sync.libraries = $(weftd.libraries)
+weftd-no-ost-sync.packages = $(weftd.packages)
 weftd-no-ost-sync.ldflags := -Xlinker --wrap=weft_sync_join
 
 PROGRAMS += weftd-no-mdt-sync
 weftd-no-mdt-sync.sources = $(weftd.sources) tools/testing/servers/no_mdt_sync.c
-weftd-no-mdt-sync.libraries := targets
+weftd-no-mdt-sync.libraries = $(weftd.libraries)
+weftd-no-mdt-sync.packages = $(weftd.packages)
 weftd-no-mdt-sync.ldflags := -Xlinker --wrap=rocksdb_flush_wal

@@ -68,7 +68,8 @@ void wnet_client_addrs(struct wnet_client *client, struct wnet_addr *remote,
 		       struct wnet_addr *local)
 {
 	*remote = client->remote;
-	*local = client->local;
+	if (local)
+		*local = client->local;
 }
 
 int wnet_client_send(struct wnet_client *client, uint16_t opcode, const void *body, uint32_t size)

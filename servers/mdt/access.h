@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What a session with a restricted key may do.
+ *
+ * Its client can name any user, so squashing root protects exactly what belongs to root.
+ */
+#ifndef WEFT_MDT_ACCESS_H
+#define WEFT_MDT_ACCESS_H
+
+#include "servers/common/scope.h"
+#include "servers/mdt/lease.h"
+
+/* These return 0 or an error. The first is for all of a request but its changes. */
+int mdt_access_check_request(struct mdt *mdt, const struct mdt_request *request);
+int mdt_access_check_change(struct mdt *mdt, const struct mdt_request *request,
+			    const struct weft_record *change);
+/* For a name that is to go. */
+int mdt_access_check_sticky(const struct mdt_request *request, const struct mdt_inode *dir,
+			    const struct mdt_inode *inode);
+
+/* What it may do with the data of an inode in its scope. */
+enum weft_access mdt_access_to(struct mdt *mdt, const struct weft_scope *scope,
+			       struct mdt_inode *inode);
+/* Whether it may change the inode's mode, owners and names as it likes. */
+bool mdt_access_owns(const struct weft_scope *scope, const struct mdt_inode *inode);
+/* Of a RECLAIM: what the session has shown that it had. @capability may be NULL. */
+enum weft_access mdt_access_reclaimed(struct mdt *mdt, const struct mdt_session *session,
+				      struct mdt_inode *inode,
+				      const struct weft_capability *capability);
+__le64 mdt_access_sign(struct mdt *mdt, const struct mdt_hold *hold);
+
+#endif
