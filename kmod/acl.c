@@ -52,9 +52,7 @@ int weft_acl_encode(struct weft_acl_value *value, struct posix_acl *acl, int typ
 		return 0;
 	value->name = name_of(type);
 	value->size = posix_acl_xattr_size(acl->a_count);
-	value->bytes = kvmalloc(value->size, GFP_KERNEL);
-	if (value->bytes)
-		posix_acl_to_xattr(&init_user_ns, acl, value->bytes, value->size);
+	value->bytes = weft_acl_to_xattr(acl, value->size);
 	posix_acl_release(acl);
 	return value->bytes ? 0 : -ENOMEM;
 }

@@ -84,7 +84,7 @@ WEFT_UPDATE_TIME(weft_update_time)
 {
 	struct weft_inode *wi = weft_i(inode);
 
-	if (flags & S_ATIME) {
+	if (WEFT_UPDATES_ATIME) {
 		spin_lock(&wi->lock);
 		inode_set_atime_to_ts(inode, current_time(inode));
 		wi->atime_unsent = true;

@@ -52,8 +52,8 @@ static void end_commit(struct weft_inode *wi, u32 flags, int error, bool tried)
 	spin_unlock(&wi->lock);
 	if (tried && error) {
 		mapping_set_error(wi->vfs.i_mapping, error);
-		weft_log(err, weft_mount_of(wi), "inode %lu: its size and times are lost (%pe)",
-			 wi->vfs.i_ino, ERR_PTR(error));
+		weft_log(err, weft_mount_of(wi), "inode %llu: its size and times are lost (%pe)",
+			 (u64)wi->vfs.i_ino, ERR_PTR(error));
 	}
 	wake_up_all(&wi->wait);
 }

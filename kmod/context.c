@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 #include <linux/string_helpers.h>
 
+#include "compat/compat.h"
 #include "context.h"
 #include "lnetlike/kernel/wnet.h"
 #include "scope.h"

@@ -305,9 +305,9 @@ int weft_create(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentr
 		    &(struct birth){ .mode = mode | S_IFREG, .flags = WEFT_CREATE_INLINE });
 }
 
-int weft_mkdir(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry, umode_t mode)
+WEFT_MKDIR(weft_mkdir)
 {
-	return make(dir, dentry, &(struct birth){ .mode = mode | S_IFDIR });
+	return weft_mkdir_result(make(dir, dentry, &(struct birth){ .mode = mode | S_IFDIR }));
 }
 
 int weft_symlink(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,

@@ -9,7 +9,7 @@ int weft_mknod(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry
 	       dev_t rdev);
 int weft_create(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry, umode_t mode,
 		bool exclusive);
-int weft_mkdir(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry, umode_t mode);
+WEFT_MKDIR(weft_mkdir);
 int weft_symlink(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
 		 const char *path);
 int weft_atomic_open(struct inode *dir, struct dentry *dentry, struct file *file,

@@ -175,7 +175,7 @@ static bool is_still_missing(struct dentry *dentry)
 	return missing;
 }
 
-static int weft_d_revalidate(struct dentry *dentry, unsigned int flags)
+static WEFT_D_REVALIDATE(weft_d_revalidate)
 {
 	struct inode *inode = d_inode_rcu(dentry);
 	struct weft_inode *wi;

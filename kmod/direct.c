@@ -171,7 +171,7 @@ static void finish_later(struct work_struct *work)
 	if (has_returned && round->error) {
 		mapping_set_error(wi->vfs.i_mapping, round->error);
 		weft_log(err, weft_mount_of(wi),
-			 "inode %lu: the data written at %lld is lost (%pe)", wi->vfs.i_ino,
+			 "inode %llu: the data written at %lld is lost (%pe)", (u64)wi->vfs.i_ino,
 			 round->pos + round->good, ERR_PTR(round->error));
 	}
 	result = finish(round);

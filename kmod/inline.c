@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/highmem.h>
-#include <linux/pagevec.h>
 #include <linux/writeback.h>
 
 #include "inline.h"
@@ -50,7 +49,8 @@ static void copy_run(const struct run *run, char *to, size_t size)
 static void lose(struct weft_inode *wi)
 {
 	mapping_set_error(wi->vfs.i_mapping, -EIO);
-	weft_log(err, weft_mount_of(wi), "inode %lu: its last writes are lost", wi->vfs.i_ino);
+	weft_log(err, weft_mount_of(wi), "inode %llu: its last writes are lost",
+		 (u64)wi->vfs.i_ino);
 }
 
 /* size_mutex keeps the size from falling, and the locked folios keep it from rising within them. */

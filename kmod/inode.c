@@ -398,7 +398,7 @@ struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *
 	if (!inode)
 		return ERR_PTR(-ENOMEM);
 	/* Without memory for the layout the content is not taken, and is asked for again. */
-	if (inode->i_state & I_NEW) {
+	if (inode_state_read_once(inode) & I_NEW) {
 		set_up(inode, &state->attr);
 		apply_in_table(mount, state, weft_i(inode));
 		unlock_new_inode(inode);

@@ -92,7 +92,7 @@ void weft_locks_lost(struct weft_inode *wi)
 	if (!take_census(wi, NULL, 0, NULL).count)
 		return;
 	WRITE_ONCE(wi->locks_lost, true);
-	weft_log(err, weft_mount_of(wi), "inode %lu: its locks are lost", wi->vfs.i_ino);
+	weft_log(err, weft_mount_of(wi), "inode %llu: its locks are lost", (u64)wi->vfs.i_ino);
 }
 
 static struct weft_op *lock_op(struct weft_inode *wi, u16 opcode, const struct weft_lock *wire)

@@ -102,8 +102,8 @@ static void report_loss(struct weft_batch *batch)
 
 	for (i = 0; i < batch->nr_inodes; i++) {
 		mapping_set_error(batch->inodes[i]->vfs.i_mapping, -EIO);
-		weft_log(err, mount, "inode %lu: its last changes are lost (%pe)",
-			 batch->inodes[i]->vfs.i_ino, ERR_PTR(batch->call.request.status));
+		weft_log(err, mount, "inode %llu: its last changes are lost (%pe)",
+			 (u64)batch->inodes[i]->vfs.i_ino, ERR_PTR(batch->call.request.status));
 	}
 	weft_session_lost(mount, le64_to_cpu(weft_call_caller(&batch->call)->session));
 }

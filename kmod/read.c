@@ -33,8 +33,8 @@ static void read_done(struct weft_call *call)
 	unsigned int i;
 
 	if (error)
-		weft_log(err, call->mount, "inode %lu: cannot read at %lld from %s%u (%pe)",
-			 io->wi->vfs.i_ino, io->pos,
+		weft_log(err, call->mount, "inode %llu: cannot read at %lld from %s%u (%pe)",
+			 (u64)io->wi->vfs.i_ino, io->pos,
 			 call->target == call->mount->cluster.mdt ? "MDT" : "OST",
 			 WEFT_TARGET_INDEX(call->target->id), ERR_PTR(call->request.status));
 	for (i = 0; i < call->request.nr_bulk; i++) {

@@ -204,7 +204,7 @@ int weft_super_fill(struct super_block *sb, struct fs_context *fc,
 		return -ENOMEM;
 	sb->s_fs_info = mount;
 	sb->s_op = &super_ops;
-	sb->s_d_op = &weft_dentry_ops;
+	set_default_d_op(sb, &weft_dentry_ops);
 	sb->s_export_op = &weft_export_ops;
 	sb->s_xattr = weft_xattr_handlers;
 	sb->s_magic = WEFT_SUPER_MAGIC;

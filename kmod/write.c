@@ -73,7 +73,7 @@ static ssize_t copy_to_folio(struct weft_inode *wi, loff_t pos, struct iov_iter 
 	size = min(size, folio_size(folio) - offset);
 	if (mapping_writably_mapped(folio->mapping))
 		flush_dcache_folio(folio);
-	copied = copy_page_from_iter_atomic(&folio->page, offset, size, from);
+	copied = copy_folio_from_iter_atomic(folio, offset, size, from);
 	flush_dcache_folio(folio);
 	if (!folio_test_uptodate(folio)) {
 		if (copied < size && folio_pos(folio) < i_size_read(&wi->vfs)) {

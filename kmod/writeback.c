@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <linux/pagevec.h>
 #include <linux/sched/mm.h>
 #include <linux/writeback.h>
 
@@ -12,8 +11,8 @@ static void report_loss(struct weft_inode *wi, loff_t pos, int error)
 {
 	mapping_set_error(wi->vfs.i_mapping, error);
 	WRITE_ONCE(wi->write_errors, wi->write_errors + 1);
-	weft_log(err, weft_mount_of(wi), "inode %lu: the data written at %lld is lost (%pe)",
-		 wi->vfs.i_ino, pos, ERR_PTR(error));
+	weft_log(err, weft_mount_of(wi), "inode %llu: the data written at %lld is lost (%pe)",
+		 (u64)wi->vfs.i_ino, pos, ERR_PTR(error));
 }
 
 static void write_done(struct weft_call *call)
@@ -161,21 +160,9 @@ static int weft_writepages(struct address_space *mapping, struct writeback_contr
 	return error;
 }
 
-static int start(struct weft_inode *wi, loff_t first, loff_t last, enum writeback_sync_modes mode)
-{
-	struct writeback_control wbc = {
-		.sync_mode = mode,
-		.nr_to_write = LONG_MAX,
-		.range_start = first,
-		.range_end = last,
-	};
-
-	return filemap_fdatawrite_wbc(wi->vfs.i_mapping, &wbc);
-}
-
 void weft_writeback_start(struct weft_inode *wi, loff_t first, loff_t last)
 {
-	start(wi, first, last, WB_SYNC_NONE);
+	filemap_flush_range(wi->vfs.i_mapping, first, last);
 }
 
 int weft_writeback_wait(struct weft_inode *wi, loff_t first, loff_t last)
@@ -199,7 +186,8 @@ int weft_writeback_wait(struct weft_inode *wi, loff_t first, loff_t last)
 
 int weft_writeback_flush(struct weft_inode *wi, loff_t first, loff_t last)
 {
-	return start(wi, first, last, WB_SYNC_ALL) ?: weft_writeback_wait(wi, first, last);
+	return filemap_fdatawrite_range(wi->vfs.i_mapping, first, last) ?:
+		       weft_writeback_wait(wi, first, last);
 }
 
 const struct address_space_operations weft_address_space_ops = {

@@ -80,3 +80,85 @@ int probe(struct inode *inode)
 	return sizeof(struct file_kattr);
 }
 #endif
+
+#ifdef PROBE_FOLIO_BATCH_H
+#include <linux/folio_batch.h>
+int probe(struct inode *inode)
+{
+	return sizeof(struct folio_batch);
+}
+#endif
+
+#ifdef PROBE_UPDATE_TIME_TYPE
+int probe(struct inode *inode)
+{
+	return inode->i_op->update_time(inode, FS_UPD_ATIME, 0);
+}
+#endif
+
+#ifdef PROBE_REVALIDATE_NAME
+int probe(struct inode *inode)
+{
+	return inode->i_sb->s_root->d_op->d_revalidate(inode, NULL, NULL, 0);
+}
+#endif
+
+#ifdef PROBE_MKDIR_DENTRY
+int probe(struct inode *inode)
+{
+	return inode->i_op->mkdir(NULL, inode, NULL, 0)->d_flags;
+}
+#endif
+
+#ifdef PROBE_DEFAULT_D_OP
+int probe(struct inode *inode)
+{
+	set_default_d_op(inode->i_sb, NULL);
+	return 0;
+}
+#endif
+
+#ifdef PROBE_INODE_STATE
+int probe(struct inode *inode)
+{
+	return inode_state_read_once(inode);
+}
+#endif
+
+#ifdef PROBE_NOSETLEASE
+int probe(struct inode *inode)
+{
+	return simple_nosetlease(NULL, 0, NULL, NULL);
+}
+#endif
+
+#ifdef PROBE_ACL_TO_NEW_XATTR
+#include <linux/posix_acl_xattr.h>
+int probe(struct inode *inode)
+{
+	return *(char *)posix_acl_to_xattr(NULL, NULL, NULL, GFP_KERNEL);
+}
+#endif
+
+#ifdef PROBE_HEX_H
+#include <linux/hex.h>
+int probe(struct inode *inode)
+{
+	return hex_to_bin('0');
+}
+#endif
+
+#ifdef PROBE_COPY_FOLIO_ATOMIC
+#include <linux/uio.h>
+int probe(struct inode *inode)
+{
+	return copy_folio_from_iter_atomic(NULL, 0, 0, NULL);
+}
+#endif
+
+#ifdef PROBE_FLUSH_RANGE
+int probe(struct inode *inode)
+{
+	return filemap_flush_range(inode->i_mapping, 0, 0);
+}
+#endif
