@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 
 #include "servers/common/address.h"
 #include "servers/common/base.h"
@@ -20,6 +21,7 @@
 static const char usage[] =
 	"Usage: weftd [OPTION]... DIR...\n"
 	"Serves the targets in each DIR, in the foreground.\n\n"
+	"  --config FILE     lines of 'OPTION = VALUE' and 'target = DIR'\n"
 	"  --listen ADDR     HOST[:PORT][@tcp|@rdma]; may be repeated. Default: every address\n"
 	"  --key FILE        the filesystem's key. Default: /etc/weft/NAME.key\n"
 	"  --advertise ADDR  where clients reach this weftd, if that is not where it listens\n"
@@ -54,6 +56,7 @@ static int parse_lease(const char *text, unsigned int *seconds)
 static int parse_options(struct weftd *weftd, int argc, char **argv)
 {
 	static const struct option options[] = {
+		{ "config", required_argument, NULL, WEFTD_CONFIG },
 		{ "listen", required_argument, NULL, 'l' },
 		{ "key", required_argument, NULL, 'k' },
 		{ "advertise", required_argument, NULL, 'a' },
@@ -66,7 +69,7 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 	};
 	int option, error = 0;
 
-	while (!error && (option = weft_next_option(argc, argv, options, usage))) {
+	while (!error && (option = weftd_next_option(weftd, argc, argv, options, usage))) {
 		if (option == 'l')
 			error = add_addrs("--listen", weftd->listen, &weftd->nr_listen);
 		else if (option == 'a')
@@ -82,7 +85,7 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 		else
 			weftd->mgs = optarg;
 	}
-	if (!error && optind == argc)
+	if (!error && !weftd->nr_paths)
 		return weft_fail(-EINVAL, "no target directory was given (see --help)");
 	if (!weftd->nr_listen)
 		weftd->listen[weftd->nr_listen++] = (struct wnet_addr){
@@ -220,6 +223,7 @@ static int serve(struct weftd *weftd)
 		printf(" %s", weftd->targets[i].name);
 	printf(", on %s\n", weft_addrs_format(weftd->listen, weftd->nr_listen, text));
 	fflush(stdout);
+	sd_notifyf(0, "READY=1\nSTATUS=serving on %s", text);
 	while (!weftd_wait(weftd, -1))
 		;
 	return 0;
@@ -233,7 +237,7 @@ int main(int argc, char **argv)
 	if (parse_options(&weftd, argc, argv))
 		return WEFT_EXIT_USAGE;
 	prepare_process(&weftd);
-	error = weftd_find_targets(&weftd, argv + optind, argc - optind);
+	error = weftd_find_targets(&weftd, weftd.paths, weftd.nr_paths);
 	error = error ?: start_listening(&weftd);
 	error = error ?: start_targets(&weftd) ?: weftd_metrics_start(&weftd);
 	error = error ?: serve(&weftd);

@@ -3,6 +3,7 @@
 #ifndef WEFTD_H
 #define WEFTD_H
 
+#include <getopt.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -28,6 +29,8 @@ struct weftd_target {
 
 struct weftd {
 	/* From the command line. */
+	char **paths;
+	unsigned int nr_paths;
 	struct wnet_addr listen[WNET_MAX_ADDRS], advertise[WNET_MAX_ADDRS];
 	unsigned int nr_listen, nr_advertise;
 	const char *key_path, *mgs;
@@ -59,6 +62,12 @@ struct weftd {
 	struct weft_load_table load, job_load;
 	struct weft_limits limits;
 };
+
+/* weftd_config.c */
+#define WEFTD_CONFIG 'c'
+/* weft_next_option(), with a file's options in the place of --config. Collects the paths. */
+int weftd_next_option(struct weftd *weftd, int argc, char **argv, const struct option *options,
+		      const char *usage);
 
 /* All of these log the cause of an error. -EINTR means that weftd was told to stop. */
 

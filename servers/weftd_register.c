@@ -2,6 +2,7 @@
 /* Telling the MGS where a target is, and learning the target's index. */
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <systemd/sd-daemon.h>
 
 #include "servers/common/address.h"
 #include "servers/common/base.h"
@@ -129,8 +130,11 @@ static int call_mgs(struct weftd *weftd, const struct weftd_target *target,
 		error = error ?: call->request.status;
 		if (!may_pass(error))
 			break;
-		if (error != told)
+		if (error != told) {
 			weft_log("waiting for the MGS at %s: %s", text, wnet_strerror(error));
+			/* This host's boot, and logins, must not wait for another host. */
+			sd_notifyf(0, "READY=1\nSTATUS=waiting for the MGS at %s", text);
+		}
 		told = error;
 		if (weftd_wait(weftd, RETRY_MS))
 			return -EINTR;
