@@ -157,6 +157,40 @@ static bool is_mounted(const struct weft_mount *mount)
 	return mounted;
 }
 
+/* If mount(8) has written a line of its own, an unmount removes only that one. */
+static bool is_marked(const char *target)
+{
+	struct libmnt_table *table = weft_must(mnt_new_table());
+	struct libmnt_fs *top = NULL;
+	bool marked;
+
+	if (!mnt_table_parse_mtab(table, NULL))
+		top = mnt_table_find_target(table, target, MNT_ITER_BACKWARD);
+	marked = top && mnt_fs_match_options(top, "_netdev");
+	mnt_unref_table(table);
+	return marked;
+}
+
+/*
+ * systemd knows network filesystems by a list of types, or by _netdev in libmount's
+ * table, under the source that the kernel has. Others it unmounts after the network.
+ */
+static void mark_as_remote(const struct weft_mount *mount)
+{
+	struct libmnt_update *update = weft_must(mnt_new_update());
+	struct libmnt_fs *fs = weft_must(mnt_new_fs());
+	char *target = realpath(mount->target, NULL);
+
+	/* An initramfs may have nowhere to keep the table, and the mount is good without. */
+	if (target && !is_marked(target) && !mnt_fs_set_target(fs, target) &&
+	    !mnt_fs_set_fstype(fs, "weft") && !mnt_fs_set_source(fs, mount->source.numeric) &&
+	    !mnt_fs_set_options(fs, "_netdev") && !mnt_update_set_fs(update, 0, NULL, fs))
+		mnt_update_table(update, NULL);
+	free(target);
+	mnt_unref_fs(fs);
+	mnt_free_update(update);
+}
+
 static void report(const char *subject, const char *outcome, const char *target)
 {
 	char *what = weft_escape(subject), *where = weft_escape(target);
@@ -192,6 +226,8 @@ static int run(const struct arguments *args, struct weft_mount *mount)
 	}
 	if (!args->fake)
 		status = remount ? weft_kernel_remount(mount) : weft_kernel_mount(mount);
+	if (!args->fake && !remount && status == MNT_EX_SUCCESS)
+		mark_as_remote(mount);
 	if (args->verbose && status == MNT_EX_SUCCESS)
 		report(remount ? args->source : mount->source.numeric,
 		       args->fake ? "would be mounted" : "is mounted", mount->target);
