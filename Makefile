@@ -2,6 +2,7 @@
 #
 #   make                programs, manual pages, and modules for the running kernel or KVER=
 #   make install        takes KVER=, DESTDIR= and PREFIX=
+#   make deb | rpm      packages, in build/deb/ or build/rpm/
 #   make programs       build/bin/
 #   make san            build/san/bin/ and the cmocka tests in build/san/unit/, with ASan and UBSan
 #   make modules        for KVER=, the headers in KDIR=, or a guest's KERNEL=6.1|6.12|debug
@@ -27,7 +28,9 @@
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 SBINDIR ?= $(PREFIX)/sbin
-MANDIR ?= $(PREFIX)/share/man
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 # mount(8) looks for its helpers only here.
 MOUNTDIR ?= /sbin
 
@@ -40,7 +43,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 .PHONY: all programs san man modules install install-programs install-modules clean
-.PHONY: demo test test-full bench fuzz
+.PHONY: installable install-client install-server demo test test-full bench fuzz
 
 # V=1 shows the commands.
 Q := $(if $(V),,@)
@@ -157,11 +160,32 @@ define install_file
 
 endef
 
-install-programs: programs man
-	$(foreach name,$(PROGRAMS),$(if $($(name).install), \
-		$(call install_file,755,build/bin/$(name),$($(name).install))))
-	$(foreach page,$(PAGES), \
-		$(call install_file,644,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))))
+INSTALLED := $(foreach name,$(PROGRAMS),$(if $($(name).install),build/bin/$(name)))
+CLIENT_FILES := %/weft %/weft.1 %/mount.weft %/mount.weft.8 %/weft-umount.service
+
+# With filter, the client's files. With filter-out, the servers'.
+define install_part
+	$(foreach file,$(call $1,$(CLIENT_FILES),$(INSTALLED)), \
+		$(call install_file,755,$(file),$($(notdir $(file)).install)))
+	$(foreach file,$(call $1,$(CLIENT_FILES),$(PAGES)), \
+		$(call install_file,644,$(file),$(MANDIR)/man$(subst .,,$(suffix $(file)))))
+	$(foreach file,$(call $1,$(CLIENT_FILES),$(wildcard packaging/bash-completion/*)), \
+		$(call install_file,644,$(file),$(DATADIR)/bash-completion/completions))
+	$(foreach file,$(call $1,$(CLIENT_FILES),$(wildcard packaging/prometheus/*)), \
+		$(call install_file,644,$(file),$(DATADIR)/weft/prometheus))
+	$(foreach file,$(call $1,$(CLIENT_FILES),$(wildcard packaging/systemd/*)), \
+		$(call install_file,644,$(file),$(UNITDIR)))
+endef
+
+installable: $(INSTALLED) $(PAGES)
+install-programs: install-client install-server
+
+install-client: $(filter $(CLIENT_FILES),$(INSTALLED) $(PAGES))
+	$(call install_part,filter)
+
+install-server: $(filter-out $(CLIENT_FILES),$(INSTALLED) $(PAGES))
+	$(call install_part,filter-out)
+	sed -i 's|@SBINDIR@|$(SBINDIR)|' $(DESTDIR)$(UNITDIR)/weftd@.service
 
 install-modules: modules
 	install -D -m 644 -t $(DESTDIR)/lib/modules/$(KVER)/updates \
@@ -178,5 +202,5 @@ demo bench fuzz test:
 	@tools/testing/run-$@ $(ARGS)
 
 test-full:
-	@tools/testing/packages test
+	@tools/testing/packages test-full
 	@tools/testing/run-test --full $(ARGS)
