@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
@@ -223,6 +224,7 @@ static void tear_down(struct wnet_rail *rail)
 	struct wnet_peer *peer = rail->peer;
 	bool is_spared, peer_failed = false;
 	int error = READ_ONCE(rail->error);
+	unsigned long delay;
 
 	wnet_output_close(rail);
 	if (rail->connection)
@@ -242,9 +244,11 @@ static void tear_down(struct wnet_rail *rail)
 	if (peer->home == rail)
 		peer->home = any_up(peer);
 	wnet_peer_take_back(rail);
-	rail->retry_at = jiffies + msecs_to_jiffies(rail->backoff_ms);
+	/* Thousands that lost one server together must not come back together. */
+	delay = msecs_to_jiffies(rail->backoff_ms - get_random_u32() % (rail->backoff_ms / 2 + 1));
+	rail->retry_at = jiffies + delay;
 	if (!peer->shut)
-		mod_delayed_work(wnet_workqueue, &rail->retry, msecs_to_jiffies(rail->backoff_ms));
+		mod_delayed_work(wnet_workqueue, &rail->retry, delay);
 	if (!is_spared)
 		peer_failed = note_failure(rail, error);
 	spin_unlock(&peer->lock);

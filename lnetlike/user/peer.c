@@ -249,6 +249,7 @@ static void end_notice(struct wnet_conn *conn)
 	struct wnet_arrival *arrival = conn->rx.arrival;
 
 	conn->rx.arrival = NULL;
+	arrival->incoming.peer_context = conn->rail->peer->config.context;
 	if (ack)
 		ack->frame.id = conn->rx.frame.id;
 	wnet_conn_send(conn, ack);
@@ -330,8 +331,11 @@ static void rail_failed(struct wnet_rail *rail, int error)
 {
 	struct wnet_peer *peer = rail->peer;
 	unsigned int addr = rail->addr;
+	uint16_t chance;
 
-	rail->retry_ms = wnet_now_ms() + rail->backoff_ms;
+	/* Thousands that lost one server together must not come back together. */
+	wnet_random(&chance, sizeof(chance));
+	rail->retry_ms = wnet_now_ms() + rail->backoff_ms - chance % (rail->backoff_ms / 2 + 1);
 	wnet_node_wake(peer->node);
 	if (error == -ECANCELED || is_shut(peer))
 		return;

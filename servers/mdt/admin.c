@@ -70,8 +70,9 @@ static bool is_selected(const struct mdt_hold *hold, uint64_t ino)
 
 static bool add_holder(struct weft_writer *bulk, const struct mdt_hold *hold)
 {
-	struct weft_holder *holder = weft_write(bulk, WEFT_REC_HOLDER, sizeof(*holder), hold->locks,
-						hold->nr_locks * sizeof(*hold->locks));
+	struct weft_holder *holder = weft_write(bulk, WEFT_REC_HOLDER, sizeof(*holder),
+						hold->locker ? hold->locker->locks : NULL,
+						hold->nr_locks * sizeof(struct weft_lock));
 
 	if (!holder)
 		return false;
@@ -88,14 +89,17 @@ int mdt_serve_list_holders(struct mdt *mdt, struct mdt_request *request)
 {
 	struct weft_writer bulk = weft_writer(request->call.bulk, request->call.bulk_room);
 	const struct weft_selection *selection = selection_of(request);
-	const struct mdt_hold *hold;
+	const struct weft_hash_node *node = NULL;
 
 	if (!selection)
 		return MDT_MALFORMED;
-	TAILQ_FOREACH(hold, &mdt->all_holds, by_age)
+	while ((node = weft_hash_walk(&mdt->holds, node))) {
+		const struct mdt_hold *hold = container_of(node, struct mdt_hold, node);
+
 		if (is_selected(hold, le64_to_cpu(selection->ino)) && !add_holder(&bulk, hold))
 			break;
-	if (hold)
+	}
+	if (node)
 		mdt_reply_add(request, WEFT_REC_SELECTION, sizeof(*selection));
 	request->bulk_used = bulk.used;
 	return 0;

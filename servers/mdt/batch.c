@@ -222,7 +222,7 @@ int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 	if (seq < slot->highest_seen)
 		return -EALREADY;
 	slot->highest_seen = seq;
-	if (census.commits == census.changes ? session->must_reclaim : mdt->grace)
+	if (census.commits == census.changes ? mdt_session_await_reclaim(session) : mdt->grace)
 		return MDT_WAIT;
 
 	if (seq == le64_to_cpu(slot->last.seq)) {

@@ -41,15 +41,15 @@ static void drop(struct mdt *mdt, struct mdt_hold *hold)
 
 void mdt_holds_drop_all(struct mdt *mdt, struct mdt_session *session)
 {
-	while (!LIST_EMPTY(&session->holds))
-		drop(mdt, LIST_FIRST(&session->holds));
+	while (!TAILQ_EMPTY(&session->holds))
+		drop(mdt, TAILQ_FIRST(&session->holds));
 }
 
 bool mdt_holds_any_prepared(const struct mdt_session *session)
 {
 	struct mdt_hold *hold;
 
-	LIST_FOREACH(hold, &session->holds, of_session)
+	TAILQ_FOREACH(hold, &session->holds, of_session)
 		if (hold->prepared)
 			return true;
 	return false;
@@ -59,7 +59,7 @@ void mdt_holds_repeat_recalls(struct mdt *mdt, struct mdt_session *session)
 {
 	struct mdt_hold *hold;
 
-	LIST_FOREACH(hold, &session->holds, of_session) {
+	TAILQ_FOREACH(hold, &session->holds, of_session) {
 		for (int part = 0; part < WEFT_PARTS; part++)
 			if (mdt_is_recalling(hold, part))
 				mdt_recall_send(mdt, hold, part);
@@ -100,9 +100,9 @@ static int apply_holdings(struct mdt *mdt, struct mdt_request *request, holding_
 			const struct weft_holding *holding;
 			int error;
 
-			capability =
-				weft_record_fixed(record, WEFT_REC_CAPABILITY, sizeof(*capability)) ?:
-					capability;
+			if (le16_to_cpu(record->type) == WEFT_REC_CAPABILITY)
+				capability = weft_record_fixed(record, WEFT_REC_CAPABILITY,
+							       sizeof(*capability));
 			if (le16_to_cpu(record->type) != WEFT_REC_HOLDING)
 				continue;
 			holding = weft_record_fixed(record, WEFT_REC_HOLDING, sizeof(*holding));
@@ -171,7 +171,7 @@ static void apply_return(struct mdt *mdt, struct mdt_session *session,
 
 int mdt_serve_return(struct mdt *mdt, struct mdt_request *request)
 {
-	if (request->session->must_reclaim)
+	if (mdt_session_await_reclaim(request->session))
 		return MDT_WAIT;
 	return apply_holdings(mdt, request, apply_return);
 }
@@ -223,7 +223,7 @@ static void apply_reclaim(struct mdt *mdt, struct mdt_session *session,
 		return;
 	for (int part = 0; part < WEFT_PARTS; part++)
 		reclaim_part(mdt, hold, part, believe(hold, part, holding->mode[part], access));
-	mdt_hold_stamp(mdt, hold, seq);
+	mdt_hold_stamp(hold, seq);
 	mdt_set_prepared(hold, mdt_held(hold, WEFT_CONTENT) >= WEFT_WRITE &&
 				       access == WEFT_MAY_WRITE &&
 				       mdt_has(inode, WEFT_ATTR_UNSETTLED));

@@ -48,7 +48,7 @@ struct mdt_inode {
 	unsigned int held[WEFT_PARTS][MDT_MODES]; /* how many holds have each mode */
 	unsigned int recalling[WEFT_PARTS];
 	unsigned int nr_prepared;
-	LIST_HEAD(, mdt_hold) lockers; /* the holds that have locks here, or wait for one */
+	LIST_HEAD(, mdt_locker) lockers;
 
 	TAILQ_HEAD(mdt_claims, mdt_claim) claims; /* the oldest request first */
 	struct mdt_activity activity;

@@ -40,9 +40,8 @@ struct mdt_hold *mdt_pin(struct mdt *mdt, struct mdt_session *session, struct md
 	hold->inode = inode;
 	weft_hash_add(&mdt->holds, &hold->node, key_of(session, mdt_ino(inode)));
 	session->nr_holds++;
-	LIST_INSERT_HEAD(&session->holds, hold, of_session);
+	TAILQ_INSERT_TAIL(&session->holds, hold, of_session);
 	LIST_INSERT_HEAD(&inode->holds, hold, of_inode);
-	TAILQ_INSERT_TAIL(&mdt->all_holds, hold, by_age);
 	for (int part = 0; part < WEFT_PARTS; part++)
 		inode->held[part][WEFT_NONE]++;
 	mdt_inode_use(mdt, inode);
@@ -53,7 +52,9 @@ static void free_hold(struct weft_hash_node *node)
 {
 	struct mdt_hold *hold = container_of(node, struct mdt_hold, node);
 
-	free(hold->locks);
+	if (hold->locker)
+		free(hold->locker->locks);
+	free(hold->locker);
 	free(hold);
 }
 
@@ -65,9 +66,8 @@ void mdt_unpin(struct mdt *mdt, struct mdt_hold *hold)
 		inode->held[part][WEFT_NONE]--;
 	weft_hash_remove(&mdt->holds, &hold->node);
 	hold->session->nr_holds--;
-	LIST_REMOVE(hold, of_session);
+	TAILQ_REMOVE(&hold->session->holds, hold, of_session);
 	LIST_REMOVE(hold, of_inode);
-	TAILQ_REMOVE(&mdt->all_holds, hold, by_age);
 	free_hold(&hold->node);
 	mdt_inode_unuse(mdt, inode);
 	mdt_inode_reap(mdt, inode);
@@ -248,38 +248,45 @@ void mdt_notify(struct mdt *mdt, struct mdt_hold *hold, enum weft_recall_kind ki
 	mdt_outbox_recall(mdt, hold->session, &notice);
 }
 
-static void make_youngest(struct mdt *mdt, struct mdt_hold *hold)
+static void make_youngest(struct mdt_hold *hold)
 {
-	TAILQ_REMOVE(&mdt->all_holds, hold, by_age);
-	TAILQ_INSERT_TAIL(&mdt->all_holds, hold, by_age);
+	TAILQ_REMOVE(&hold->session->holds, hold, of_session);
+	TAILQ_INSERT_TAIL(&hold->session->holds, hold, of_session);
 }
 
+/* Each session is asked in proportion to what it has. */
 void mdt_holds_limit(struct mdt *mdt)
 {
-	size_t limit = mdt->config.max_holds, count;
+	size_t limit = mdt->config.max_holds, count, owed;
+	struct mdt_session *session;
 
 	if (mdt->holds.count <= limit || mdt->now < mdt->next_cold_notices)
 		return;
 	mdt->next_cold_notices = mdt->now + COLD_INTERVAL_MS;
 	count = MIN(mdt->holds.count - limit + limit / 16, COLD_NOTICES_AT_ONCE);
-	while (count--) {
-		struct mdt_hold *hold = TAILQ_FIRST(&mdt->all_holds);
+	owed = mdt->holds.count - 1;
+	LIST_FOREACH(session, &mdt->all_sessions, link) {
+		if (mdt_session_is_silent(mdt, session))
+			continue;
+		for (owed += count * session->nr_holds; owed >= mdt->holds.count;
+		     owed -= mdt->holds.count) {
+			struct mdt_hold *hold = TAILQ_FIRST(&session->holds);
 
-		/* One that is in use stays, and the next round asks for others. */
-		make_youngest(mdt, hold);
-		if (!mdt_session_is_silent(mdt, hold->session))
+			/* One that is in use stays, and the next round asks for others. */
+			make_youngest(hold);
 			mdt_notify(mdt, hold, WEFT_NOTICE_COLD);
+		}
 	}
 }
 
 /* A repeated mode is a grant too: a client that had let go of it would take it up again. */
-void mdt_hold_stamp(struct mdt *mdt, struct mdt_hold *hold, uint64_t seq)
+void mdt_hold_stamp(struct mdt_hold *hold, uint64_t seq)
 {
 	hold->state_seq = seq;
 	for (int part = 0; part < WEFT_PARTS; part++)
 		if (hold->parts[part].mode != WEFT_NONE && !hold->parts[part].recalling)
 			hold->parts[part].seq = seq;
-	make_youngest(mdt, hold);
+	make_youngest(hold);
 }
 
 struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
@@ -292,7 +299,7 @@ struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
 	struct mdt_bytes layout = { 0 };
 	struct weft_state *state;
 
-	mdt_hold_stamp(mdt, hold, seq);
+	mdt_hold_stamp(hold, seq);
 	for (int part = 0; part < WEFT_PARTS; part++)
 		modes[part] = mdt_is_recalling(hold, part) ? WEFT_NONE : mdt_held(hold, part);
 	if (mdt_is_file(inode) && !with_content) {

@@ -5,13 +5,14 @@
 
 #include "servers/mdt/session.h"
 
+/* There are millions, so it is packed. */
 struct mdt_lease {
 	uint64_t seq; /* of its last grant or recall */
-	uint8_t mode;
-	uint8_t keep; /* while recalling */
-	bool recalling;
-	bool if_idle; /* while recalling */
-};
+	uint8_t mode : 2;
+	uint8_t keep : 2; /* while recalling */
+	bool recalling : 1;
+	bool if_idle : 1; /* while recalling */
+} __attribute__((packed));
 
 enum mdt_lock_wait {
 	MDT_NOT_WAITING,
@@ -25,19 +26,26 @@ struct mdt_hold {
 	struct mdt_session *session;
 	struct mdt_inode *inode;
 
-	LIST_ENTRY(mdt_hold) of_session, of_inode;
-	TAILQ_ENTRY(mdt_hold) by_age;
+	LIST_ENTRY(mdt_hold) of_inode;
+	TAILQ_ENTRY(mdt_hold) of_session;
 	uint64_t state_seq;
 	struct mdt_lease parts[WEFT_PARTS];
 	bool prepared;
 	bool has_data; /* it was sent DATA, and has held the content since */
 
 	/* locks.c */
-	enum mdt_lock_wait lock_wait;
-	unsigned int nr_locks;
+	uint8_t lock_wait;
+	uint16_t nr_locks;
+	struct mdt_locker *locker; /* while it has locks, or waits for one */
+};
+
+static_assert(sizeof(struct mdt_hold) <= 112, "with its hash bucket, under 128 bytes for a lease");
+
+struct mdt_locker {
+	struct mdt_hold *hold;
 	struct weft_lock *locks;
 
-	LIST_ENTRY(mdt_hold) of_lockers, of_waiters;
+	LIST_ENTRY(mdt_locker) of_inode, of_waiters;
 };
 
 static inline enum weft_mode mdt_held(const struct mdt_hold *hold, enum weft_part part)
@@ -93,7 +101,7 @@ void mdt_notify(struct mdt *mdt, struct mdt_hold *hold, enum weft_recall_kind ki
 void mdt_holds_limit(struct mdt *mdt);
 
 /* Records that the client learns of the hold, as it now is, under this number. */
-void mdt_hold_stamp(struct mdt *mdt, struct mdt_hold *hold, uint64_t seq);
+void mdt_hold_stamp(struct mdt_hold *hold, uint64_t seq);
 /* Adds a STATE, whose fixed part must fit. Unless @with_content it has no news of a file's. */
 struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
 				   struct mdt_hold *hold, bool with_content);

@@ -43,39 +43,53 @@ static struct weft_lock normal_form(const struct weft_lock *lock)
 	return copy;
 }
 
-static bool is_locker(const struct mdt_hold *hold)
+static struct weft_lock *locks_of(const struct mdt_hold *hold)
 {
-	return hold->nr_locks || hold->lock_wait == MDT_WAITING;
+	return hold->locker ? hold->locker->locks : NULL;
 }
 
-/* The one place that changes these two, to keep the lists right. */
-static void update(struct mdt *mdt, struct mdt_hold *hold, unsigned int nr_locks,
-		   enum mdt_lock_wait wait)
+/* The one place that changes these, to keep the lists right. Takes the memory of @locks. */
+static void update(struct mdt *mdt, struct mdt_hold *hold, struct weft_lock *locks,
+		   unsigned int nr_locks, enum mdt_lock_wait wait)
 {
-	if (is_locker(hold))
-		LIST_REMOVE(hold, of_lockers);
-	if (hold->lock_wait == MDT_WAITING)
-		LIST_REMOVE(hold, of_waiters);
+	struct mdt_locker *locker = hold->locker;
+
+	if (locker)
+		LIST_REMOVE(locker, of_inode);
+	if (locker && hold->lock_wait == MDT_WAITING)
+		LIST_REMOVE(locker, of_waiters);
+	if (locks != locks_of(hold))
+		free(locks_of(hold));
 	hold->nr_locks = nr_locks;
 	hold->lock_wait = wait;
-	if (is_locker(hold))
-		LIST_INSERT_HEAD(&hold->inode->lockers, hold, of_lockers);
+	if (!nr_locks && wait != MDT_WAITING) {
+		free(locks);
+		free(locker);
+		hold->locker = NULL;
+		return;
+	}
+	locker = locker ?: weft_alloc(sizeof(*locker));
+	*locker = (struct mdt_locker){ .hold = hold, .locks = locks };
+	hold->locker = locker;
+	LIST_INSERT_HEAD(&hold->inode->lockers, locker, of_inode);
 	if (wait == MDT_WAITING)
-		LIST_INSERT_HEAD(&mdt->lock_waiters, hold, of_waiters);
+		LIST_INSERT_HEAD(&mdt->lock_waiters, locker, of_waiters);
 }
 
-/* Takes the memory of @locks. */
 static void replace_locks(struct mdt *mdt, struct mdt_hold *hold, struct weft_lock *locks,
 			  unsigned int count)
 {
-	free(hold->locks);
-	hold->locks = locks;
-	update(mdt, hold, count, hold->lock_wait);
+	update(mdt, hold, locks, count, hold->lock_wait);
+}
+
+static void set_wait(struct mdt *mdt, struct mdt_hold *hold, enum mdt_lock_wait wait)
+{
+	update(mdt, hold, locks_of(hold), hold->nr_locks, wait);
 }
 
 static void tell_waiter(struct mdt *mdt, struct mdt_hold *hold)
 {
-	update(mdt, hold, hold->nr_locks, MDT_TOLD);
+	set_wait(mdt, hold, MDT_TOLD);
 	if (mdt_is_file(hold->inode))
 		mdt_activity_note(mdt, hold->inode, mdt_session_id(hold->session));
 	mdt_notify(mdt, hold, WEFT_NOTICE_UNLOCKED);
@@ -83,12 +97,12 @@ static void tell_waiter(struct mdt *mdt, struct mdt_hold *hold)
 
 static void tell_waiters(struct mdt *mdt, struct mdt_inode *inode)
 {
-	struct mdt_hold *hold, *next;
+	struct mdt_locker *locker, *next;
 
-	for (hold = LIST_FIRST(&inode->lockers); hold; hold = next) {
-		next = LIST_NEXT(hold, of_lockers);
-		if (hold->lock_wait == MDT_WAITING)
-			tell_waiter(mdt, hold);
+	for (locker = LIST_FIRST(&inode->lockers); locker; locker = next) {
+		next = LIST_NEXT(locker, of_inode);
+		if (locker->hold->lock_wait == MDT_WAITING)
+			tell_waiter(mdt, locker->hold);
 	}
 }
 
@@ -106,8 +120,7 @@ void mdt_locks_drop(struct mdt *mdt, struct mdt_hold *hold)
 {
 	bool had_locks = hold->nr_locks;
 
-	replace_locks(mdt, hold, NULL, 0);
-	update(mdt, hold, 0, MDT_NOT_WAITING);
+	update(mdt, hold, NULL, 0, MDT_NOT_WAITING);
 	if (had_locks)
 		tell_waiters(mdt, hold->inode);
 }
@@ -115,14 +128,14 @@ void mdt_locks_drop(struct mdt *mdt, struct mdt_hold *hold)
 bool mdt_locks_offer(struct mdt *mdt, const struct mdt_request *request, struct mdt_hold *hold)
 {
 	struct mdt_inode *inode = hold->inode;
-	struct mdt_hold *locker;
+	struct mdt_locker *locker;
 
 	if (!mdt_is_file(inode) || inode->held[WEFT_LOCKS][WEFT_WRITE] ||
 	    mdt_claimant(inode, WEFT_LOCKS, request) ||
 	    mdt_others_were_active(mdt, inode, mdt_session_id(hold->session)))
 		return false;
-	LIST_FOREACH(locker, &inode->lockers, of_lockers)
-		if (locker != hold)
+	LIST_FOREACH(locker, &inode->lockers, of_inode)
+		if (locker->hold != hold)
 			return false;
 	replace_locks(mdt, hold, NULL, 0);
 	tell_waiters(mdt, inode); /* its own, who must ask their own kernel from now on */
@@ -132,26 +145,27 @@ bool mdt_locks_offer(struct mdt *mdt, const struct mdt_request *request, struct 
 
 static bool has_silent_locker(struct mdt *mdt, const struct mdt_hold *waiter)
 {
-	struct mdt_hold *hold;
+	struct mdt_locker *locker;
 
-	LIST_FOREACH(hold, &waiter->inode->lockers, of_lockers)
-		if (hold != waiter && hold->nr_locks && mdt_session_is_silent(mdt, hold->session))
+	LIST_FOREACH(locker, &waiter->inode->lockers, of_inode)
+		if (locker->hold != waiter && locker->hold->nr_locks &&
+		    mdt_session_is_silent(mdt, locker->hold->session))
 			return true;
 	return false;
 }
 
 void mdt_locks_check_waiters(struct mdt *mdt)
 {
+	struct mdt_locker *waiter, *next;
 	struct mdt_session *session;
-	struct mdt_hold *hold, *next;
 
 	LIST_FOREACH(session, &mdt->all_sessions, link)
 		if (mdt_session_is_silent(mdt, session))
 			break;
-	for (hold = session ? LIST_FIRST(&mdt->lock_waiters) : NULL; hold; hold = next) {
-		next = LIST_NEXT(hold, of_waiters);
-		if (has_silent_locker(mdt, hold))
-			tell_waiter(mdt, hold);
+	for (waiter = session ? LIST_FIRST(&mdt->lock_waiters) : NULL; waiter; waiter = next) {
+		next = LIST_NEXT(waiter, of_waiters);
+		if (has_silent_locker(mdt, waiter->hold))
+			tell_waiter(mdt, waiter->hold);
 	}
 }
 
@@ -170,7 +184,7 @@ static const struct weft_lock *conflict_in(const struct mdt_hold *hold, bool own
 					   const struct weft_lock *wanted)
 {
 	for (unsigned int i = 0; i < hold->nr_locks; i++) {
-		const struct weft_lock *lock = &hold->locks[i];
+		const struct weft_lock *lock = &hold->locker->locks[i];
 
 		if (lock->flags == wanted->flags && !(own && lock->owner == wanted->owner) &&
 		    (lock->type == WEFT_LOCK_EXCLUSIVE || wanted->type == WEFT_LOCK_EXCLUSIVE) &&
@@ -185,11 +199,12 @@ static const struct weft_lock *find_conflict(struct mdt *mdt, const struct mdt_h
 					     const struct weft_lock *wanted,
 					     struct mdt_session **silent)
 {
-	struct mdt_hold *hold;
+	struct mdt_locker *locker;
 
 	if (wanted->type == WEFT_UNLOCK)
 		return NULL;
-	LIST_FOREACH(hold, &own->inode->lockers, of_lockers) {
+	LIST_FOREACH(locker, &own->inode->lockers, of_inode) {
+		const struct mdt_hold *hold = locker->hold;
 		const struct weft_lock *lock = conflict_in(hold, hold == own, wanted);
 
 		if (!lock)
@@ -211,7 +226,7 @@ static int apply(struct mdt *mdt, struct mdt_hold *hold, struct weft_lock wanted
 	bool released = false;
 
 	for (unsigned int i = 0; i < hold->nr_locks; i++) {
-		const struct weft_lock *lock = &hold->locks[i];
+		const struct weft_lock *lock = &hold->locker->locks[i];
 		bool same_owner = lock->owner == wanted.owner && lock->flags == wanted.flags;
 
 		if (same_owner && lock->type == wanted.type &&
@@ -314,7 +329,7 @@ int mdt_change_set_lock(struct mdt_change *change, const void *record)
 		apply(mdt, hold, wanted);
 	}
 	if (call->lock.flags & WEFT_LOCK_WAIT)
-		update(mdt, hold, hold->nr_locks, MDT_WAITING);
+		set_wait(mdt, hold, MDT_WAITING);
 	return -EAGAIN;
 }
 

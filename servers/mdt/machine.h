@@ -61,11 +61,10 @@ struct mdt {
 	/* lease.c */
 	struct weft_hash holds;
 
-	TAILQ_HEAD(, mdt_hold) all_holds; /* the coldest first */
 	uint64_t next_cold_notices;
 
 	/* locks.c */
-	LIST_HEAD(, mdt_hold) lock_waiters;
+	LIST_HEAD(, mdt_locker) lock_waiters;
 
 	/* session.c */
 	struct weft_hash sessions;

@@ -259,7 +259,6 @@ int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *vi
 	TAILQ_INIT(&mdt->idle_inodes);
 	STAILQ_INIT(&mdt->dirty_inodes);
 	TAILQ_INIT(&mdt->cached_buckets);
-	TAILQ_INIT(&mdt->all_holds);
 	TAILQ_INIT(&mdt->waiting);
 	TAILQ_INIT(&mdt->ready);
 	STAILQ_INIT(&mdt->outbox);

@@ -171,7 +171,7 @@ static void lease_newborn(struct mdt_change *change, struct mdt_inode *inode, bo
 	if (change->prepared)
 		mdt_prepare(change->mdt, hold, 0, 1);
 	/* A client that logged it has held it since before any number. */
-	mdt_hold_stamp(change->mdt, hold, change->logged ? 0 : change->seq);
+	mdt_hold_stamp(hold, change->logged ? 0 : change->seq);
 }
 
 static int report_existing(struct mdt_change *change, struct mdt_inode *inode)

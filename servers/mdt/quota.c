@@ -223,7 +223,7 @@ int mdt_quotas_load(struct mdt *mdt)
 	struct mdt_scan *scan = mdt_scan_kind(mdt->store, MDT_KEY_QUOTA);
 	struct mdt_bytes value;
 	struct mdt_key key;
-	int error = 0;
+	int error = 0, status;
 
 	while (!error && mdt_scan_next(scan, &key, &value)) {
 		const struct weft_quota *stored =
@@ -240,7 +240,9 @@ int mdt_quotas_load(struct mdt *mdt)
 		weft_hash_add(&mdt->accounts, &account->node, key.major);
 		mdt->nr_limited[stored->type] += is_limited(account);
 	}
-	error = mdt_scan_end(scan) ?: error;
+	status = mdt_scan_end(scan);
+	if (status)
+		return status;
 	if (!error && !(le64_to_cpu(mdt->super.optional_features) & MDT_OPTIONAL_USAGE))
 		count_all(mdt);
 	return error;
@@ -357,7 +359,7 @@ int mdt_serve_quota_grant(struct mdt *mdt, struct mdt_request *request)
 
 	if (weft_scope_has(&request->call.scope, WEFT_SCOPE_READ_ONLY))
 		return -EROFS;
-	if (request->session->must_reclaim)
+	if (mdt_session_await_reclaim(request->session))
 		return MDT_WAIT;
 	while ((growth = weft_read_type(&reader, WEFT_REC_GROWTH, sizeof(*growth))))
 		take_growth(mdt, request->session, growth);

@@ -158,6 +158,17 @@ void mdt_wake(struct mdt *mdt, struct mdt_inode *inode)
 		wake(mdt, claim->request);
 }
 
+void mdt_wake_session(struct mdt *mdt, uint64_t session)
+{
+	struct mdt_request *request, *next;
+
+	for (request = TAILQ_FIRST(&mdt->waiting); request; request = next) {
+		next = TAILQ_NEXT(request, link);
+		if (le64_to_cpu(request->caller->session) == session)
+			wake(mdt, request);
+	}
+}
+
 void mdt_wake_impatient(struct mdt *mdt)
 {
 	struct mdt_request *request, *next;

@@ -96,6 +96,7 @@ bool mdt_is_claimed_earlier(const struct mdt_inode *inode, enum weft_part part,
 			    const struct mdt_request *request);
 
 void mdt_wake(struct mdt *mdt, struct mdt_inode *inode);
+void mdt_wake_session(struct mdt *mdt, uint64_t session);
 void mdt_wake_all(struct mdt *mdt);
 void mdt_wake_impatient(struct mdt *mdt);
 

@@ -23,6 +23,7 @@ static struct mdt_session *add_session(struct mdt *mdt, uint64_t id, struct mdt_
 	session->host = mdt_bytes_copy(host);
 	session->heard = mdt->now;
 	session->unused_ino = le64_to_cpu(mdt->super.next_ino);
+	TAILQ_INIT(&session->holds);
 	weft_hash_add(&mdt->sessions, &session->node, id);
 	LIST_INSERT_HEAD(&mdt->all_sessions, session, link);
 	return session;
@@ -143,7 +144,9 @@ static void end_reclaim(struct mdt *mdt, struct mdt_session *session)
 	if (!--mdt->nr_reclaiming)
 		weft_log("%s: recovery is over", mdt->config.name);
 	end_grace_if_due(mdt);
-	mdt_wake_all(mdt);
+	/* Thousands may be waiting for the grace to end, and must not be tried for each. */
+	if (session->waits_to_reclaim)
+		mdt_wake_session(mdt, mdt_session_id(session));
 }
 
 static void end_session(struct mdt *mdt, struct mdt_session *session, bool fence)

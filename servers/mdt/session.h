@@ -28,12 +28,13 @@ struct mdt_session {
 	bool knows_scopes; /* as of its latest SESSION */
 	uint64_t limited_until;
 	bool must_reclaim;
+	bool waits_to_reclaim; /* one of its requests does */
 	uint64_t reclaim_deadline;
 	uint64_t unused_ino; /* it has created no inode with this number or a higher one */
 	struct mdt_slot slots[WEFT_MAX_SLOTS];
 
 	/* lease.c */
-	LIST_HEAD(, mdt_hold) holds;
+	TAILQ_HEAD(, mdt_hold) holds; /* the coldest first */
 	size_t nr_holds, nr_recalls;
 
 	/* outbox.c */
@@ -54,6 +55,13 @@ static inline struct mdt_session *mdt_session_find(struct mdt *mdt, uint64_t id)
 	struct weft_hash_node *node = weft_hash_find(&mdt->sessions, id);
 
 	return node ? container_of(node, struct mdt_session, node) : NULL;
+}
+
+/* For a request that must follow the session's reclaim. Returns 0 or MDT_WAIT. */
+static inline int mdt_session_await_reclaim(struct mdt_session *session)
+{
+	session->waits_to_reclaim = session->must_reclaim;
+	return session->must_reclaim ? MDT_WAIT : 0;
 }
 
 /* Whether it has stopped trusting its leases. */

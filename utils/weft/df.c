@@ -164,7 +164,7 @@ static void print_table(const struct filesystem *filesystem, const struct style 
 	};
 	struct libscols_table *table = weft_table_new(columns);
 	struct libscols_line *line;
-	char *text, *summary;
+	char *text = NULL, *summary;
 
 	for (unsigned int i = 0; i < filesystem->reply.count; i++) {
 		const struct weft_ioc_target *target = &filesystem->targets[i];
@@ -179,8 +179,7 @@ static void print_table(const struct filesystem *filesystem, const struct style 
 	line = add_line(table, &filesystem->sum, style);
 	weft_table_set(line, TARGET, "filesystem_summary:");
 	weft_table_set(line, PATH, "%s", filesystem->mount_point);
-	if (scols_print_table_to_string(table, &text))
-		text = NULL;
+	scols_print_table_to_string(table, &text);
 	summary = strstr(weft_must(text), "\nfilesystem_summary:");
 	printf("%.*s\n%s\n\n", (int)(summary - text), text, summary);
 	free(text);

@@ -24,6 +24,7 @@
 #define smp_load_acquire(place) (*(place)) /* there is one thread */
 #define queue_work(queue, work) ((void)sizeof(queue), (void)(work))
 #define get_random_bytes(bytes, size) memset(bytes, 1, size)
+#define get_random_u32() 0U
 #define crc32c(crc, bytes, size) crc32_iscsi((void *)(bytes), size, crc)
 
 struct mutex {
