@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # vm: --fs none --kernel debug
-# vm: --fs none --kernel debug --net rxe
+# vm-full: --fs none --kernel debug --net rxe
 # vm-full: --fs none --kernel debug --net siw
 """One set of transport tests for each half, over whichever driver the cluster has."""
 
