@@ -36,6 +36,7 @@ struct wnet_key {
 /* A request that has arrived whole and passed its checksums. It is valid until it is answered. */
 struct wnet_incoming {
 	struct wnet_client *client; /* NULL for a request from a server */
+	void *peer_context; /* of the peer, for one from a server */
 	uint32_t service;
 	uint16_t opcode;
 	const void *body; /* aligned to 8 bytes */

@@ -24,6 +24,7 @@ static const struct weftctl_command commands[] = {
 	{ "scrub", weftctl_scrub, "compare file data with its checksums" },
 	{ "backup", weftctl_backup, "save the MGT and the MDT to a file" },
 	{ "restore", weftctl_restore, "make a directory of such a file" },
+	{ "bench", weftctl_bench, "load the MDT with thousands of sessions" },
 	{},
 };
 
