@@ -44,12 +44,17 @@ class Config(ServerTest):
         daemon = self.start_with(SETTINGS + "key = absent\n", "d1", "--key", "scratch.key")
         self.assertEqual(daemon.ready().targets, "MGT MDT0 OST0 OST1")
 
+    def test_a_flag_takes_yes_or_no(self):
+        for word in "Yes", "no":
+            self.start_with(f"{SETTINGS}forget-keys = {word}").ready().stop()
+
     def test_faults_are_named(self):
         for text, words in [
                 (b"\r\n\r\nlisen = x", "conf, line 3: 'lisen' is no setting"),
                 (b"config = conf", "'config' is no setting"), (b"help = 1", "'help' is no setting"),
                 (b"/srv/d0", "line 1: '/srv/d0' is not of the form NAME = VALUE"),
                 (b"target = # none", "'target' has no value"),
+                (b"forget-keys = maybe", "yes or no"),
                 (b"target = 'meta", "'target' has a quote"), (b'target = "a" "b"', "has a quote"),
                 (b"lease = 1\ntarget = meta", "a lease is a number of seconds"),
                 (SETTINGS.encode("utf-16-le"), "save it as UTF-8"), (b"", "no target directory"),
