@@ -61,7 +61,9 @@ static int claim_at_limit(struct weft_inode *wi, struct weft_claim *claim, const
 {
 	struct weft_mount *mount = weft_mount_of(wi);
 	s64 bytes = count_lacking(wi, pos, *size);
-	int error = bytes > 0 ? weft_quota_tell_all(mount) ?: weft_quota_claim_some(mount, claim, ids, bytes, 0) : bytes;
+	int error = bytes > 0 ? weft_quota_tell_all(mount) ?:
+				weft_quota_claim_some(mount, claim, ids, bytes, 0) :
+				bytes;
 	u64 end;
 
 	if (error || claim->amounts[WEFT_BYTES] == bytes)
@@ -76,8 +78,8 @@ static int claim_at_limit(struct weft_inode *wi, struct weft_claim *claim, const
 	return -EDQUOT;
 }
 
-int weft_charge_begin(struct weft_inode *wi, struct weft_claim *claim, loff_t pos,
-			   size_t *size, bool may_shorten)
+int weft_charge_begin(struct weft_inode *wi, struct weft_claim *claim, loff_t pos, size_t *size,
+		      bool may_shorten)
 {
 	const u32 ids[WEFT_QUOTA_TYPES] = { i_uid_read(&wi->vfs), i_gid_read(&wi->vfs),
 					    READ_ONCE(wi->project) };

@@ -115,8 +115,7 @@ static vm_fault_t weft_page_mkwrite(struct vm_fault *vmf)
 		result = store_into(weft_i(inode), &use, folio);
 		weft_use_end(weft_i(inode), &use);
 	}
-	weft_charge_end(weft_i(inode), &claim, pos + size,
-			     result == VM_FAULT_LOCKED ? size : 0);
+	weft_charge_end(weft_i(inode), &claim, pos + size, result == VM_FAULT_LOCKED ? size : 0);
 	sb_end_pagefault(inode->i_sb);
 	return result;
 }

@@ -233,8 +233,8 @@ void weft_quota_end(struct weft_mount *mount, struct weft_claim *claim, bool spe
 	*claim = (struct weft_claim){ .is_fault = claim->is_fault };
 }
 
-int weft_quota_claim_some(struct weft_mount *mount, struct weft_claim *claim, const u32 *ids, u64 bytes,
-		      u64 inodes)
+int weft_quota_claim_some(struct weft_mount *mount, struct weft_claim *claim, const u32 *ids,
+			  u64 bytes, u64 inodes)
 {
 	int type, error, i;
 
@@ -330,8 +330,7 @@ static struct weft_account *find_idle(struct weft_quotas *quotas)
 	int bucket;
 
 	spin_lock(&quotas->lock);
-	hash_for_each_safe(quotas->accounts, bucket, next, account, node)
-	{
+	hash_for_each_safe(quotas->accounts, bucket, next, account, node) {
 		if (account->claims || time_before(jiffies, account->used_at + IDLE_TIME))
 			continue;
 		if (account->is_limited) {
@@ -397,7 +396,8 @@ int weft_quota_set(struct weft_mount *mount, const struct weft_quota *quota)
 		weft_oplog_allow(mount, &op->call.request);
 	weft_op_put(op);
 	spin_lock(&mount->quotas.lock);
-	hash_for_each(mount->quotas.accounts, bucket, account, node) account->until = jiffies;
+	hash_for_each(mount->quotas.accounts, bucket, account, node)
+		account->until = jiffies;
 	spin_unlock(&mount->quotas.lock);
 	return error;
 }
@@ -416,5 +416,6 @@ void weft_quotas_destroy(struct weft_mount *mount)
 	int bucket;
 
 	cancel_delayed_work_sync(&mount->quotas.work);
-	hash_for_each_safe(mount->quotas.accounts, bucket, next, account, node) kfree(account);
+	hash_for_each_safe(mount->quotas.accounts, bucket, next, account, node)
+		kfree(account);
 }

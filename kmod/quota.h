@@ -28,7 +28,8 @@ int weft_quota_claim(struct weft_mount *mount, struct weft_claim *claim,
 void weft_quota_end(struct weft_mount *mount, struct weft_claim *claim, bool spent);
 
 /* Never refuses, but leaves in claim->amounts only as much as every id has room for. */
-int weft_quota_claim_some(struct weft_mount *mount, struct weft_claim *claim, const u32 *ids, u64 bytes, u64 inodes);
+int weft_quota_claim_some(struct weft_mount *mount, struct weft_claim *claim, const u32 *ids,
+			  u64 bytes, u64 inodes);
 /* Before a refusal, has the MDT's estimates give way to the truth. */
 int weft_quota_tell_all(struct weft_mount *mount);
 /* An unsettled file has taken so many more bytes, all of them below @end. */

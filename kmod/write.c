@@ -242,8 +242,7 @@ ssize_t weft_write_iter(struct kiocb *iocb, struct iov_iter *from)
 	if (result == -EIOCBQUEUED)
 		weft_charge_end(weft_i(inode), &claim, end, size);
 	else
-		weft_charge_end(weft_i(inode), &claim, iocb->ki_pos,
-				     max_t(ssize_t, result, 0));
+		weft_charge_end(weft_i(inode), &claim, iocb->ki_pos, max_t(ssize_t, result, 0));
 unlock:
 	if (shared)
 		inode_unlock_shared(inode);

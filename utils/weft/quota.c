@@ -20,8 +20,8 @@
 #define MAX_GRACE (1ULL << 40)
 
 static const struct option owner_words[] = {
-	{ "user", optional_argument, NULL, 'u' }, { "group", optional_argument, NULL, 'g' },
-	{ "projid", optional_argument, NULL, 'p' }, { "times", no_argument, NULL, 't' },
+	{ "user", optional_argument, NULL, 'u' },      { "group", optional_argument, NULL, 'g' },
+	{ "projid", optional_argument, NULL, 'p' },    { "times", no_argument, NULL, 't' },
 	{ "help", no_argument, NULL, WEFT_FLAG_HELP }, {},
 };
 

@@ -60,7 +60,7 @@ struct bench {
 	json_t *rows;
 };
 
-static volatile sig_atomic_t interrupted;
+static _Atomic bool interrupted;
 
 static void interrupt(int signal_number)
 {

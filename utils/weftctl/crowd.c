@@ -237,18 +237,28 @@ static void take_answer(struct weftctl_member *member, struct weftctl_message *m
 	pthread_mutex_unlock(&crowd->lock);
 }
 
-#define DEFINE_DONE(name)                                                           \
-	static void name##_done(struct wnet_request *request)                       \
-	{                                                                           \
-		struct weftctl_member *member =                                     \
-			container_of(request, struct weftctl_member, name.request); \
-                                                                                    \
-		take_answer(member, &member->name);                                 \
-	}
+static void work_done(struct wnet_request *request)
+{
+	struct weftctl_member *member = container_of(request, struct weftctl_member, work.request);
 
-DEFINE_DONE(work)
-DEFINE_DONE(upkeep)
-DEFINE_DONE(giving)
+	take_answer(member, &member->work);
+}
+
+static void upkeep_done(struct wnet_request *request)
+{
+	struct weftctl_member *member =
+		container_of(request, struct weftctl_member, upkeep.request);
+
+	take_answer(member, &member->upkeep);
+}
+
+static void giving_done(struct wnet_request *request)
+{
+	struct weftctl_member *member =
+		container_of(request, struct weftctl_member, giving.request);
+
+	take_answer(member, &member->giving);
+}
 
 static void connected(void *context)
 {

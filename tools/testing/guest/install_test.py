@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # vm: --no-mount --kernel 6.1
-# vm: --no-mount --kernel 6.12
+# vm-full: --no-mount --kernel 6.12
 """The ways in which a stock kernel comes to have Weft mounted."""
 
 import os

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # vm: --kernel debug --store disk
 # vm-full: --kernel 6.12
-# vm: --kernel 6.1
+# vm-full: --kernel 6.1
 # vm-full: --kernel 6.12 --server guest
 """weftd stops, is killed and grows, and programs notice nothing."""
 

@@ -17,16 +17,19 @@ from contextlib import suppress
 HEADER = struct.Struct("<4xBBHI4xQ4xI16x")
 REQUEST, REPLY, PING = 6, 7, 10
 BULK_IN, SESSION, BATCH = 0x4, 0x20, 0x2a
-FIRST_RECORD = 40  # after CALLER
+CALLER = 1
 
 struck, lock, armed = set(), threading.Lock(), threading.Event()
 
 
 def step_of(kind, opcode, body):
     """The frame's type, its opcode, and a session's verb or a batch's first change."""
-    if kind == REQUEST and opcode in (SESSION, BATCH) and len(body) > FIRST_RECORD:
-        place = FIRST_RECORD + 8 * (opcode == SESSION)
-        return kind, opcode, struct.unpack_from("<H", body, place)[0]
+    place = 0
+    while kind == REQUEST and opcode in (SESSION, BATCH) and place < len(body):
+        record, fixed, tail = struct.unpack_from("<HHI", body, place)
+        if record != CALLER:
+            return kind, opcode, body[place + 8] if opcode == SESSION else record
+        place += 8 + fixed + (tail + 7) // 8 * 8
     return kind, opcode, 0
 
 
