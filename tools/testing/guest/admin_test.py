@@ -278,7 +278,8 @@ class Find(AdminTest):
             self.assertEqual(run("weft", "find", self.b, *tests.split(), "-print0"),
                              "".join(f"{self.b}/{name}\0" for name in names), tests)
         self.assertEqual(run("weft", "find", self.b, "-uid", 1234), f"{self.b}/d/old\\x0a\n")
-        for wrong, words in ("--mdt-count=1", "--mdt-count"), ("--size=big", "'big' should be a size"):
+        for wrong, words in [("--mdt-count=1", "--mdt-count"),
+                             ("--size=big", "'big' should be a size")]:
             result = subprocess.run(["weft", "find", self.b, wrong], capture_output=True, text=True)
             self.assertEqual(result.returncode, 2)
             self.assertIn(words, result.stderr)
