@@ -171,7 +171,7 @@ static void print_table(const struct filesystem *filesystem, const struct style 
 		unsigned int index = WEFT_TARGET_INDEX(target->target);
 
 		line = add_line(table, target, style);
-		weft_table_set(line, TARGET, "%s-%s%04u_UUID", filesystem->reply.fs_name,
+		weft_table_set(line, TARGET, "%s-%s%04x_UUID", filesystem->reply.fs_name,
 			       kind_of(target), index);
 		weft_table_set(line, PATH, "%s[%s:%u]", filesystem->mount_point, kind_of(target),
 			       index);

@@ -123,7 +123,7 @@ static int list(int fd, const char *name, bool json)
 			printf("%s%s.%.*s\n", chosen ? "Pool: " : "", targets.fs_name,
 			       WEFT_POOL_NAME_MAX, pool->name);
 		for (size_t i = 0; chosen && !json && i < weft_pool_size(pool); i++)
-			printf("%s-OST%04u_UUID\n", targets.fs_name, weft_pool_ost(pool, i));
+			printf("%s-OST%04x_UUID\n", targets.fs_name, weft_pool_ost(pool, i));
 	}
 	if (json)
 		weft_json_end();
