@@ -72,10 +72,7 @@ void weft_raise_file_limit(void)
 
 uint64_t weft_now_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+	return weft_clock_ns(CLOCK_MONOTONIC) / 1000000;
 }
 
 void weft_random(void *bytes, size_t size)
