@@ -68,6 +68,15 @@ static inline const struct weft_pool *weft_next_pool(struct weft_reader *reader)
 	return weft_read_type(reader, WEFT_REC_POOL, sizeof(struct weft_pool));
 }
 
+static inline const struct weft_pool *weft_find_pool(struct weft_reader *reader, __le32 id)
+{
+	const struct weft_pool *pool;
+
+	while ((pool = weft_next_pool(reader)) && pool->id != id)
+		;
+	return pool;
+}
+
 static inline size_t weft_pool_size(const struct weft_pool *pool)
 {
 	return weft_record_tail_size(weft_record_of(pool)) / sizeof(__le16);

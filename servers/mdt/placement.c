@@ -30,11 +30,8 @@ static const struct weft_pool *find_pool(const struct mdt *mdt, __le32 id)
 {
 	struct weft_reader reader =
 		weft_reader(mdt->settings->records, id ? mdt->settings->size : 0);
-	const struct weft_pool *pool;
 
-	while ((pool = weft_next_pool(&reader)) && pool->id != id)
-		;
-	return pool;
+	return weft_find_pool(&reader, id);
 }
 
 static int compare_index(const void *key, const void *element)

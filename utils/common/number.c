@@ -24,6 +24,17 @@ bool weft_parse_number(const char *text, __u64 max, __u64 *value)
 	return text && !*text;
 }
 
+const char *weft_scan_range(const char *text, __u64 max, __u64 *first, __u64 *last)
+{
+	text = weft_scan_number(text, max, first);
+	if (!text)
+		return NULL;
+	*last = *first;
+	if (*text == '-')
+		text = weft_scan_number(text + 1, max, last);
+	return !text || *last < *first || (*text && *text != ',') ? NULL : text;
+}
+
 bool weft_parse_size(const char *text, __u64 max, __u64 *size)
 {
 	static const char units[] = "kmgtpe";

@@ -9,6 +9,8 @@
 /* Reads decimal digits, and returns what follows them; NULL for none or a value above @max. */
 const char *weft_scan_number(const char *text, __u64 max, __u64 *value);
 bool weft_parse_number(const char *text, __u64 max, __u64 *value);
+/* Reads one item of a list such as 0,2,4-7, and returns the comma or the end after it, or NULL. */
+const char *weft_scan_range(const char *text, __u64 max, __u64 *first, __u64 *last);
 /* 65536, 64k, 64K, 64KB and 64KiB are one size. */
 bool weft_parse_size(const char *text, __u64 max, __u64 *size);
 

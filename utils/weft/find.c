@@ -104,11 +104,8 @@ static int list_has(const char *list, __u64 ost)
 	__u64 first, last;
 
 	do {
-		list = weft_scan_number(list, WEFT_MAX_INDEX, &first);
-		last = first;
-		if (list && *list == '-')
-			list = weft_scan_number(list + 1, WEFT_MAX_INDEX, &last);
-		if (!list || last < first || (*list && *list != ','))
+		list = weft_scan_range(list, WEFT_MAX_INDEX, &first, &last);
+		if (!list)
 			return -1;
 		found |= first <= ost && ost <= last;
 	} while (*list++);

@@ -85,8 +85,7 @@ int weft_pool_name(int fd, __le32 id, char name[WEFT_POOL_NAME_MAX + 1])
 
 	if (id && read_pools(fd, &reader))
 		return -1;
-	while ((pool = weft_next_pool(&reader)) && pool->id != id)
-		;
+	pool = weft_find_pool(&reader, id);
 	snprintf(name, WEFT_POOL_NAME_MAX + 1, "%.*s", WEFT_POOL_NAME_MAX, pool ? pool->name : "");
 	return 0;
 }

@@ -28,12 +28,8 @@ static int add_osts(struct weft_template *template, const char *list)
 	__u64 first, last;
 
 	do {
-		next = weft_scan_number(next, WEFT_MAX_INDEX, &first);
-		if (next && *next == '-')
-			next = weft_scan_number(next + 1, WEFT_MAX_INDEX, &last);
-		else if (next)
-			last = first;
-		if (!next || last < first || (*next && *next != ','))
+		next = weft_scan_range(next, WEFT_MAX_INDEX, &first, &last);
+		if (!next)
 			return weft_complain("-o %s: give OST indexes up to %d, such as 0,2,4-7",
 					     list, WEFT_MAX_INDEX);
 		if (last - first >= WEFT_MAX_STRIPES - template->nr_osts)
