@@ -89,14 +89,15 @@ $2/$3/$1: $(call objects_of,$1,$2) $(patsubst %,$2/lib/lib%.a,$(call libraries_o
 		$$(call pkg_config,--libs,$$(call inherited,$1,packages))
 endef
 
+# A shared object takes its last user's flags. Tests go first, so programs need no test's packages.
 define variant_rules
 $1/obj/%.o: %.c
 	$$(call say,CC)
 	$(Q)mkdir -p $$(@D) && $$(CC) $$(WEFT_CFLAGS) $$(CPPFLAGS) $$(CFLAGS) $$(VARIANT) \
 		$$(OWN_CFLAGS) -MMD -MP -c -o $$@ $$<
+$(foreach name,$(TESTS),$(eval $(call program_rules,$(name),$1,unit)))
 $(foreach name,$(LIBRARIES),$(eval $(call library_rules,$(name),$1)))
 $(foreach name,$(PROGRAMS),$(eval $(call program_rules,$(name),$1,bin)))
-$(foreach name,$(TESTS),$(eval $(call program_rules,$(name),$1,unit)))
 endef
 
 $(eval $(call variant_rules,build))
