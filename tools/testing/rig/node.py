@@ -114,6 +114,8 @@ class Guest(Node):
             "console=ttyS0 loglevel=5 panic=-1 sysrq_always_enabled mitigations=off nokaslr "
             # The emulator translates code anew at each new address: this halves the cost of exec.
             "norandmaps "
+            # rig/init starts the other processors, and says why.
+            "maxcpus=1 noreplace-smp "
             "slab_nomerge no_timer_check tsc=reliable cryptomgr.notests audit=0 "
             "rcupdate.rcu_cpu_stall_timeout=120 i8042.nokbd i8042.noaux "
             f"WEFT_NODE={name} number={NUMBERS[name]} {options.append}")
