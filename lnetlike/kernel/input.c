@@ -163,7 +163,7 @@ static int end_notice(struct wnet_rail *rail)
 		return wnet_rail_blame(rail, -EBADMSG, "a malformed request");
 	spin_lock(&rail->peer->lock);
 	rail->ack_id = frame->id;
-	rail->ack_due = true;
+	rail->nr_unacked++;
 	spin_unlock(&rail->peer->lock);
 	return 0;
 }

@@ -120,13 +120,27 @@ static int append_request(struct wnet_rail *rail, struct wnet_request *request)
 	return 0;
 }
 
-/* The most pressing of the ready requests, if its frame fits. */
-static struct wnet_request *take_request(struct wnet_rail *rail)
+static struct wnet_request *most_pressing(struct wnet_rail *rail)
 {
 	struct wnet_request *request = NULL;
 
 	for (int kind = 0; kind < WNET_NR_CLASSES && !request; kind++)
 		request = list_first_entry_or_null(&rail->ready[kind], struct wnet_request, link);
+	return request;
+}
+
+/* Nothing waits for an ACK until the server's window fills, so few get a packet of their own. */
+static bool is_ack_due(struct wnet_rail *rail)
+{
+	return rail->nr_unacked >= WNET_MAX_NOTICES / 4 ||
+	       (rail->nr_unacked && (rail->ping_due || most_pressing(rail)));
+}
+
+/* The next request, if its frame fits. */
+static struct wnet_request *take_request(struct wnet_rail *rail)
+{
+	struct wnet_request *request = most_pressing(rail);
+
 	if (!request ||
 	    rail->output.size + sizeof(struct wnet_frame) + request->body_size > WNET_OUTPUT_SIZE)
 		return NULL;
@@ -153,11 +167,12 @@ int wnet_output_refill(struct wnet_rail *rail)
 	output->sent = 0;
 
 	spin_lock(&peer->lock);
-	if (rail->ack_due)
+	if (is_ack_due(rail)) {
 		append(rail, &(struct wnet_frame){ .type = WNET_ACK, .id = rail->ack_id }, NULL, 0);
+		rail->nr_unacked = 0;
+	}
 	if (rail->ping_due)
 		append(rail, &(struct wnet_frame){ .type = WNET_PING }, NULL, 0);
-	rail->ack_due = false;
 	rail->ping_due = false;
 	while (!output->lender && !rail->error && (request = take_request(rail))) {
 		int error;

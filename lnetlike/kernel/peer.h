@@ -87,7 +87,8 @@ struct wnet_rail {
 	struct list_head ready[WNET_NR_CLASSES];
 	struct list_head sent;
 	DECLARE_HASHTABLE(by_id, 6);
-	bool ping_due, ack_due;
+	bool ping_due;
+	unsigned int nr_unacked; /* notices */
 	__le64 ack_id;
 	unsigned int age, pinged, since_sent; /* in ticks */
 	unsigned int silence; /* in ticks; the work clears it without the lock */

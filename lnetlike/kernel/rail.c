@@ -274,7 +274,7 @@ static bool start(struct wnet_rail *rail)
 		WRITE_ONCE(rail->error, 0);
 		rail->age = 0;
 		rail->ping_due = false;
-		rail->ack_due = false;
+		rail->nr_unacked = 0;
 	}
 	spin_unlock(&peer->lock);
 	if (!is_due)
