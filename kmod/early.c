@@ -5,6 +5,7 @@
 #include "early.h"
 
 #define PAUSE (HZ / 2)
+#define MAX_ABSENCE (3 * HZ) /* from one OST, while a writer goes round its other stripes */
 #define REFUSAL_TIME (60 * HZ)
 
 struct announcement {
@@ -32,6 +33,7 @@ void weft_early_decide(struct weft_call *call)
 	    time_in_range(jiffies, early->used_at, early->used_at + REFUSAL_TIME))
 		return;
 	early->used_at = jiffies;
+	WRITE_ONCE(call->mount->cluster.early_at, early->used_at);
 	if (early->state == WEFT_EARLY_OFF || early->state == WEFT_EARLY_REFUSED) {
 		early->state = WEFT_EARLY_BEGINNING;
 		early->session = 0;
@@ -121,6 +123,14 @@ static void announced(struct weft_call *call)
 	free_announcement(call);
 }
 
+static bool has_paused(const struct weft_mount *mount, const struct weft_early *early)
+{
+	unsigned long last = READ_ONCE(mount->cluster.early_at);
+
+	return !time_in_range(jiffies, last, last + PAUSE) ||
+	       !time_in_range(jiffies, early->used_at, early->used_at + MAX_ABSENCE);
+}
+
 /* The request that is due, or zero. */
 static u16 next_step(struct weft_mount *mount, struct weft_early *early, bool hurry)
 {
@@ -135,8 +145,7 @@ static u16 next_step(struct weft_mount *mount, struct weft_early *early, bool hu
 		return WEFT_OP_BEGIN_EARLY;
 	}
 	if (early->state != WEFT_EARLY_ON || early->nr_told ||
-	    (early->session == session && !READ_ONCE(mount->closing) &&
-	     time_in_range(jiffies, early->used_at, early->used_at + PAUSE)))
+	    (early->session == session && !READ_ONCE(mount->closing) && !has_paused(mount, early)))
 		return 0;
 	early->state = WEFT_EARLY_ENDING;
 	early->turn = early->turn + 1 ?: 1;

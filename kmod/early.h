@@ -3,7 +3,7 @@
  * Writes whose program goes on once they are visible. They stay in flight until they are durable.
  *
  * An OST that has crashed serves nothing else until each session that has begun with it has sent
- * those again and ended. So a session ends whenever it pauses.
+ * those again and ended. So a session ends whenever it pauses, or stays away from that OST.
  */
 #ifndef WEFT_EARLY_H
 #define WEFT_EARLY_H

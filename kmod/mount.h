@@ -51,6 +51,7 @@ struct weft_cluster {
 	char mount_error_addr[WNET_ADDR_TEXT_SIZE];
 	struct delayed_work retry_work, early_work;
 	atomic_t nr_early; /* the OSTs that may count on hearing from this client after a crash */
+	unsigned long early_at; /* jiffies: the last write that could be early, to any of them */
 	int hurry; /* somebody waits for early writes */
 
 	/* The map's watcher alone writes these. */
