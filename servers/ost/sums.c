@@ -12,6 +12,7 @@
 #include "servers/ost/io.h"
 
 #define CHUNK (WNET_MAX_BULK / WEFT_BLOCK) /* blocks */
+#define CACHE_LINE 64
 
 static const struct weft_sum no_sums[CHUNK + 1];
 
@@ -72,12 +73,21 @@ static size_t head_of(const struct weft_transfer *transfer)
 	return MIN(-transfer->offset % WEFT_BLOCK, transfer->size);
 }
 
+/* The processor does not read ahead into the next page, and what a disk has brought is cold. */
+static void prefetch_block(const char *block)
+{
+	for (size_t i = 0; i < WEFT_BLOCK; i += CACHE_LINE)
+		__builtin_prefetch(block + i);
+}
+
 static size_t compute(struct weft_transfer *transfer, struct weft_sum *sums)
 {
 	size_t done = head_of(transfer), count = 0;
 	uint32_t crc = weft_crc_extend(0, transfer->data, done);
 
 	for (; transfer->size - done >= WEFT_BLOCK; done += WEFT_BLOCK, count++) {
+		if (transfer->size - done >= 2 * WEFT_BLOCK)
+			prefetch_block(transfer->data + done + WEFT_BLOCK);
 		sums[count] = sum_of(transfer->data + done);
 		crc = weft_crc_join(crc, le32_to_cpu(sums[count].crc));
 	}
