@@ -445,7 +445,9 @@ static int read_directly(struct weft_io *io)
 	struct weft_job *job = job_of(io);
 
 	io->kind = WEFT_IO_READ;
+	job->started_ms = weft_now_ms();
 	weft_direct_read(job->jobs->store, &job->object->id, io);
+	job->disk_ms = weft_now_ms() - job->started_ms;
 	return io->error;
 }
 
@@ -462,6 +464,14 @@ static void was_read(struct weft_io *io)
 	else
 		call(job, small && !job->jobs->store->in_memory ? verify_cached : verify_slowly,
 		     verified, small || io->call == read_directly);
+}
+
+static void was_read_directly(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	weft_pace_ended(&job->jobs->pace, &job->object->large_reads, job->disk_ms);
+	was_read(io);
 }
 
 static int read_cached(struct weft_io *io)
@@ -520,9 +530,9 @@ static void start_read(struct weft_job *job)
 		submit(job, true);
 	} else if (weft_direct_suits(job->jobs->store, job->offset, length) &&
 		   has_one_reader(job)) {
-		prepare_transfer(job, WEFT_IO_CALL, length, was_read);
+		prepare_transfer(job, WEFT_IO_CALL, length, was_read_directly);
 		job->io.call = read_directly;
-		submit(job, false);
+		weft_pace_submit(&job->jobs->pace, &job->object->large_reads, &job->io);
 	} else if (here && !job->jobs->store->in_memory) {
 		prepare_transfer(job, WEFT_IO_CALL, length, read_the_rest);
 		job->io.call = read_cached;
@@ -742,6 +752,7 @@ void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_
 	jobs->name = name;
 	jobs->store = store;
 	jobs->disk = disk;
+	jobs->pace = (struct weft_pace){ .disk = disk, .depth = WEFT_PACE_MIN_DEPTH };
 	/* With more CPUs, the thread that receives for all targets must leave big copies to them. */
 	jobs->max_copy_here = cpus > 1 ? SMALL_COPY : WNET_MAX_BULK;
 	jobs->described_ms = weft_now_ms();

@@ -19,6 +19,7 @@ struct weft_jobs {
 	struct weft_disk *disk;
 	struct weft_ledger ledger;
 	struct weft_objects objects;
+	struct weft_pace pace;
 	struct weft_sync directories[WEFT_STORE_DIRECTORIES];
 	struct weft_job_queue runnable;
 	struct weft_job_queue unhurried; /* early writes that wait for company before their sync */
@@ -70,7 +71,7 @@ struct weft_job {
 	struct weft_io io;
 	struct weft_object_file file; /* being opened, or being destroyed */
 	enum weft_open_mode open_mode;
-	uint64_t started_ms;
+	uint64_t started_ms, disk_ms;
 	bool sent_file;
 	struct weft_sum *sums; /* of a WRITE's whole blocks */
 	int sums_error; /* in removing those that it would make wrong */

@@ -56,6 +56,7 @@ struct weft_object *weft_object_get(struct weft_objects *objects, const struct w
 	object->file = WEFT_NO_FILE;
 	weft_sync_init_file(&object->sync, objects->disk);
 	TAILQ_INIT(&object->jobs);
+	STAILQ_INIT(&object->large_reads.waiting);
 	weft_hash_add(&objects->table, &object->node, key_of(id));
 	return object;
 }

@@ -4,6 +4,7 @@
 #define WEFT_OST_OBJECT_H
 
 #include "servers/common/hash.h"
+#include "servers/ost/pace.h"
 #include "servers/ost/sync.h"
 
 struct weft_job;
@@ -20,6 +21,7 @@ struct weft_object {
 	TAILQ_HEAD(weft_object_jobs, weft_job) jobs; /* in the order of arrival, until answered */
 	unsigned int nr_changes; /* among them */
 	struct weft_job *opener;
+	struct weft_paced large_reads;
 	uint64_t reader; /* the session of the last large read */
 	bool has_readers; /* more than one, since it was opened */
 

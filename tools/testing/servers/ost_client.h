@@ -58,6 +58,10 @@ void an_early_write_is_told_but_seen_only_when_durable(void **state);
 void recovery_repeats_what_was_lost_and_nothing_else(void **state);
 void recovery_does_not_wait_for_the_absent(void **state);
 
+/* ost_pace.c: on a disk. */
+void a_slow_disk_gets_few_reads_of_a_stream_at_once(void **state);
+void the_depth_of_reads_follows_the_disk(void **state);
+
 /* ost_sums.c */
 void a_flipped_byte_is_eio_in_its_block_alone(void **state);
 void an_object_that_was_cut_short_is_eio(void **state);

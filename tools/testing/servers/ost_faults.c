@@ -67,6 +67,18 @@ void __wrap_weft_sync_join(struct weft_sync *sync, struct weft_io *waiter)
 	faults.joins++;
 }
 
+void __wrap_weft_direct_read(const struct weft_store *store, const struct weft_object_id *id,
+			     struct weft_io *io)
+{
+	unsigned int now = ++faults.large_reads, most = faults.most_large_reads;
+
+	while (most < now && !atomic_compare_exchange_weak(&faults.most_large_reads, &most, now))
+		;
+	usleep(faults.large_read_ms * 1000);
+	__real_weft_direct_read(store, id, io);
+	faults.large_reads--;
+}
+
 void wait_for_count(atomic_uint *counter, unsigned int count)
 {
 	uint64_t deadline = weft_now_ms() + 120000;

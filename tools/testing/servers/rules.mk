@@ -8,8 +8,8 @@ mgt_test.libraries := mgt
 
 ost_test.sources := $(SOCKETLESS) $(wildcard tools/testing/servers/ost_*.c)
 ost_test.libraries := ost
-ost_test.ldflags := $(foreach name,fsync fdatasync syncfs weft_io_advance weft_sync_join, \
-	-Xlinker --wrap=$(name))
+ost_test.ldflags := $(foreach name,fsync fdatasync syncfs weft_io_advance weft_sync_join \
+	weft_direct_read, -Xlinker --wrap=$(name))
 
 mdt_test.sources := tools/testing/servers/mdt_client.c
 mdt_test.libraries := mdt

@@ -401,6 +401,8 @@ static const struct {
 	{ TEST(a_crash_is_followed_by_a_sync), ON_A_DISK },
 	{ TEST(uncached_data_is_read), ON_A_DISK },
 	{ TEST(a_stream_is_cached_only_for_several_readers), ON_A_DISK },
+	{ TEST(a_slow_disk_gets_few_reads_of_a_stream_at_once), ON_A_DISK },
+	{ TEST(the_depth_of_reads_follows_the_disk), ON_A_DISK },
 	{ TEST(an_early_write_is_told_but_seen_only_when_durable), ON_A_DISK },
 	{ TEST(recovery_repeats_what_was_lost_and_nothing_else), ON_A_DISK },
 	{ TEST(recovery_does_not_wait_for_the_absent), ON_A_DISK },
