@@ -443,11 +443,11 @@ static void verified(struct weft_io *io)
 static int read_directly(struct weft_io *io)
 {
 	struct weft_job *job = job_of(io);
+	uint64_t start = weft_now_ms();
 
 	io->kind = WEFT_IO_READ;
-	job->started_ms = weft_now_ms();
 	weft_direct_read(job->jobs->store, &job->object->id, io);
-	job->disk_ms = weft_now_ms() - job->started_ms;
+	job->disk_ms = weft_now_ms() - start;
 	return io->error;
 }
 
