@@ -2,11 +2,14 @@
 #include "servers/mdt/listing.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "servers/mdt/inline.h"
 
 #define KNOWN_FLAGS (WEFT_LISTING_STATES | WEFT_LISTING_DATA | WEFT_LISTING_WRITE)
-#define PATIENCE_MS 1000
+/* A listing waits for a slow holder while it hears from it, and briefly for one that may be dead. */
+#define QUIET_MS 2000
+#define LONGEST_WAIT_MS 15000
 /* About how many times larger than its DIRENT an entry is, so that few names are read in vain. */
 #define STATE_FACTOR 8
 #define DATA_FACTOR 32
@@ -18,6 +21,7 @@ struct listing {
 	uint32_t flags;
 	bool takes_over; /* the names are about to be changed, and by nobody else */
 	uint64_t cookie; /* where to go on */
+	uint64_t heard; /* last, from any holder that it waits for */
 	struct weft_writer out;
 };
 
@@ -42,19 +46,26 @@ static struct mdt_hold *find_writer(const struct listing *listing, struct mdt_in
 	return hold && !mdt_session_is_silent(listing->mdt, hold->session) ? hold : NULL;
 }
 
-/* Asks once, and all together, for what others have made and let go of. Returns whether to wait. */
-static bool ask_writer(const struct listing *listing, struct mdt_inode *inode, enum weft_part part)
+static bool awaits(struct listing *listing, const struct mdt_hold *hold, enum weft_part part)
+{
+	if (!mdt_is_recalling(hold, part))
+		return false;
+	listing->heard = MAX(listing->heard, hold->session->heard);
+	return true;
+}
+
+/* Returns whether the part is on its way back. */
+static bool ask_writer(struct listing *listing, struct mdt_inode *inode, enum weft_part part)
 {
 	struct mdt_hold *hold = find_writer(listing, inode);
 
 	if (!listing->request->patience && mdt_held(hold, part) == WEFT_WRITE)
 		mdt_recall_if_idle(listing->mdt, hold, part);
-	return mdt_is_recalling(hold, part);
+	return awaits(listing, hold, part);
 }
 
 /* A guess is not worth disturbing a crowd. Returns whether the part is on its way back. */
-static bool ask_sole_holder(const struct listing *listing, struct mdt_inode *inode,
-			    enum weft_part part)
+static bool ask_sole_holder(struct listing *listing, struct mdt_inode *inode, enum weft_part part)
 {
 	struct mdt *mdt = listing->mdt;
 	struct mdt_hold *own = mdt_hold_find(mdt, listing->request->session, mdt_ino(inode)), *hold;
@@ -68,10 +79,10 @@ static bool ask_sole_holder(const struct listing *listing, struct mdt_inode *ino
 		return false;
 	if (!listing->request->patience)
 		mdt_recall(mdt, hold, part, WEFT_NONE);
-	return mdt_is_recalling(hold, part);
+	return awaits(listing, hold, part);
 }
 
-static bool ask_for_entry(const struct listing *listing, struct mdt_inode *inode)
+static bool ask_for_entry(struct listing *listing, struct mdt_inode *inode)
 {
 	bool identity = ask_sole_holder(listing, inode, WEFT_IDENTITY) ||
 			ask_writer(listing, inode, WEFT_IDENTITY);
@@ -88,8 +99,6 @@ static bool wait_for_holders(struct listing *listing, struct mdt_inode *dir,
 	struct mdt *mdt = listing->mdt;
 	struct mdt_inode *inode, *last;
 
-	if (request->patience && mdt->now >= request->patience)
-		return false;
 	last = ask_sole_holder(listing, dir, WEFT_CONTENT) ? dir : NULL;
 	while ((dirent = next_dirent(&names)))
 		if (!mdt_inode_peek(mdt, le64_to_cpu(dirent->ino), &inode) &&
@@ -98,7 +107,11 @@ static bool wait_for_holders(struct listing *listing, struct mdt_inode *dir,
 	if (!last)
 		return false;
 	if (!request->patience)
-		request->patience = mdt->now + PATIENCE_MS;
+		request->asked = mdt->now;
+	request->patience = MIN(MAX(request->asked, listing->heard) + QUIET_MS,
+				request->asked + LONGEST_WAIT_MS);
+	if (mdt->now >= request->patience)
+		return false;
 	mdt_watch(mdt, request, last);
 	return true;
 }

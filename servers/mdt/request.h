@@ -35,7 +35,8 @@ struct mdt_request {
 	struct mdt_claim claims[MDT_MAX_CLAIMS];
 	bool shares_with_writer; /* a LEASE that has met another writer, and will take DIRECT */
 
-	uint64_t patience; /* a listing that has asked for leases goes on without them after this */
+	uint64_t asked; /* when a listing recalled leases */
+	uint64_t patience; /* it goes on without them after this; zero until it has asked */
 
 	/* Of one try. */
 	struct mdt_session *session;

@@ -277,6 +277,59 @@ TEST(a_listing_brings_data_once)
 	assert_int_equal(count_in_bulk(list, WEFT_REC_DATA), 0);
 }
 
+/* B's listing, once it waits for nothing but A's leases on a file. */
+static struct message *list_what_a_holds(void)
+{
+	uint64_t dir = make(A, WEFT_ROOT_INO, "d", S_IFDIR);
+	struct message *log = message_new(A, WEFT_OP_LOG);
+	struct message *list = listing(B, dir, WEFT_LISTING_STATES);
+
+	add_create(log, dir, "f", S_IFREG);
+	assert_status(message_run(log), 0);
+	assert_status(message_run(list), UNANSWERED);
+	answer_recalls(A);
+	assert_status(list->status, UNANSWERED);
+	return list;
+}
+
+static void let_both_live(uint64_t seconds)
+{
+	while (seconds--) {
+		assert_status(message_run(session_call(B, WEFT_SESSION_RENEW)), 0);
+		world_pass_time(1000, A);
+	}
+}
+
+TEST(a_listing_waits_for_a_slow_holder)
+{
+	struct message *list = list_what_a_holds();
+
+	let_both_live(10);
+	answer_recalls(A);
+	assert_status(message_error(list), 0);
+	assert_int_equal(count_in_bulk(list, WEFT_REC_STATE), 1);
+}
+
+TEST(a_listing_goes_on_without_a_quiet_holder)
+{
+	struct message *list = list_what_a_holds();
+
+	world_pass_time(2000, B);
+	assert_status(message_error(list), 0);
+	assert_int_equal(count_in_bulk(list, WEFT_REC_DIRENT), 1);
+	assert_int_equal(count_in_bulk(list, WEFT_REC_STATE), 0);
+}
+
+TEST(a_listing_goes_on_without_a_holder_that_never_answers)
+{
+	struct message *list = list_what_a_holds();
+
+	let_both_live(15);
+	assert_status(message_error(list), 0);
+	assert_int_equal(count_in_bulk(list, WEFT_REC_DIRENT), 1);
+	assert_int_equal(count_in_bulk(list, WEFT_REC_STATE), 0);
+}
+
 static struct weft_allowance allowance_with(uint64_t free_bytes)
 {
 	struct message *renew = session_call(A, WEFT_SESSION_RENEW);
@@ -428,6 +481,9 @@ int main(void)
 		CASE(inline_data_is_edited_in_order_and_kept),
 		CASE(data_leaves_only_a_prepared_file),
 		CASE(a_listing_brings_data_once),
+		CASE(a_listing_waits_for_a_slow_holder),
+		CASE(a_listing_goes_on_without_a_quiet_holder),
+		CASE(a_listing_goes_on_without_a_holder_that_never_answers),
 		CASE(a_filling_disk_refuses_data_then_names_but_never_removals),
 		CASE(a_huge_directory_keeps_the_names_that_left_the_cache),
 		cmocka_unit_test(a_filter_forgets_nothing_and_seldom_errs),
