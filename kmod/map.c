@@ -17,6 +17,13 @@ static int take_target(struct weft_mount *mount, const struct weft_target_info *
 
 	if (kind != WEFT_MDT && kind != WEFT_OST)
 		return 0;
+	target = weft_target_get(mount, id);
+	if (!target)
+		return -ENOMEM;
+	if (kind == WEFT_OST && le32_to_cpu(info->flags) & WEFT_TARGET_REMOVED) {
+		weft_target_remove(target);
+		return 0;
+	}
 	/* A mount uses the transport that its source names, and falls back to no other. */
 	for (i = 0; i < count; i++) {
 		usable[i] = addrs[i];
@@ -25,9 +32,6 @@ static int take_target(struct weft_mount *mount, const struct weft_target_info *
 	if (!count)
 		weft_log(warn, mount, "%s%u has no address that this node can reach",
 			 kind == WEFT_MDT ? "MDT" : "OST", WEFT_TARGET_INDEX(id));
-	target = weft_target_get(mount, id);
-	if (!target)
-		return -ENOMEM;
 	return weft_target_route(mount, target, le32_to_cpu(info->epoch), usable, count);
 }
 

@@ -89,7 +89,7 @@ static void cancel_strays(struct weft_target *target)
 	struct weft_call *call;
 
 	list_for_each_entry(call, &target->sent, link)
-		if (call->server != target->server)
+		if (call->server != target->server || target->removed)
 			wnet_cancel(call->server->peer, &call->request);
 }
 
@@ -126,7 +126,7 @@ static void request_done(struct wnet_request *request)
 
 	spin_lock(&target->lock);
 	if (status == -ECANCELED || status == -WEFT_ENOTARGET) {
-		if (!call->withdrawn) {
+		if (!call->withdrawn && !target->removed) {
 			if (status == -WEFT_ENOTARGET && call->server == target->server) {
 				target->paused = true;
 				queue_delayed_work(mount->session_wq, &mount->cluster.retry_work,
@@ -137,9 +137,9 @@ static void request_done(struct wnet_request *request)
 			spin_unlock(&target->lock);
 			return;
 		}
-		request->status = -ETIMEDOUT;
+		request->status = call->withdrawn ? -ETIMEDOUT : -ESHUTDOWN;
 	}
-	if (call->visible && weft_early_answered(call)) {
+	if (call->visible && weft_early_answered(call) && !target->removed) {
 		call->server = NULL;
 		route(target, call);
 		spin_unlock(&target->lock);
@@ -207,7 +207,7 @@ void weft_call_submit(struct weft_call *call, bool at_once)
 	trace_weft_request(call);
 
 	spin_lock(&target->lock);
-	if (READ_ONCE(mount->cluster.stopped)) {
+	if (READ_ONCE(mount->cluster.stopped) || target->removed) {
 		spin_unlock(&target->lock);
 		end_unsent(call, -ESHUTDOWN);
 		return;
@@ -223,7 +223,7 @@ void weft_call_submit(struct weft_call *call, bool at_once)
 		return;
 	wnet_submit_now(server->peer, &call->request);
 	spin_lock(&target->lock);
-	if (server != target->server)
+	if (server != target->server || target->removed)
 		cancel_strays(target);
 	spin_unlock(&target->lock);
 }
@@ -414,6 +414,34 @@ int weft_target_route(struct weft_mount *mount, struct weft_target *target, u32 
 	return 0;
 }
 
+/* Drops the lock meanwhile. */
+static void end_waiting(struct weft_target *target)
+{
+	struct weft_call *call;
+	LIST_HEAD(unsent);
+
+	list_splice_init(&target->unrouted, &unsent);
+	list_splice_init(&target->slotless[0], &unsent);
+	list_splice_init(&target->slotless[1], &unsent);
+	/* weft_call_withdraw() must not find them half ended. */
+	while ((call = list_first_entry_or_null(&unsent, struct weft_call, link))) {
+		list_del_init(&call->link);
+		spin_unlock(&target->lock);
+		end_unsent(call, -ESHUTDOWN);
+		spin_lock(&target->lock);
+	}
+}
+
+void weft_target_remove(struct weft_target *target)
+{
+	spin_lock(&target->lock);
+	target->in_map = false;
+	target->removed = true;
+	cancel_strays(target);
+	end_waiting(target);
+	spin_unlock(&target->lock);
+}
+
 static void retry_paused(struct work_struct *work)
 {
 	struct weft_cluster *cluster = container_of(work, struct weft_cluster, retry_work.work);
@@ -475,9 +503,7 @@ void weft_cluster_stop(struct weft_mount *mount)
 	struct weft_cluster *cluster = &mount->cluster;
 	struct weft_server *server;
 	struct weft_target *target;
-	struct weft_call *call;
 	unsigned long id;
-	LIST_HEAD(unsent);
 
 	spin_lock(&cluster->lock);
 	WRITE_ONCE(cluster->stopped, true);
@@ -487,16 +513,7 @@ void weft_cluster_stop(struct weft_mount *mount)
 
 	xa_for_each(&cluster->targets, id, target) {
 		spin_lock(&target->lock);
-		list_splice_init(&target->unrouted, &unsent);
-		list_splice_init(&target->slotless[0], &unsent);
-		list_splice_init(&target->slotless[1], &unsent);
-		/* weft_call_withdraw() must not find them half ended. */
-		while ((call = list_first_entry_or_null(&unsent, struct weft_call, link))) {
-			list_del_init(&call->link);
-			spin_unlock(&target->lock);
-			end_unsent(call, -ESHUTDOWN);
-			spin_lock(&target->lock);
-		}
+		end_waiting(target);
 		spin_unlock(&target->lock);
 	}
 	wake_up_all(&mount->session.changed);

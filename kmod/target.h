@@ -35,6 +35,7 @@ struct weft_target {
 	spinlock_t lock; /* all below */
 	u32 epoch;
 	bool in_map;
+	bool removed; /* from the filesystem: its calls end with -ESHUTDOWN */
 	bool paused; /* its server does not serve it: wait for the retry */
 	struct weft_server *server; /* NULL if it has no address on the mount's network */
 	u64 busy_slots;
@@ -99,6 +100,7 @@ struct weft_target *weft_target_get(struct weft_mount *mount, u32 id);
 /* Moves the target and its calls to the server at these addresses. One caller at a time. */
 int weft_target_route(struct weft_mount *mount, struct weft_target *target, u32 epoch,
 		      const struct wnet_addr *addrs, unsigned int nr_addrs);
+void weft_target_remove(struct weft_target *target);
 
 void weft_cluster_init(struct weft_mount *mount);
 /* How to reach the target's server, without callbacks. Returns false if it has none. */

@@ -188,6 +188,7 @@ static bool has_index(const struct weftd_target *target)
 static int register_all(struct weftd *weftd)
 {
 	struct weftd_target *target, *end = weftd->targets + weftd->nr_targets;
+	bool has_work = false;
 	int error = 0;
 
 	for (target = weftd->targets; !error && target < end; target++)
@@ -196,7 +197,9 @@ static int register_all(struct weftd *weftd)
 	for (target = weftd->targets; !error && target < end; target++)
 		if (!has_index(target))
 			error = weftd_register(weftd, target);
-	return error;
+	for (target = weftd->targets; target < end; target++)
+		has_work |= !target->removed;
+	return error ?: has_work ? 0 : weft_fail(-ENODEV, "no target is left to serve");
 }
 
 /* Only a registration shows that a target is this filesystem's. The MDT needs the OSTs' space. */
@@ -207,7 +210,7 @@ static int start_targets(struct weftd *weftd)
 
 	error = error ?: register_all(weftd) ?: weftd_policy_start(weftd);
 	for (target = weftd->targets; !error && target < end; target++)
-		if (target != weftd->mgt && target != weftd->mdt)
+		if (target != weftd->mgt && target != weftd->mdt && !target->removed)
 			error = weftd_open_target(weftd, target);
 	return error ?: weftd->mdt ? weftd_open_mdt(weftd) : 0;
 }
@@ -220,7 +223,8 @@ static int serve(struct weftd *weftd)
 	weftd_all_open(weftd);
 	printf("weftd: ready: filesystem %s, targets", weftd->directories[0].label.fs);
 	for (i = 0; i < weftd->nr_targets; i++)
-		printf(" %s", weftd->targets[i].name);
+		if (!weftd->targets[i].removed)
+			printf(" %s", weftd->targets[i].name);
 	printf(", on %s\n", weft_addrs_format(weftd->listen, weftd->nr_listen, text));
 	fflush(stdout);
 	sd_notifyf(0, "READY=1\nSTATUS=serving on %s", text);

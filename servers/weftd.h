@@ -23,6 +23,7 @@ struct weftd_target {
 	struct weft_target_config config;
 	char name[WEFT_TARGET_NAME_SIZE];
 	char *path;
+	bool removed; /* from the filesystem, so it is not opened */
 	void *state; /* NULL until it is open */
 	struct weft_latencies latencies;
 };

@@ -139,7 +139,11 @@ static int call_mgs(struct weftd *weftd, const struct weftd_target *target,
 		if (weftd_wait(weftd, RETRY_MS))
 			return -EINTR;
 	}
-	if (error && error != -EINTR)
+	target->removed = error == -ENODEV;
+	if (target->removed)
+		weft_log("not serving %s: %s was removed from filesystem %s", target->directory->path,
+			 target->name, target->directory->label.fs);
+	else if (error && error != -EINTR)
 		weft_log("cannot register %s, %s of filesystem %s, with the MGS at %s: %s",
 			 target->directory->path, target->name, target->directory->label.fs, text,
 			 explain(error));
@@ -177,9 +181,11 @@ int weftd_register(struct weftd *weftd, struct weftd_target *target)
 					   .fail_fast = true };
 	int count = weftd_mgs_addrs(weftd, target, addrs);
 	struct registration call = {};
+	int error;
 
 	if (count < 0)
 		return count;
 	config.nr_addrs = count;
-	return call_mgs(weftd, target, &config, &call) ?: adopt(target, &call);
+	error = call_mgs(weftd, target, &config, &call);
+	return target->removed ? 0 : error ?: adopt(target, &call);
 }

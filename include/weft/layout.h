@@ -87,6 +87,24 @@ static inline unsigned int weft_pool_ost(const struct weft_pool *pool, size_t i)
 	return le16_to_cpu(((const __le16 *)weft_record_tail(weft_record_of(pool)))[i]);
 }
 
+/* No pool is all OSTs. */
+static inline bool weft_pool_has(const struct weft_pool *pool, unsigned int index)
+{
+	size_t low = 0, high = pool ? weft_pool_size(pool) : 0;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (weft_pool_ost(pool, middle) == index)
+			return true;
+		if (weft_pool_ost(pool, middle) < index)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return !pool;
+}
+
 static inline const struct weft_stripe *weft_stripes(const struct weft_component *component)
 {
 	return weft_record_tail(weft_record_of(component));
@@ -95,6 +113,37 @@ static inline const struct weft_stripe *weft_stripes(const struct weft_component
 static inline size_t weft_stripes_listed(const struct weft_component *component)
 {
 	return weft_record_tail_size(weft_record_of(component)) / sizeof(struct weft_stripe);
+}
+
+/* Those that may have objects. */
+static inline size_t weft_stripes_placed(const struct weft_component *component)
+{
+	return component->flags & WEFT_COMPONENT_PLACED ? weft_stripes_listed(component) : 0;
+}
+
+static inline unsigned int weft_stripe_ost(const struct weft_component *component, size_t i)
+{
+	return le16_to_cpu(weft_stripes(component)[i].ost);
+}
+
+/* Adds to a template the striping of @from, with room to list @listed OSTs. NULL if it is full. */
+static inline struct weft_component *
+weft_component_imitate(struct weft_writer *template, const struct weft_component *from, size_t listed)
+{
+	struct weft_component *to = weft_write(template, WEFT_REC_COMPONENT, sizeof(*to), NULL,
+					       listed * sizeof(struct weft_stripe));
+
+	if (to)
+		*to = (struct weft_component){
+			.start = from->start,
+			.end = from->end,
+			.stripe_size = from->stripe_size,
+			.stripe_count = from->stripe_count,
+			.first_ost = cpu_to_le16(WEFT_ANY_OST),
+			.pool = from->pool,
+			.pattern = from->pattern,
+		};
+	return to;
 }
 
 static inline const char *weft_component_fault(const struct weft_component *component, __u64 start)

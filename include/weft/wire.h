@@ -27,7 +27,7 @@ enum weft_target_kind {
 
 /* Request -> reply, by their records. Every request also starts with CALLER. */
 enum weft_opcode {
-	WEFT_OP_STATFS = 0x01, /* -> SPACE, and from an MDT perhaps SCOPE; any target */
+	WEFT_OP_STATFS = 0x01, /* perhaps MAP_QUERY -> SPACE, and from an MDT perhaps SCOPE */
 	WEFT_OP_GET_SERVER = 0x02, /* -> SERVER; any target, of the weftd that serves it */
 	WEFT_OP_GET_LOAD = 0x03, /* -> bulk: LOAD...; likewise */
 
@@ -36,6 +36,7 @@ enum weft_opcode {
 	WEFT_OP_GET_SETTINGS =
 		0x12, /* MAP_QUERY -> bulk: SETTINGS, POOL..., LIMIT..., KEY_RING... */
 	WEFT_OP_PUT_SETTINGS = 0x13, /* bulk: the same, of the next version; else ESTALE */
+	WEFT_OP_SET_TARGET = 0x14, /* TARGET -> MAP; gives an OST other flags */
 
 	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO, ALLOWANCE, perhaps SCOPE */
 	WEFT_OP_RECLAIM = 0x21, /* bulk: HOLDING... */

@@ -29,6 +29,10 @@ struct weft_map {
 	__le32 reserved;
 };
 
+/* An OST has one of these at most. */
+#define WEFT_TARGET_DRAINING 0x1 /* no component is placed on it */
+#define WEFT_TARGET_REMOVED 0x2 /* for good: no layout has it, and its index is not used again */
+
 struct weft_target_info {
 	__u8 uuid[WEFT_UUID_SIZE];
 	__le64 version; /* of the map, when this entry last changed */

@@ -48,7 +48,7 @@ struct weft_cluster {
 	bool fetch_failed;
 	__u8 fs_uuid[WEFT_UUID_SIZE];
 	__u8 hash_key[WEFT_HASH_KEY_SIZE];
-	uint64_t version;
+	uint64_t version, whole_version;
 	unsigned int nr_osts, nr_polling;
 
 	SLIST_HEAD(calls, call) postponed;
@@ -68,13 +68,18 @@ static void call_answered(struct wnet_request *request)
 	weft_loop_post(call->cluster->loop, &call->work);
 }
 
+static bool is_removed(const struct ost *ost)
+{
+	return ost->entry.flags & WEFT_TARGET_REMOVED;
+}
+
 /* A call starts as if a change of address had ended it. */
 static void advance_call(struct weft_work *work)
 {
 	struct call *call = container_of(work, struct call, work);
 	struct weft_cluster *cluster = call->cluster;
 	struct ost *ost = cluster->osts[WEFT_TARGET_INDEX(call->request.service)];
-	int status = call->request.status;
+	int status = is_removed(ost) ? 0 : call->request.status;
 
 	if (status != -ESHUTDOWN && status != -WEFT_ENOTARGET) {
 		call->done(call->context, status);
@@ -215,13 +220,17 @@ static void take_entry(struct weft_cluster *cluster, const struct weft_map_entry
 	struct wnet_peer_config config = { .addrs = entry->addrs, .nr_addrs = entry->nr_addrs };
 	unsigned int index = WEFT_TARGET_INDEX(entry->target);
 	struct ost *ost = index < cluster->nr_indices ? cluster->osts[index] : NULL;
+	bool stays = ost && !memcmp(ost->entry.addrs, entry->addrs, sizeof(entry->addrs));
 	int error;
 
-	if (ost && !memcmp(&ost->entry, entry, sizeof(*entry)))
-		return;
-	disconnect(ost);
 	ost = ost ?: add_ost(cluster, index);
 	ost->entry = *entry;
+	ost->view.closed = entry->flags & (WEFT_TARGET_DRAINING | WEFT_TARGET_REMOVED);
+	if (stays && !is_removed(ost))
+		return;
+	disconnect(ost);
+	if (is_removed(ost))
+		return;
 	error = entry->nr_addrs ? wnet_peer_create(cluster->node, &config, &ost->peer) :
 				  -EDESTADDRREQ;
 	if (error) {
@@ -230,7 +239,6 @@ static void take_entry(struct weft_cluster *cluster, const struct weft_map_entry
 	}
 	if (!ost->polling)
 		poll_space(ost);
-	cluster->view_is_stale = true;
 }
 
 static void map_answered(struct wnet_request *request)
@@ -268,10 +276,12 @@ static void take_map(struct weft_work *work)
 			take_entry(cluster, &entry);
 	memcpy(cluster->hash_key, map->hash_key, WEFT_HASH_KEY_SIZE);
 	cluster->version = le64_to_cpu(map->version);
-	if (!cluster->map_is_whole && !(le32_to_cpu(map->flags) & WEFT_MAP_PARTIAL)) {
+	if (!(le32_to_cpu(map->flags) & WEFT_MAP_PARTIAL)) {
+		if (!cluster->map_is_whole)
+			cluster->next_view_ms = weft_now_ms() + FIRST_VIEW_MS;
 		cluster->map_is_whole = true;
+		cluster->whole_version = cluster->version;
 		cluster->view_is_stale = true;
-		cluster->next_view_ms = weft_now_ms() + FIRST_VIEW_MS;
 	}
 	resume_calls(cluster);
 	fetch_map(cluster);
@@ -283,7 +293,7 @@ static void give_view(struct weft_cluster *cluster)
 	unsigned int i;
 
 	view = weft_alloc(sizeof(*view) + cluster->nr_osts * sizeof(*view->osts));
-	view->version = cluster->version;
+	view->version = cluster->whole_version;
 	memcpy(view->hash_key, cluster->hash_key, WEFT_HASH_KEY_SIZE);
 	for (i = 0; i < cluster->nr_indices; i++)
 		if (cluster->osts[i])

@@ -10,6 +10,7 @@ struct weft_cluster;
 
 struct weft_ost_view {
 	uint16_t index;
+	bool closed; /* to new components: it is being drained, or was removed */
 	bool down; /* its last STATFS failed or is overdue */
 	/* From its last STATFS, every few seconds. All zero until the first is answered. */
 	uint64_t bytes;
@@ -19,7 +20,7 @@ struct weft_ost_view {
 
 /* A snapshot in one block of memory. Targets never leave it. */
 struct weft_cluster_view {
-	uint64_t version; /* of the map */
+	uint64_t version; /* of the map: it has every change up to this */
 	uint8_t hash_key[WEFT_HASH_KEY_SIZE]; /* never changes */
 	unsigned int nr_osts;
 	struct weft_ost_view osts[]; /* in the order of their indices */
@@ -30,7 +31,8 @@ struct weft_cluster_view {
  * until it answers. From any thread. done() gets the status, on another thread and never
  * from inside this call, and must not block. When weftd stops, calls end with -ESHUTDOWN
  * before the target's stop(). Returns 0, or with no call of done() -ESHUTDOWN from then
- * on, or -ENXIO for an OST that was in no view.
+ * on, or -ENXIO for an OST that was in no view. One that was removed is owed nothing, so
+ * calls to it succeed.
  */
 #define WEFT_CALL_MAX (WNET_MAX_BODY - 64)
 int weft_cluster_call(struct weft_cluster *cluster, unsigned int ost, enum weft_opcode opcode,

@@ -52,6 +52,8 @@ bool weft_map_fetch_next(struct weft_map_fetch *fetch, struct weft_map_entry *en
 	record = weft_record_of(info);
 	memset(entry, 0, sizeof(*entry));
 	entry->target = le32_to_cpu(info->target);
+	entry->flags = le32_to_cpu(info->flags);
+	entry->version = le64_to_cpu(info->version);
 	entry->nr_addrs =
 		MIN(weft_record_tail_size(record) / sizeof(*entry->addrs), WNET_MAX_ADDRS);
 	memcpy(entry->uuid, info->uuid, sizeof(entry->uuid));

@@ -22,7 +22,8 @@ struct weft_map_fetch {
 };
 
 struct weft_map_entry {
-	uint32_t target;
+	uint32_t target, flags;
+	uint64_t version;
 	__u8 uuid[WEFT_UUID_SIZE];
 	unsigned int nr_addrs;
 	struct wnet_addr addrs[WNET_MAX_ADDRS];

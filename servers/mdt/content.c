@@ -91,7 +91,7 @@ static int lease_file(struct mdt *mdt, struct mdt_request *request, const struct
 	bool has_it = mdt_held(own, WEFT_CONTENT) == mode && !mdt_is_recalling(own, WEFT_CONTENT) &&
 		      !mdt_others_conflicting(file, own, WEFT_CONTENT, placing ? WEFT_WRITE : mode);
 
-	if (prepare && !mdt->nr_osts)
+	if (prepare && !mdt->has_open_ost)
 		return -ENOSPC;
 	if (!has_it && (mdt_is_claimed_earlier(file, WEFT_CONTENT, request) ||
 			!clear_way(mdt, file, own, mode, placing))) {
@@ -176,7 +176,7 @@ static int set_file_layout(struct mdt_change *change, struct mdt_inode *file,
 	/* Nobody can vouch for the objects of a writer that left without settling. */
 	if (mdt_has(file, WEFT_ATTR_UNSETTLED) && !file->nr_prepared)
 		return -EEXIST;
-	if (!mdt->nr_osts)
+	if (!mdt->has_open_ost)
 		return -ENOSPC;
 	/* Another prepared holder settles when it is recalled, and the next try sees how. */
 	error = mdt_change_begin(change);

@@ -85,6 +85,8 @@ struct mdt {
 	/* osts.c */
 	struct mdt_ost *osts; /* in the order of their indices */
 	unsigned int nr_osts;
+	bool has_open_ost;
+	uint64_t map_version;
 
 	TAILQ_HEAD(mdt_fences, mdt_fence) fences; /* the oldest first */
 

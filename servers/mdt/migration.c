@@ -129,7 +129,7 @@ int mdt_serve_begin_migration(struct mdt *mdt, struct mdt_request *request)
 	error = check_file(mdt, request, le64_to_cpu(set->ino), &file) ?:
 			mdt_template_check(mdt, mdt_tail(set))	       ?:
 									 mdt_check_room(mdt);
-	if (error || !mdt->nr_osts)
+	if (error || !mdt->has_open_ost)
 		return error ?: -ENOSPC;
 	earlier = find(mdt, mdt_ino(file));
 	if (earlier)

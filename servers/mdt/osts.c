@@ -92,6 +92,10 @@ void mdt_osts_update(struct mdt *mdt, const struct weft_cluster_view *view)
 
 		ost->view = view->osts[i];
 	}
+	mdt->map_version = view->version;
+	mdt->has_open_ost = false;
+	for (unsigned int i = 0; i < mdt->nr_osts; i++)
+		mdt->has_open_ost |= !mdt->osts[i].view.closed;
 }
 
 void mdt_osts_fence(struct mdt *mdt, uint64_t session)
@@ -120,11 +124,6 @@ static bool owes_fence(struct mdt *mdt, const struct mdt_ost *ost)
 	return last && (!ost || ost->fenced < last->number);
 }
 
-static size_t placed_stripes(const struct weft_component *component)
-{
-	return component->flags & WEFT_COMPONENT_PLACED ? weft_stripes_listed(component) : 0;
-}
-
 bool mdt_osts_are_fenced(struct mdt *mdt, struct mdt_bytes layout)
 {
 	struct weft_reader reader = weft_reader(layout.data, layout.size);
@@ -133,7 +132,7 @@ bool mdt_osts_are_fenced(struct mdt *mdt, struct mdt_bytes layout)
 	while (!TAILQ_EMPTY(&mdt->fences) && (component = weft_next_component(&reader))) {
 		const struct weft_stripe *stripes = weft_stripes(component);
 
-		for (size_t i = 0; i < placed_stripes(component); i++)
+		for (size_t i = 0; i < weft_stripes_placed(component); i++)
 			if (owes_fence(mdt, mdt_ost_find(mdt, le16_to_cpu(stripes[i].ost))))
 				return false;
 	}
@@ -163,7 +162,7 @@ void mdt_osts_destroy(struct mdt *mdt, const struct weft_attr *attr, struct mdt_
 	while ((component = weft_next_component(&reader))) {
 		extent.object.generation = component->generation;
 		extent.object.component = component->id;
-		for (size_t i = 0; i < placed_stripes(component); i++) {
+		for (size_t i = 0; i < weft_stripes_placed(component); i++) {
 			extent.object.stripe = cpu_to_le16(i);
 			queue_destroy(mdt, le16_to_cpu(weft_stripes(component)[i].ost), &extent);
 		}

@@ -17,6 +17,7 @@ enum fitness {
 	DOWN_WITH_ROOM,
 	FULL,
 	OUTSIDE_POOL,
+	CLOSED, /* never chosen */
 };
 
 struct candidates {
@@ -34,15 +35,20 @@ static const struct weft_pool *find_pool(const struct mdt *mdt, __le32 id)
 	return weft_find_pool(&reader, id);
 }
 
-static int compare_index(const void *key, const void *element)
+/* NULL unless new components may go there. */
+static struct mdt_ost *find_open(struct mdt *mdt, unsigned int index)
 {
-	return *(const int *)key - le16_to_cpu(*(const __le16 *)element);
+	struct mdt_ost *ost = mdt_ost_find(mdt, index);
+
+	return ost && !ost->view.closed ? ost : NULL;
 }
 
-static bool is_in(const struct weft_pool *pool, int index)
+static bool lists_only_open(struct mdt *mdt, const struct weft_component *component)
 {
-	return !pool || bsearch(&index, weft_record_tail(weft_record_of(pool)),
-				weft_pool_size(pool), sizeof(__le16), compare_index);
+	for (size_t i = 0; i < weft_stripes_listed(component); i++)
+		if (!find_open(mdt, weft_stripe_ost(component, i)))
+			return false;
+	return true;
 }
 
 int mdt_template_check(struct mdt *mdt, struct mdt_bytes template)
@@ -60,15 +66,12 @@ int mdt_template_check(struct mdt *mdt, struct mdt_bytes template)
 
 		if (component->flags & WEFT_COMPONENT_PLACED)
 			return -EINVAL;
-		if ((component->pool && !pool) ||
-		    (first != WEFT_ANY_OST && !(mdt_ost_find(mdt, first) && is_in(pool, first))))
+		if ((component->pool && !pool) || !lists_only_open(mdt, component) ||
+		    (first != WEFT_ANY_OST && !(find_open(mdt, first) && weft_pool_has(pool, first))))
 			return -ENODEV;
-		for (size_t i = 0; i < listed; i++) {
-			unsigned int index = le16_to_cpu(weft_stripes(component)[i].ost);
-
-			if (!mdt_ost_find(mdt, index) || !is_in(pool, index))
+		for (size_t i = 0; i < listed; i++)
+			if (!weft_pool_has(pool, weft_stripe_ost(component, i)))
 				return -ENODEV;
-		}
 		placed_size += WEFT_RECORD_SIZE(sizeof(*component),
 						MAX(listed, 1) * sizeof(struct weft_stripe));
 	}
@@ -185,7 +188,9 @@ static enum fitness fitness_of(const struct mdt *mdt, const struct mdt_ost *ost)
 static enum fitness fitness_in(const struct mdt *mdt, const struct weft_pool *pool,
 			       const struct mdt_ost *ost)
 {
-	return is_in(pool, ost->view.index) ? fitness_of(mdt, ost) : OUTSIDE_POOL;
+	if (ost->view.closed)
+		return CLOSED;
+	return weft_pool_has(pool, ost->view.index) ? fitness_of(mdt, ost) : OUTSIDE_POOL;
 }
 
 /* A pool that has gone, or is empty, is all OSTs. */
@@ -213,7 +218,7 @@ static struct candidates find_candidates(const struct mdt *mdt,
 bool mdt_any_ost_has_room(const struct mdt *mdt)
 {
 	for (unsigned int i = 0; i < mdt->nr_osts; i++)
-		if (fitness_of(mdt, &mdt->osts[i]) != FULL)
+		if (fitness_in(mdt, NULL, &mdt->osts[i]) < FULL)
 			return true;
 	return false;
 }
@@ -248,7 +253,7 @@ static void choose_osts(struct mdt *mdt, struct weft_component *component,
 			const struct candidates *candidates)
 {
 	unsigned int id = le16_to_cpu(component->id) % WEFT_MAX_COMPONENTS;
-	struct mdt_ost *first = mdt_ost_find(mdt, le16_to_cpu(component->first_ost));
+	struct mdt_ost *first = find_open(mdt, le16_to_cpu(component->first_ost));
 	size_t count = weft_stripes_listed(component), chosen = 0;
 	struct mdt_rotation *rotation = &mdt->rotations[id];
 	unsigned int at = first ? first - mdt->osts : (rotation->next + id) % mdt->nr_osts;
@@ -298,7 +303,8 @@ struct mdt_bytes mdt_layout_place(struct mdt *mdt, struct mdt_bytes layout, uint
 		size_t count = weft_stripes_listed(from);
 		struct weft_component *to;
 
-		if (count || !touched) {
+		/* A list that was made before one of its OSTs closed is dropped. */
+		if (!touched || weft_stripes_placed(from) || (count && lists_only_open(mdt, from))) {
 			to = add_component(&writer, from, count);
 			memcpy(stripes_of(to), weft_stripes(from),
 			       count * sizeof(struct weft_stripe));
@@ -346,8 +352,7 @@ static bool should_move(struct mdt *mdt, const struct mdt_inode *file,
 	    le64_to_cpu(component->end) <= first_unused_unit(file))
 		return false;
 	for (size_t i = 0; i < weft_stripes_listed(component); i++) {
-		struct mdt_ost *ost =
-			mdt_ost_find(mdt, le16_to_cpu(weft_stripes(component)[i].ost));
+		struct mdt_ost *ost = mdt_ost_find(mdt, weft_stripe_ost(component, i));
 
 		if (ost && fitness_of(mdt, ost) == FULL)
 			return true;

@@ -12,8 +12,12 @@
 
 int mdt_serve_statfs(struct mdt *mdt, struct mdt_request *request)
 {
+	const struct weft_map_query *map =
+		mdt_request_find(request, WEFT_REC_MAP_QUERY, sizeof(*map));
 	struct weft_space *space = mdt_reply_add(request, WEFT_REC_SPACE, sizeof(*space));
 
+	if (map && mdt->map_version < le64_to_cpu(map->since))
+		return -EAGAIN;
 	mdt_measure_disk(mdt);
 	mdt_saw(mdt, mdt->written);
 	space->bytes = cpu_to_le64(mdt->disk.bytes);

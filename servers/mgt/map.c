@@ -269,24 +269,14 @@ static int choose_target(struct weft_mgt_map *map, const struct weft_mgt_entry *
 	return WEFT_TARGET(kind, index);
 }
 
-int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
+/* Gives the entry the next version. @old, if any, is freed. */
+static void replace(struct weft_mgt_map *map, struct weft_mgt_entry *old, void *records, size_t size)
 {
 	struct weft_target_info *info = (void *)((struct weft_record *)records + 1);
-	struct weft_mgt_entry *old = find_uuid(map, info);
-	int target = choose_target(map, old, le32_to_cpu(info->target));
+	uint32_t target = le32_to_cpu(info->target);
 	const char key[] = { KEY_TARGET, target >> 24, target >> 16, target >> 8, target };
 
-	if (target < 0)
-		return target;
-	info->target = cpu_to_le32(target);
-	info->epoch = old ? weft_mgt_info(old)->epoch : cpu_to_le32(FIRST_EPOCH);
-	if (old) {
-		info->version = weft_mgt_info(old)->version;
-		if (old->size == size && !memcmp(old->records, records, size))
-			return 0;
-	}
 	info->version = cpu_to_le64(le64_to_cpu(map->head.version) + 1);
-
 	/* The write may yet turn up after a restart, so this index and version cannot go to another. */
 	if (put(map->db, key, sizeof(key), records, size))
 		weft_fatal("stopping, since the map in memory may no longer be the stored one");
@@ -297,6 +287,72 @@ int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
 		free(old);
 	}
 	append(map, new_entry(records, size));
+}
+
+static uint32_t flags_of(const struct weft_mgt_entry *entry)
+{
+	return le32_to_cpu(weft_mgt_info(entry)->flags);
+}
+
+int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
+{
+	struct weft_target_info *info = (void *)((struct weft_record *)records + 1);
+	struct weft_mgt_entry *old = find_uuid(map, info);
+	int target = choose_target(map, old, le32_to_cpu(info->target));
+
+	if (target < 0)
+		return target;
+	if (old && flags_of(old) & WEFT_TARGET_REMOVED)
+		return -ENODEV;
+	info->target = cpu_to_le32(target);
+	info->epoch = old ? weft_mgt_info(old)->epoch : cpu_to_le32(FIRST_EPOCH);
+	if (old) {
+		info->version = weft_mgt_info(old)->version;
+		info->flags = weft_mgt_info(old)->flags;
+		if (old->size == size && !memcmp(old->records, records, size))
+			return 0;
+	}
+	replace(map, old, records, size);
+	return 1;
+}
+
+static bool has_other_open_ost(const struct weft_mgt_map *map, const struct weft_mgt_entry *ost)
+{
+	const struct weft_mgt_entry *entry;
+
+	TAILQ_FOREACH(entry, &map->entries, link)
+		if (entry != ost && !flags_of(entry) &&
+		    WEFT_TARGET_KIND(le32_to_cpu(weft_mgt_info(entry)->target)) == WEFT_OST)
+			return true;
+	return false;
+}
+
+int weft_mgt_map_flag(struct weft_mgt_map *map, const struct weft_target_info *asked)
+{
+	uint32_t target = le32_to_cpu(asked->target), flags = le32_to_cpu(asked->flags);
+	struct weft_hash_node *node = weft_hash_find(&map->by_target, target);
+	struct weft_mgt_entry *old;
+	struct weft_record *records;
+
+	if (flags && flags != WEFT_TARGET_DRAINING && flags != WEFT_TARGET_REMOVED)
+		return -EOPNOTSUPP;
+	if (!node || WEFT_TARGET_KIND(target) != WEFT_OST)
+		return -ENODEV;
+	old = container_of(node, struct weft_mgt_entry, by_target);
+	if (flags_of(old) == flags)
+		return 0;
+	if (flags_of(old) & WEFT_TARGET_REMOVED)
+		return -ENODEV;
+	/* The caller found it empty at that version, and it has been closed ever since. */
+	if (flags == WEFT_TARGET_REMOVED &&
+	    (!flags_of(old) || le64_to_cpu(asked->version) != version_of(old)))
+		return -ESTALE;
+	if (flags == WEFT_TARGET_DRAINING && !has_other_open_ost(map, old))
+		return -ENOSPC;
+	records = weft_memdup(old->records, old->size);
+	((struct weft_target_info *)(records + 1))->flags = asked->flags;
+	replace(map, old, records, old->size);
+	free(records);
 	return 1;
 }
 

@@ -45,10 +45,12 @@ int weft_mgt_map_open(struct weft_mgt_map *map, const char *path, const struct w
 void weft_mgt_map_close(struct weft_mgt_map *map);
 
 /*
- * Stores @records durably, after filling in the index, version and epoch of the TARGET
+ * Stores @records durably, after filling in the index, version, epoch and flags of the TARGET
  * that they start with. Returns 1 if that changed the map, 0 if not, or a status.
  */
 int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size);
+/* Durably gives an OST the flags that are @asked. Returns likewise. */
+int weft_mgt_map_flag(struct weft_mgt_map *map, const struct weft_target_info *asked);
 /* Stores a copy of @records durably. Returns 0, -EINVAL, or -ESTALE unless their version is next. */
 int weft_mgt_map_set(struct weft_mgt_map *map, const void *records, size_t size);
 /* The oldest entry that changed after @version, or NULL. */

@@ -196,6 +196,23 @@ static int register_target(struct mgt *mgt, struct wnet_incoming *incoming)
 	return 0;
 }
 
+static int set_target(struct mgt *mgt, struct wnet_incoming *incoming)
+{
+	const struct weft_target_info *asked =
+		weft_find(incoming->body, incoming->body_size, WEFT_REC_TARGET, sizeof(*asked));
+	int result = asked ? weft_mgt_map_flag(&mgt->map, asked) : -EBADMSG;
+	__u64 reply[MAP_SIZE / 8];
+	struct weft_writer body = weft_writer(reply, sizeof(reply));
+
+	if (result < 0)
+		return result;
+	if (result)
+		answer_waiters(mgt, &mgt->for_map, WEFT_NEVER);
+	write_head(mgt, &body);
+	wnet_reply(incoming, 0, reply, body.used, 0);
+	return 0;
+}
+
 static int dump(struct mgt *mgt, struct wnet_incoming *incoming)
 {
 	__u64 reply[WEFT_RECORD_SIZE(sizeof(struct weft_dump), WEFT_DUMP_KEY_MAX) / 8];
@@ -222,6 +239,8 @@ static void serve(void *context, struct wnet_incoming *incoming)
 		error = put_settings(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_REGISTER)
 		error = register_target(mgt, incoming);
+	else if (incoming->opcode == WEFT_OP_SET_TARGET)
+		error = set_target(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_DUMP)
 		error = dump(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_STATFS)

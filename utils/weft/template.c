@@ -203,18 +203,6 @@ void weft_template_imitate(struct weft_template *template, const struct weft_lay
 	const struct weft_component *from;
 
 	weft_template_init(template);
-	while ((from = weft_next_component(&reader))) {
-		struct weft_component *to =
-			weft_write(&template->writer, WEFT_REC_COMPONENT, sizeof(*to), NULL, 0);
-
-		*to = (struct weft_component){
-			.start = from->start,
-			.end = from->end,
-			.stripe_size = from->stripe_size,
-			.stripe_count = from->stripe_count,
-			.first_ost = cpu_to_le16(WEFT_ANY_OST),
-			.pool = from->pool,
-			.pattern = from->pattern,
-		};
-	}
+	while ((from = weft_next_component(&reader)))
+		weft_component_imitate(&template->writer, from, 0);
 }

@@ -31,7 +31,7 @@ int weft_template_send(struct weft_template *template, int fd, const char *path,
 			path);
 	case ENODEV:
 		return weft_complain(
-			"%s: the layout names an OST that the filesystem does not have, or that is not in the pool",
+			"%s: the layout names an OST that the filesystem does not have, that is being drained, or that is not in the pool",
 			path);
 	case EPERM:
 		return weft_complain("%s: only its owner can set its layout", path);
