@@ -169,20 +169,22 @@ static void print_jobs(FILE *out, struct weftd *weftd)
 void weftd_metrics_print(FILE *out, struct weftd *weftd)
 {
 	struct sample *samples = weft_alloc(weftd->nr_targets * sizeof(*samples));
+	unsigned int count = 0;
 
 	begin_family(out, &(struct family){ "weft_build_info", "gauge", "The version of weftd." });
 	fprintf(out, "weft_build_info{fs=\"%s\",version=\"" WEFT_VERSION "\"} 1\n",
 		weftd->directories->label.fs);
 	for (unsigned int i = 0; i < weftd->nr_targets; i++)
-		take_sample(weftd, &weftd->targets[i], &samples[i]);
+		if (!weftd->targets[i].removed)
+			take_sample(weftd, &weftd->targets[i], &samples[count++]);
 	for (enum gauge gauge = 0; gauge < NR_GAUGES; gauge++) {
 		begin_family(out, &families[gauge]);
-		for (unsigned int i = 0; i < weftd->nr_targets; i++)
-			if (gauge < SESSIONS || weftd->targets[i].ops->health)
+		for (unsigned int i = 0; i < count; i++)
+			if (gauge < SESSIONS || samples[i].target->ops->health)
 				fprintf(out, "%s{%s} %" PRIu64 "\n", families[gauge].name,
 					samples[i].labels, samples[i].values[gauge]);
 	}
-	print_requests(out, samples, weftd->nr_targets);
+	print_requests(out, samples, count);
 	print_jobs(out, weftd);
 	free(samples);
 }

@@ -114,7 +114,7 @@ static const char *explain(int error)
 	}
 }
 
-static int call_mgs(struct weftd *weftd, const struct weftd_target *target,
+static int call_mgs(struct weftd *weftd, struct weftd_target *target,
 		    const struct wnet_peer_config *config, struct registration *call)
 {
 	char text[WEFT_ADDRS_TEXT_SIZE];
@@ -139,10 +139,10 @@ static int call_mgs(struct weftd *weftd, const struct weftd_target *target,
 		if (weftd_wait(weftd, RETRY_MS))
 			return -EINTR;
 	}
-	target->removed = error == -ENODEV;
+	target->removed = error == -WEFT_EREMOVED;
 	if (target->removed)
-		weft_log("not serving %s: %s was removed from filesystem %s", target->directory->path,
-			 target->name, target->directory->label.fs);
+		weft_log("not serving %s: %s was removed from filesystem %s",
+			 target->directory->path, target->name, target->directory->label.fs);
 	else if (error && error != -EINTR)
 		weft_log("cannot register %s, %s of filesystem %s, with the MGS at %s: %s",
 			 target->directory->path, target->name, target->directory->label.fs, text,

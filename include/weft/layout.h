@@ -127,8 +127,9 @@ static inline unsigned int weft_stripe_ost(const struct weft_component *componen
 }
 
 /* Adds to a template the striping of @from, with room to list @listed OSTs. NULL if it is full. */
-static inline struct weft_component *
-weft_component_imitate(struct weft_writer *template, const struct weft_component *from, size_t listed)
+static inline struct weft_component *weft_component_imitate(struct weft_writer *template,
+							    const struct weft_component *from,
+							    size_t listed)
 {
 	struct weft_component *to = weft_write(template, WEFT_REC_COMPONENT, sizeof(*to), NULL,
 					       listed * sizeof(struct weft_stripe));

@@ -12,6 +12,7 @@
 
 /* A status is zero or one of Linux's generic error numbers. */
 #define WEFT_EEVICTED EIDRM /* the session has ended, or is fenced */
+#define WEFT_EREMOVED EIDRM /* to a REGISTER: that target has left the filesystem */
 #define WEFT_ENOTARGET ENXIO /* this server does not serve that target, or not yet */
 
 enum weft_target_kind {

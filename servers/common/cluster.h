@@ -10,12 +10,12 @@ struct weft_cluster;
 
 struct weft_ost_view {
 	uint16_t index;
-	bool closed; /* to new components: it is being drained, or was removed */
 	bool down; /* its last STATFS failed or is overdue */
 	/* From its last STATFS, every few seconds. All zero until the first is answered. */
 	uint64_t bytes;
 	uint64_t bytes_available;
 	uint64_t inodes_free; /* UINT64_MAX if its disk counts none */
+	bool closed; /* to new components: it is being drained, or was removed */
 };
 
 /* A snapshot in one block of memory. Targets never leave it. */

@@ -67,7 +67,8 @@ int mdt_template_check(struct mdt *mdt, struct mdt_bytes template)
 		if (component->flags & WEFT_COMPONENT_PLACED)
 			return -EINVAL;
 		if ((component->pool && !pool) || !lists_only_open(mdt, component) ||
-		    (first != WEFT_ANY_OST && !(find_open(mdt, first) && weft_pool_has(pool, first))))
+		    (first != WEFT_ANY_OST &&
+		     !(find_open(mdt, first) && weft_pool_has(pool, first))))
 			return -ENODEV;
 		for (size_t i = 0; i < listed; i++)
 			if (!weft_pool_has(pool, weft_stripe_ost(component, i)))
@@ -304,7 +305,8 @@ struct mdt_bytes mdt_layout_place(struct mdt *mdt, struct mdt_bytes layout, uint
 		struct weft_component *to;
 
 		/* A list that was made before one of its OSTs closed is dropped. */
-		if (!touched || weft_stripes_placed(from) || (count && lists_only_open(mdt, from))) {
+		if (!touched || weft_stripes_placed(from) ||
+		    (count && lists_only_open(mdt, from))) {
 			to = add_component(&writer, from, count);
 			memcpy(stripes_of(to), weft_stripes(from),
 			       count * sizeof(struct weft_stripe));

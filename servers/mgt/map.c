@@ -270,7 +270,8 @@ static int choose_target(struct weft_mgt_map *map, const struct weft_mgt_entry *
 }
 
 /* Gives the entry the next version. @old, if any, is freed. */
-static void replace(struct weft_mgt_map *map, struct weft_mgt_entry *old, void *records, size_t size)
+static void replace(struct weft_mgt_map *map, struct weft_mgt_entry *old, void *records,
+		    size_t size)
 {
 	struct weft_target_info *info = (void *)((struct weft_record *)records + 1);
 	uint32_t target = le32_to_cpu(info->target);
@@ -303,7 +304,7 @@ int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
 	if (target < 0)
 		return target;
 	if (old && flags_of(old) & WEFT_TARGET_REMOVED)
-		return -ENODEV;
+		return -WEFT_EREMOVED;
 	info->target = cpu_to_le32(target);
 	info->epoch = old ? weft_mgt_info(old)->epoch : cpu_to_le32(FIRST_EPOCH);
 	if (old) {

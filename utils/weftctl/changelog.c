@@ -274,11 +274,11 @@ static int run_read(int argc, char **argv)
 		if (option == 'P')
 			reading.position = optarg;
 		if (option == 'M')
-			reading.locator.mount = optarg;
+			reading.locator.path = optarg;
 		reading.follows |= option == 'F';
 		reading.locator.scans |= option == 'S';
 	}
-	if (reading.locator.mount && reading.locator.scans)
+	if (reading.locator.path && reading.locator.scans)
 		return weft_fail(WEFT_EXIT_USAGE, "give --mount or --paths, not both");
 	status = weftctl_refuse_words(argc, argv) ?: weftctl_admin_open(&reading.admin);
 	status = status ?: weftctl_locator_open(&reading.locator, &reading.admin);

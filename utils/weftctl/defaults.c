@@ -73,6 +73,24 @@ static char *find_mount(struct weftctl_filesystem *fs)
 	return NULL;
 }
 
+char *weftctl_find_writable_mount(const char *name)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "r");
+	const struct mntent *mount;
+	char *path = NULL;
+
+	while (mounts && !path && (mount = getmntent(mounts))) {
+		const char *split = strstr(mount->mnt_fsname, ":/");
+
+		if (split && !strcmp(mount->mnt_type, "weft") && !strcmp(split + 2, name) &&
+		    hasmntopt(mount, "rw"))
+			path = weft_memdup(mount->mnt_dir, strlen(mount->mnt_dir) + 1);
+	}
+	if (mounts)
+		endmntent(mounts);
+	return path;
+}
+
 int weftctl_name_filesystem(const char *name, const char *mgs, const char *key_path,
 			    struct weftctl_filesystem *fs)
 {

@@ -22,5 +22,7 @@ int weftctl_find_filesystem(const char *name, const char *mgs, const char *key_p
 /* The same, but it leaves the key unread. */
 int weftctl_name_filesystem(const char *name, const char *mgs, const char *key_path,
 			    struct weftctl_filesystem *fs);
+/* Where all of that filesystem is mounted to write, to free; or NULL. */
+char *weftctl_find_writable_mount(const char *name);
 
 #endif

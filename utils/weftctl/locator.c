@@ -4,65 +4,20 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
-#include <weft/ioctl.h>
 
 #include "servers/common/base.h"
-#include "servers/common/log.h"
 #include "utils/common/text.h"
-
-static bool is_mount_of(int fd, const char *fs)
-{
-	struct weft_ioc_targets targets = { 0 };
-	struct statfs kind;
-
-	return !fstatfs(fd, &kind) && kind.f_type == WEFT_SUPER_MAGIC &&
-	       !ioctl(fd, WEFT_IOC_GET_TARGETS, &targets) && !strcmp(targets.fs_name, fs);
-}
-
-/* A handle of Weft's begins with the halves of the inode's number. */
-static int open_inode(struct weftctl_locator *locator, uint64_t ino)
-{
-	const uint32_t halves[] = { ino, ino >> 32 };
-
-	memcpy(locator->handle->f_handle, halves, sizeof(halves));
-	return open_by_handle_at(locator->fd, locator->handle, O_PATH | O_CLOEXEC);
-}
 
 int weftctl_locator_open(struct weftctl_locator *locator, const struct weftctl_admin *admin)
 {
-	struct stat top;
-	int id, fd = -1;
-
-	if (!locator->mount)
-		return 0;
-	locator->fd = open(locator->mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (locator->fd < 0)
-		return weft_fail(EXIT_FAILURE, "cannot open %s: %m", locator->mount);
-	locator->handle = weft_alloc(sizeof(*locator->handle) + MAX_HANDLE_SZ);
-	locator->handle->handle_bytes = MAX_HANDLE_SZ;
-	if (!is_mount_of(locator->fd, admin->fs.name))
-		return weft_fail(EXIT_FAILURE, "%s is not a mount of filesystem %s", locator->mount,
-				 admin->fs.name);
-	if (!fstat(locator->fd, &top) &&
-	    !name_to_handle_at(locator->fd, "", locator->handle, &id, AT_EMPTY_PATH))
-		fd = open_inode(locator, top.st_ino);
-	if (fd < 0)
-		return weft_fail(EXIT_FAILURE, "cannot find inodes in %s: %m%s", locator->mount,
-				 errno == EPERM ? "; that takes root, which --paths does not" : "");
-	locator->device = top.st_dev;
-	close(fd);
-	return 0;
+	return locator->path ? weftctl_mount_open(&locator->mount, locator->path, admin) : 0;
 }
 
 void weftctl_locator_close(struct weftctl_locator *locator)
 {
-	if (locator->handle)
-		close(locator->fd);
-	free(locator->handle);
+	weftctl_mount_close(&locator->mount);
 	weftctl_findings_free(&locator->sought);
 }
 
@@ -113,7 +68,7 @@ static char *path_by_scan(const struct weftctl_findings *sought, uint64_t ino)
 static char *path_by_mount(struct weftctl_locator *locator, uint64_t ino)
 {
 	char link[32], path[PATH_MAX] = "";
-	int fd = open_inode(locator, ino);
+	int fd = weftctl_open_inode(&locator->mount, ino, O_PATH);
 	struct stat status;
 	bool found;
 
@@ -121,15 +76,15 @@ static char *path_by_mount(struct weftctl_locator *locator, uint64_t ino)
 		return NULL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	found = readlink(link, path, sizeof(path) - 1) > 0 && !lstat(path, &status) &&
-		status.st_dev == locator->device && status.st_ino == ino;
+		status.st_dev == locator->mount.device && status.st_ino == ino;
 	close(fd);
 	return found ? weft_must(strdup(path)) : NULL;
 }
 
 char *weftctl_locate(struct weftctl_locator *locator, uint64_t ino, const char *name)
 {
-	char *path, *base = locator->mount ? path_by_mount(locator, ino) :
-					     path_by_scan(&locator->sought, ino);
+	char *path, *base = locator->path ? path_by_mount(locator, ino) :
+					    path_by_scan(&locator->sought, ino);
 	struct stat status;
 
 	if (!base || !*name)
@@ -137,7 +92,7 @@ char *weftctl_locate(struct weftctl_locator *locator, uint64_t ino, const char *
 	path = weft_path(strcmp(base, "/") ? base : "", name);
 	free(base);
 	/* So that the kernel knows this name when later events have only the inode. */
-	if (locator->mount)
+	if (locator->path)
 		lstat(path, &status);
 	return path;
 }

@@ -4,12 +4,11 @@
 #define WEFTCTL_LOCATOR_H
 
 #include "utils/weftctl/findings.h"
+#include "utils/weftctl/mount.h"
 
 struct weftctl_locator {
-	const char *mount;
-	int fd;
-	dev_t device;
-	struct file_handle *handle; /* NULL until the mount is open */
+	const char *path; /* of the mount, or NULL */
+	struct weftctl_mount mount;
 
 	bool scans;
 	struct weftctl_findings sought; /* in the order of their inodes */

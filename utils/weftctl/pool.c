@@ -4,27 +4,22 @@
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
-#include "utils/common/number.h"
 #include "utils/weftctl/command.h"
+#include "utils/weftctl/ost_list.h"
 #include "utils/weftctl/settings.h"
-
-#define NR_INDEXES (WEFT_MAX_INDEX + 1)
-#define HEX_DIGITS "0123456789abcdefABCDEF"
-
-#define OST_USAGE "An OST is 3, OST3 or scratch-OST0003, or a list such as 0-3,8.\n"
 
 static const char new_usage[] =
 	"Usage: weftctl pool new [OPTION]... POOL [OST]...\n"
-	"Makes a pool, which users name with weft setstripe -p.\n" OST_USAGE WEFTCTL_SETTINGS_USAGE
-	"\nExample: weftctl pool new flash 0-3\n";
+	"Makes a pool, which users name with weft setstripe -p.\n" WEFTCTL_OST_USAGE
+		WEFTCTL_SETTINGS_USAGE "\nExample: weftctl pool new flash 0-3\n";
 static const char add_usage[] =
 	"Usage: weftctl pool add [OPTION]... POOL OST...\n"
-	"Adds OSTs to a pool. An OST may be in several.\n" OST_USAGE WEFTCTL_SETTINGS_USAGE
+	"Adds OSTs to a pool. An OST may be in several.\n" WEFTCTL_OST_USAGE WEFTCTL_SETTINGS_USAGE
 	"\nExample: weftctl pool add flash 8 9\n";
 static const char remove_usage[] =
 	"Usage: weftctl pool remove [OPTION]... POOL OST...\n"
-	"Takes OSTs out of a pool. Data stays where it is.\n" OST_USAGE WEFTCTL_SETTINGS_USAGE
-	"\nExample: weftctl pool remove flash OST3\n";
+	"Takes OSTs out of a pool. Data stays where it is.\n" WEFTCTL_OST_USAGE
+		WEFTCTL_SETTINGS_USAGE "\nExample: weftctl pool remove flash OST3\n";
 static const char destroy_usage[] =
 	"Usage: weftctl pool destroy [OPTION]... POOL\n"
 	"Forgets a pool. Data stays, and layouts that name it use all OSTs.\n" WEFTCTL_SETTINGS_USAGE
@@ -38,6 +33,7 @@ struct pools {
 	struct weftctl_settings settings;
 	const char *name; /* perhaps after the filesystem's and a dot */
 	char **osts;
+	bool *members; /* by index, of the pool that is being changed */
 };
 
 static struct pools *pools_of(struct weftctl_settings *settings)
@@ -45,20 +41,9 @@ static struct pools *pools_of(struct weftctl_settings *settings)
 	return container_of(settings, struct pools, settings);
 }
 
-/* What follows the filesystem's name and @separator, or NULL. */
-static const char *after_fs(const struct pools *pools, const char *text, const char *separator)
-{
-	const char *fs = pools->settings.admin.fs.name;
-
-	if (strncmp(text, fs, strlen(fs)) ||
-	    strncmp(text + strlen(fs), separator, strlen(separator)))
-		return NULL;
-	return text + strlen(fs) + strlen(separator);
-}
-
 static const char *bare_name(const struct pools *pools)
 {
-	return after_fs(pools, pools->name, ".") ?: pools->name;
+	return weftctl_after_fs(&pools->settings.admin, pools->name, ".") ?: pools->name;
 }
 
 static const struct weft_pool *find(const struct pools *pools)
@@ -76,72 +61,40 @@ static int fail_as_absent(const struct pools *pools)
 	return weft_fail(EXIT_FAILURE, "there is no pool '%s'; see weftctl pool list", pools->name);
 }
 
-/* Returns what follows it, or NULL. OST0010 alone could be ten or sixteen, and is refused. */
-static const char *scan_ost(const struct pools *pools, const char *text, __u64 *index)
+static int join(void *context, unsigned int index)
 {
-	const char *hex = after_fs(pools, text, "-OST");
+	struct pools *pools = context;
 
-	if (hex && strspn(hex, HEX_DIGITS) == 4) {
-		*index = strtoul(hex, NULL, 16);
-		return *index > WEFT_MAX_INDEX ? NULL :
-						 hex + (strncmp(hex + 4, "_UUID", 5) ? 4 : 9);
-	}
-	if (!strncasecmp(text, "OST", 3))
-		text += 3;
-	if (text[0] == '0' && strspn(text, HEX_DIGITS) > 1)
-		return NULL;
-	return weft_scan_number(text, WEFT_MAX_INDEX, index);
+	pools->members[index] = true;
+	return weftctl_check_ost(&pools->settings.admin, index);
 }
 
-static int mark(const struct pools *pools, bool *members, unsigned int index, bool joins)
+static int leave(void *context, unsigned int index)
 {
-	if (joins && !weftctl_find_target(&pools->settings.admin, WEFT_TARGET(WEFT_OST, index)))
-		return weft_fail(EXIT_FAILURE, "the filesystem has no OST%u; see weftctl status",
-				 index);
-	if (!joins && !members[index])
+	struct pools *pools = context;
+
+	if (!pools->members[index])
 		return weft_fail(EXIT_FAILURE, "OST%u is not in pool %s", index, pools->name);
-	members[index] = joins;
+	pools->members[index] = false;
 	return 0;
 }
 
-static int mark_word(const struct pools *pools, bool *members, const char *word, bool joins)
-{
-	const char *rest = word;
-	int status = 0;
-
-	do {
-		__u64 first = 0, last;
-
-		rest = scan_ost(pools, rest, &first);
-		last = first;
-		if (rest && *rest == '-')
-			rest = scan_ost(pools, rest + 1, &last);
-		if (!rest || (*rest && *rest != ',') || last < first)
-			return weft_fail(WEFT_EXIT_USAGE,
-					 "'%s': give OSTs as 3, OST3, %s-OST0003 or 0-3,8", word,
-					 pools->settings.admin.fs.name);
-		while (!status && first <= last)
-			status = mark(pools, members, first++, joins);
-	} while (!status && *rest++);
-	return status;
-}
-
-static int store(struct pools *pools, const struct weft_pool *head, const bool *members)
+static int store(struct pools *pools, const struct weft_pool *head)
 {
 	size_t count = 0;
 	struct weft_pool *pool;
 	__le16 *next;
 
-	for (unsigned int i = 0; i < NR_INDEXES; i++)
-		count += members[i];
+	for (unsigned int i = 0; i <= WEFT_MAX_INDEX; i++)
+		count += pools->members[i];
 	pool = weft_write(&pools->settings.records, WEFT_REC_POOL, sizeof(*pool), NULL,
 			  count * sizeof(*next));
 	if (!pool)
 		return weftctl_settings_are_full();
 	*pool = *head;
 	next = (__le16 *)(pool + 1);
-	for (unsigned int i = 0; i < NR_INDEXES; i++)
-		if (members[i])
+	for (unsigned int i = 0; i <= WEFT_MAX_INDEX; i++)
+		if (pools->members[i])
 			*next++ = cpu_to_le16(i);
 	return 0;
 }
@@ -150,20 +103,18 @@ static int change_members(struct pools *pools, bool joins)
 {
 	const struct weft_pool *pool = find(pools);
 	struct weft_pool head;
-	bool *members;
-	int status = 0;
+	int status;
 
 	if (!pool)
 		return fail_as_absent(pools);
 	head = *pool;
-	members = weft_alloc((UINT16_MAX + 1) * sizeof(*members));
+	pools->members = weft_alloc(WEFTCTL_NR_INDEXES * sizeof(*pools->members));
 	for (size_t i = 0; i < weft_pool_size(pool); i++)
-		members[weft_pool_ost(pool, i)] = true;
+		pools->members[weft_pool_ost(pool, i)] = true;
 	weftctl_drop_record(&pools->settings.records, pool);
-	for (char **word = pools->osts; !status && *word; word++)
-		status = mark_word(pools, members, *word, joins);
-	status = status ?: store(pools, &head, members);
-	free(members);
+	status = weftctl_each_ost(&pools->settings.admin, pools->osts, joins ? join : leave, pools);
+	status = status ?: store(pools, &head);
+	free(pools->members);
 	return status;
 }
 

@@ -2,25 +2,21 @@
 /* weftctl scrub: has the OSTs read their objects, and compare them with their checksums. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
-#include <unistd.h>
 
-#include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "utils/common/number.h"
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/findings.h"
+#include "utils/weftctl/pace.h"
 #include "utils/weftctl/rows.h"
 
 #define EXIT_DAMAGED 4
 #define EXIT_UNFINISHED 8
-#define LEAST_COST (64 << 10) /* of a request, since a seek takes time too */
 
 static const char usage[] =
 	"Usage: weftctl scrub [OPTION]...\n"
 	"Reads the OSTs' data, and names the files that do not match their checksums.\n"
-	"Exits with 0 if all is well, 4 for damage, and 8 if it could not read everything.\n\n"
-	"  --rate SIZE  bytes in a second, such as 1G, or 0 for no limit. Default: 100M\n"
+	"Exits with 0 if all is well, 4 for damage, and 8 if it could not read everything.\n\n" WEFTCTL_RATE_USAGE
 	"  --ost INDEX  only this OST\n"
 	"  --seal       give checksums to data that has none\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl scrub --ost 3 --rate 500M\n";
@@ -28,29 +24,17 @@ static const char usage[] =
 struct scrub {
 	struct weftctl_admin admin;
 	struct weftctl_findings findings;
-	__u64 rate, only;
+	struct weftctl_pace pace;
+	__u64 only;
 	bool seal;
 	uint64_t objects, good, unchecked, damaged;
-	double due_ms;
 };
-
-static void pace(struct scrub *scrub, uint64_t bytes)
-{
-	uint64_t now = weft_now_ms();
-
-	if (!scrub->rate)
-		return;
-	scrub->due_ms =
-		MAX(scrub->due_ms, now - 100.0) + 1000.0 * MAX(bytes, LEAST_COST) / scrub->rate;
-	if (scrub->due_ms > now)
-		usleep((scrub->due_ms - now) * 1000);
-}
 
 static int scrub_object(void *context, uint32_t ost, const struct weft_object_id *id)
 {
 	struct scrub *scrub = context;
-	uint64_t step =
-		scrub->rate && scrub->rate < 4 * WEFT_MAX_SCRUB ? WNET_MAX_BULK : WEFT_MAX_SCRUB;
+	uint64_t rate = scrub->pace.rate;
+	uint64_t step = rate && rate < 4 * WEFT_MAX_SCRUB ? WNET_MAX_BULK : WEFT_MAX_SCRUB;
 	uint64_t offset = 0, damaged = 0;
 	char name[WEFTCTL_OBJECT_TEXT];
 	int error = 0;
@@ -81,8 +65,10 @@ static int scrub_object(void *context, uint32_t ost, const struct weft_object_id
 		weftctl_progress("OST%u: %" PRIu64 " objects and %" PRIu64 " MiB so far",
 				 WEFT_TARGET_INDEX(ost), scrub->objects,
 				 (scrub->good + scrub->unchecked) >> 20);
-		pace(scrub, le64_to_cpu(found->good) + le64_to_cpu(found->unchecked) +
-				    le64_to_cpu(found->damaged));
+		weftctl_pace_book(&scrub->pace, le64_to_cpu(found->good) +
+							le64_to_cpu(found->unchecked) +
+							le64_to_cpu(found->damaged));
+		weftctl_sleep_until(scrub->pace.due_ms);
 	}
 	scrub->objects++;
 	scrub->damaged += damaged;
@@ -144,15 +130,12 @@ int weftctl_scrub(int argc, char **argv)
 		{ "seal", no_argument, NULL, 'S' },
 		{},
 	};
-	struct scrub scrub = { .rate = 100 << 20, .only = WEFT_ANY_INDEX };
+	struct scrub scrub = { .pace.rate = WEFTCTL_DEFAULT_RATE, .only = WEFT_ANY_INDEX };
 	int option, status;
 
 	while ((option = weftctl_admin_option(&scrub.admin, argc, argv, options, usage))) {
-		if (option == 'R' && (!weft_parse_size(optarg, INT64_MAX, &scrub.rate) ||
-				      (scrub.rate && scrub.rate < LEAST_COST)))
-			return weft_fail(WEFT_EXIT_USAGE,
-					 "--rate '%s': give 64K or more, such as 100M, or 0",
-					 optarg);
+		if (option == 'R' && weftctl_pace_parse(&scrub.pace, optarg))
+			return WEFT_EXIT_USAGE;
 		if (option == 'O' && !weft_parse_number(optarg, WEFT_MAX_INDEX, &scrub.only))
 			return weft_fail(WEFT_EXIT_USAGE, "--ost '%s': give an OST's index",
 					 optarg);

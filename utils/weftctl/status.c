@@ -67,10 +67,16 @@ static void set_count(json_t *object, const char *key, __le64 count)
 	weftctl_set_count(object, key, le64_to_cpu(count));
 }
 
+static bool is_draining(const struct weftctl_target *target)
+{
+	return target->entry.flags & WEFT_TARGET_DRAINING;
+}
+
 static json_t *table_row(const struct weftctl_target *target)
 {
-	const char *trouble = target->error ? weft_query_strerror(target->error) :
-					      weftctl_target_shortage(target);
+	const char *trouble = target->error	  ? weft_query_strerror(target->error) :
+			      is_draining(target) ? "draining" :
+						    weftctl_target_shortage(target);
 	char name[WEFT_TARGET_NAME_SIZE], addrs[WEFT_ADDRS_TEXT_SIZE];
 	const struct weft_space *space = &target->space;
 	json_t *row;
@@ -141,6 +147,8 @@ static json_t *json_target(const struct weftctl_target *target)
 			   WEFT_TARGET_INDEX(entry->target), "uuid", json_uuid(entry->uuid),
 			   "addresses", json_addrs(entry->addrs, entry->nr_addrs), "up",
 			   !target->error);
+	if (is_draining(target))
+		json_object_set_new(object, "draining", json_true());
 	if (target->error) {
 		json_object_set_new(object, "error",
 				    json_string(weft_query_strerror(target->error)));

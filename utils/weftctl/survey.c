@@ -66,6 +66,16 @@ static void sort_targets(struct weftctl_survey *survey)
 	survey->nr_targets = count;
 }
 
+static void drop_removed(struct weftctl_survey *survey)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < survey->nr_targets; i++)
+		if (!(survey->targets[i].entry.flags & WEFT_TARGET_REMOVED))
+			survey->targets[count++] = survey->targets[i];
+	survey->nr_targets = count;
+}
+
 static void answered(struct wnet_request *request)
 {
 	sem_post(container_of(request, struct probe, fetch.request)->answers);
@@ -166,6 +176,7 @@ int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 		survey->nr_targets = 0;
 	} else {
 		sort_targets(survey);
+		drop_removed(survey);
 		probe_all(node, timeout_ms, survey);
 	}
 	wnet_node_stop(node);

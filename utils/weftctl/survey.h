@@ -14,7 +14,7 @@ struct weftctl_target {
 
 struct weftctl_survey {
 	struct weft_map map;
-	struct weftctl_target *targets; /* by kind and index; to free */
+	struct weftctl_target *targets; /* by kind and index, without removed ones; to free */
 	size_t nr_targets;
 };
 

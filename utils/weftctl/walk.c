@@ -1,12 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "utils/weftctl/walk.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "servers/mdt/inode.h"
+
+struct file_walk {
+	int (*visit)(void *context, const struct weftctl_file *file);
+	void *context;
+};
 
 static int fail_as_garbled(void)
 {
@@ -22,12 +29,11 @@ static int ask_dump(struct weftctl_admin *admin, uint32_t target, struct weft_du
 							    weftctl_call(admin);
 }
 
-int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const char *first,
-			 uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
-			 void *context)
+static int walk_from(struct weftctl_admin *admin, uint32_t target, const char *first, size_t size,
+		     uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
+		     void *context)
 {
 	struct weft_dump place = { .flags = cpu_to_le32(flags) };
-	size_t size = strlen(first);
 	char key[WEFT_DUMP_KEY_MAX];
 	int status;
 
@@ -50,6 +56,63 @@ int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const cha
 			 (struct weft_dump){ place.snapshot, 0, cpu_to_le32(WEFT_DUMP_CLOSE) },
 			 NULL, 0);
 	return MIN(status, 0);
+}
+
+int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const char *first,
+			 uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
+			 void *context)
+{
+	return walk_from(admin, target, first, strlen(first), flags, visit, context);
+}
+
+static int take_file(const struct file_walk *walk, const struct mdt_key *key,
+		     const struct weft_pair *pair)
+{
+	struct weftctl_file file = { .ino = key->major, .is_copy = key->kind == MDT_KEY_MIGRATION };
+	const struct mdt_stored_inode *inode =
+		weft_find(pair->value, pair->value_size, MDT_STORED_INODE, sizeof(*inode));
+	const void *stored = inode;
+
+	if (file.is_copy)
+		stored = weft_find(pair->value, pair->value_size, MDT_STORED_MIGRATION,
+				   sizeof(struct mdt_stored_migration));
+	else if (inode && !S_ISREG(le32_to_cpu(inode->attr.mode)))
+		return 0;
+	if (!stored || weft_layout_fault(mdt_tail(stored).data, mdt_tail(stored).size))
+		return weft_fail(-EUCLEAN, "inode %" PRIu64 " cannot be read; run weftctl check",
+				 file.ino);
+	file.layout = weft_reader(mdt_tail(stored).data, mdt_tail(stored).size);
+	file.is_unlinked = inode && !inode->attr.nlink;
+	return walk->visit(walk->context, &file);
+}
+
+static int take_files(void *context, struct weft_reader entries)
+{
+	struct weft_pair pair;
+	struct mdt_key key;
+	int status = 0, more = 0;
+
+	while (!status && (more = weft_pair_next(&entries, &pair)) > 0) {
+		if (!mdt_key_decode(pair.key, pair.key_size, &key))
+			continue;
+		if (key.kind == MDT_KEY_INODE || key.kind == MDT_KEY_MIGRATION)
+			status = take_file(context, &key, &pair);
+		else
+			status = key.kind > MDT_KEY_MIGRATION;
+	}
+	return more < 0 ? fail_as_garbled() : status;
+}
+
+int weftctl_walk_files(struct weftctl_admin *admin, uint64_t first,
+		       int (*visit)(void *context, const struct weftctl_file *file), void *context)
+{
+	struct file_walk walk = { visit, context };
+	char key[1 + sizeof(first)] = { MDT_KEY_INODE };
+
+	first = htobe64(first);
+	memcpy(key + 1, &first, sizeof(first));
+	return walk_from(admin, WEFTCTL_MDT, key, sizeof(key), WEFT_DUMP_KEYS_ONLY, take_files,
+			 &walk);
 }
 
 int weftctl_walk_objects(struct weftctl_admin *admin, uint32_t ost,

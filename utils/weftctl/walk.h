@@ -12,6 +12,17 @@
 int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const char *first,
 			 uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
 			 void *context);
+
+struct weftctl_file {
+	uint64_t ino;
+	struct weft_reader layout; /* without a fault */
+	bool is_unlinked;
+	bool is_copy; /* the layout is the one that the file is being migrated to */
+};
+
+/* A snapshot of the regular files from inode @first on, and then of all copies under way. */
+int weftctl_walk_files(struct weftctl_admin *admin, uint64_t first,
+		       int (*visit)(void *context, const struct weftctl_file *file), void *context);
 /* The visitor may make requests of its own. */
 int weftctl_walk_objects(struct weftctl_admin *admin, uint32_t ost,
 			 int (*visit)(void *context, uint32_t ost, const struct weft_object_id *id),

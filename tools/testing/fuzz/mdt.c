@@ -167,9 +167,9 @@ static void start(size_t cache_bytes)
 
 	view->hash_key[0] = 1;
 	for (; view->nr_osts < ARRAY_SIZE(calling); view->nr_osts++)
-		view->osts[view->nr_osts] =
-			(struct weft_ost_view){ view->nr_osts, false, DISK_BYTES,
-						DISK_BYTES >> view->nr_osts, 1 };
+		view->osts[view->nr_osts] = (struct weft_ost_view){
+			view->nr_osts, false, DISK_BYTES, DISK_BYTES >> view->nr_osts, 1, false
+		};
 	memset(calling, 0, sizeof(calling));
 	if (mdt_open(&config, view, &mdt))
 		mdt = NULL;

@@ -6,7 +6,6 @@
 import ctypes
 import errno
 import fcntl
-import json
 import mmap
 import os
 import signal
@@ -14,13 +13,7 @@ import subprocess
 import time
 
 from cluster import MIB, TwoMountTest, drop_caches, noise, remount, rig, run, wait_until
-from cluster import on_server, write_synced
-
-
-def weftctl(*arguments, status=0):
-    result = subprocess.run(["weftctl", *map(str, arguments), "--json"], stdout=subprocess.PIPE)
-    assert result.returncode == status, result
-    return json.loads(result.stdout)
+from cluster import on_server, weftctl, write_synced
 
 
 def kinds(report):

@@ -23,6 +23,12 @@ def rig(*arguments):
     return run("rig", *arguments)
 
 
+def weftctl(*arguments, status=0):
+    result = subprocess.run(["weftctl", *map(str, arguments), "--json"], stdout=subprocess.PIPE)
+    assert result.returncode == status, result
+    return json.loads(result.stdout)
+
+
 def remount():
     rig("umount")
     rig("mount")

@@ -77,7 +77,9 @@ static void open_mdt(void)
 	assert_non_null(view);
 	view->hash_key[0] = 1;
 	view->nr_osts = 1;
-	view->osts[0] = (struct weft_ost_view){ 0, false, DISK_BYTES, DISK_BYTES, UINT64_MAX };
+	view->osts[0] = (struct weft_ost_view){ .bytes = DISK_BYTES,
+						.bytes_available = DISK_BYTES,
+						.inodes_free = UINT64_MAX };
 	assert_int_equal(mdt_open(&config, view, &world.mdt), 0);
 	free(view);
 }

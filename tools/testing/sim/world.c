@@ -115,7 +115,9 @@ static void start_mdt(void)
 
 	view->hash_key[0] = 1;
 	view->nr_osts = 1;
-	view->osts[0] = (struct weft_ost_view){ 0, false, DISK_BYTES, DISK_BYTES, UINT64_MAX };
+	view->osts[0] = (struct weft_ost_view){ .bytes = DISK_BYTES,
+						.bytes_available = DISK_BYTES,
+						.inodes_free = UINT64_MAX };
 	check(!mdt_open(&config, view, &world.mdt));
 	free(view);
 }

@@ -154,6 +154,40 @@ static void the_map_outlives_a_restart(void **state)
 	assert_status(weft_mgt_ops.open(&mgt.config, &mgt.state), -EXDEV);
 }
 
+static int set_flags(uint32_t target, uint32_t flags, uint64_t version)
+{
+	struct exchange *exchange = exchange_new(&here, WEFT_OP_SET_TARGET, 0);
+	struct weft_target_info *info =
+		exchange_add(exchange, WEFT_REC_TARGET, sizeof(*info), NULL, 0);
+
+	info->target = cpu_to_le32(target);
+	info->flags = cpu_to_le32(flags);
+	info->version = cpu_to_le64(version);
+	exchange_wait(exchange_send(&mgt, exchange));
+	return exchange_end(exchange);
+}
+
+static void an_ost_is_removed_only_if_it_stayed_closed(void **state)
+{
+	(void)state;
+	enrol(1, OST(0), "::");
+	enrol(2, OST(1), "::");
+	assert_status(set_flags(OST(0), WEFT_TARGET_REMOVED, 2), -ESTALE);
+	assert_status(set_flags(OST(0), WEFT_TARGET_DRAINING, 0), 0);
+	assert_status(set_flags(OST(1), WEFT_TARGET_DRAINING, 0), -ENOSPC);
+	assert_status(set_flags(OST(2), WEFT_TARGET_DRAINING, 0), -ENODEV);
+	assert_status(set_flags(OST(0), WEFT_TARGET_DRAINING | WEFT_TARGET_REMOVED, 4),
+		      -EOPNOTSUPP);
+	assert_status(set_flags(OST(0), 0, 0), 0);
+	assert_status(set_flags(OST(0), WEFT_TARGET_DRAINING, 0), 0);
+	assert_status(set_flags(OST(0), WEFT_TARGET_REMOVED, 4), -ESTALE);
+	for (int resent = 0; resent < 2; resent++)
+		assert_status(set_flags(OST(0), WEFT_TARGET_REMOVED, 6), 0);
+	assert_status(set_flags(OST(0), 0, 7), -ENODEV);
+	assert_status(enrol(1, OST(0), "::"), -WEFT_EREMOVED);
+	assert_status(enrol(3, OST(0), "::"), -EEXIST);
+}
+
 static void a_wait_ends_with_a_change(void **state)
 {
 	struct exchange *wait;
@@ -318,6 +352,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(indices_are_given_once),
 		TEST(the_map_outlives_a_restart),
+		TEST(an_ost_is_removed_only_if_it_stayed_closed),
 		TEST(a_wait_ends_with_a_change),
 		TEST(a_large_map_comes_in_parts),
 		TEST(a_target_beside_the_mgs_is_where_the_mgs_was_found),
