@@ -118,7 +118,7 @@ class Guest(Node):
             "maxcpus=1 noreplace-smp "
             "slab_nomerge no_timer_check tsc=reliable cryptomgr.notests audit=0 "
             "rcupdate.rcu_cpu_stall_timeout=120 i8042.nokbd i8042.noaux "
-            f"WEFT_NODE={name} number={NUMBERS[name]} {options.append}")
+            f"WEFT_NODE={name} number={NUMBERS[name]} cpus={options.cpus} {options.append}")
         if options.kernel == "debug":
             # ACPI's table of interrupts is a program, which takes this kernel minutes.
             arguments += " acpi=noirq" + " kmemleak=on" * (not options.no_kmemleak)
