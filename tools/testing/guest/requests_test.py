@@ -6,7 +6,7 @@ import os
 import time
 from contextlib import contextmanager
 
-from cluster import TwoMountTest, noise, remount, rig, run
+from cluster import MIB, TwoMountTest, noise, remount, rig, run
 
 DIRS, FILES, SMALL = 4, 400, 3901
 
@@ -173,3 +173,23 @@ class Requests(TwoMountTest):
                 for lock in (fcntl.lockf, fcntl.flock) * 10:
                     lock(file, fcntl.LOCK_UN)
                     lock(file, fcntl.LOCK_EX)
+
+
+class Sharing(TwoMountTest):
+    def test_a_slow_writer_begins_once_with_each_ost(self):
+        """Each beginning and end costs the OST a sync. Only a stall may bring new ones."""
+        remount()
+        run("weft", "setstripe", "-c", 4, "-S", "64k", self.a / "f")
+        data, spans = noise(1, MIB), []
+        with open(self.a / "f", "r+b", 0) as even, open(self.b / "f", "r+b", 0) as odd:
+            for at in range(0, MIB, 16384):
+                start = time.monotonic()
+                os.pwrite(even.fileno(), data[at:at + 8192], at)
+                spans.append((start, time.monotonic()))
+                os.pwrite(odd.fileno(), data[at + 8192:at + 16384], at + 8192)
+                time.sleep(0.06)
+        stalls = sum(end - start > 0.22 for (start, _), (_, end) in zip(spans, spans[1:]))
+        begun = int(rig("requests", "/mnt/a", "begin_early"))
+        print(f"# {begun} beginnings, {stalls} stalls")
+        self.assertIn(begun, range(1, 4 * (1 + stalls) + 1))
+        self.assert_holds(self.b / "f", data)
