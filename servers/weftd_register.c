@@ -114,7 +114,7 @@ static const char *explain(int error)
 	}
 }
 
-static int call_mgs(struct weftd *weftd, const struct weftd_target *target,
+static int call_mgs(struct weftd *weftd, struct weftd_target *target,
 		    const struct wnet_peer_config *config, struct registration *call)
 {
 	char text[WEFT_ADDRS_TEXT_SIZE];
