@@ -12,7 +12,7 @@ BuildRequires:  pkgconfig(jansson) pkgconfig(jemalloc) pkgconfig(libibverbs) pkg
 BuildRequires:  pkgconfig(libkmod) pkgconfig(libmicrohttpd) pkgconfig(libnl-genl-3.0)
 BuildRequires:  pkgconfig(librdmacm) pkgconfig(libsodium) pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(liburing) pkgconfig(mount) pkgconfig(nettle) pkgconfig(rocksdb)
-BuildRequires:  pkgconfig(smartcols) pkgconfig(uuid)
+BuildRequires:  pkgconfig(smartcols) pkgconfig(uuid) pkgconfig(libcurl)
 
 %global settings PREFIX=%{_prefix} SBINDIR=%{_sbindir} MOUNTDIR=%{_sbindir} WERROR=
 
@@ -38,6 +38,7 @@ The mount helper, and weft, which sets and shows how files are striped.
 
 %package server
 Summary:        Servers of the Weft parallel filesystem
+Suggests:       etcd
 
 %description server
 weftd, which serves targets, and weftctl, which formats and administers them.

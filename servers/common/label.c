@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "servers/common/base.h"
@@ -12,9 +13,11 @@
 
 #define MAGIC "WEFTLABL"
 #define VERSION 1
-#define KNOWN_FEATURES 0ULL
+#define FEATURE_ETCD 0x1ULL /* the MGT's map is in etcd */
+#define KNOWN_FEATURES FEATURE_ETCD
 #define KNOWN_KINDS (1U << WEFT_MGT | 1U << WEFT_MDT | 1U << WEFT_OST)
 #define REC_LABEL WEFT_REC_FIRST_STORED
+#define REC_FIRST_ETCD (WEFT_REC_FIRST_STORED + 1)
 #define LABEL_MAX 8192
 
 /* The file is this, records, and the SHA-256 of both. Every version starts with the first two. */
@@ -45,6 +48,24 @@ struct image {
 	size_t size; /* of the records, which the digest follows */
 	struct stored_label *label;
 };
+
+#define ETCD_TEXT(name)                                             \
+	{                                                           \
+		offsetof(struct weft_etcd_place, name),             \
+			sizeof(((struct weft_etcd_place *)0)->name) \
+	}
+
+/* Each is the tail of a record, and their types follow each other in this order. */
+static const struct {
+	size_t offset, room;
+} etcd_texts[] = {
+	ETCD_TEXT(urls), ETCD_TEXT(prefix), ETCD_TEXT(ca), ETCD_TEXT(cert), ETCD_TEXT(key),
+};
+
+static bool has_etcd(const struct image *image)
+{
+	return le64_to_cpu(image->header.required_features) & FEATURE_ETCD;
+}
 
 const char *weft_fs_name_fault(const char *name)
 {
@@ -129,22 +150,36 @@ static int read_image(const char *directory, struct image *image)
 	return error;
 }
 
+/* For etcd's passwords. Root may be writing for a weftd that runs as the directory's owner. */
+static int make_private(const char *directory, int fd)
+{
+	struct stat owner;
+
+	if (fchmod(fd, 0600) || stat(directory, &owner))
+		return -1;
+	return geteuid() || !owner.st_uid ? 0 : fchown(fd, owner.st_uid, -1);
+}
+
 static int write_image(const char *directory, struct image *image)
 {
 	size_t size = sizeof(image->header) + image->size + SHA256_DIGEST_SIZE;
 	char *draft = weft_path(directory, WEFT_LABEL_FILE ".new");
 	char *path = weft_path(directory, WEFT_LABEL_FILE);
-	FILE *file = fopen(draft, "we");
+	int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+		      has_etcd(image) ? 0600 : 0666);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
 	int error;
 
 	digest_of(image, image->records + image->size);
-	if (!file || fwrite(image, size, 1, file) != 1 || fflush(file) || fsync(fileno(file)) ||
-	    rename(draft, path))
+	if (!file || (has_etcd(image) && make_private(directory, fd)) ||
+	    fwrite(image, size, 1, file) != 1 || fflush(file) || fsync(fd) || rename(draft, path))
 		error = -errno;
 	else
 		error = weft_sync_directory(directory);
 	if (file)
 		fclose(file);
+	else if (fd >= 0)
+		close(fd);
 	if (error) {
 		weft_log("cannot write %s: %s", path, strerror(-error));
 		unlink(draft);
@@ -152,6 +187,36 @@ static int write_image(const char *directory, struct image *image)
 	free(draft);
 	free(path);
 	return error;
+}
+
+static bool read_etcd(const struct image *image, struct weft_etcd_place *place)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(etcd_texts); i++) {
+		const void *found = weft_find(image->records, image->size, REC_FIRST_ETCD + i, 0);
+		const struct weft_record *record = found ? weft_record_of(found) : NULL;
+
+		if (!record || weft_record_tail_size(record) >= etcd_texts[i].room)
+			return false;
+		memcpy((char *)place + etcd_texts[i].offset, weft_record_tail(record),
+		       weft_record_tail_size(record));
+	}
+	return *place->urls;
+}
+
+/* Returns false if there is no room. */
+static bool write_etcd(struct image *image, const struct weft_etcd_place *place)
+{
+	struct weft_writer writer = { image->records, image->size, LABEL_MAX - SHA256_DIGEST_SIZE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(etcd_texts); i++) {
+		const char *text = (const char *)place + etcd_texts[i].offset;
+
+		if (!weft_write(&writer, REC_FIRST_ETCD + i, 0, text, strlen(text)))
+			return false;
+	}
+	image->size = writer.used;
+	image->header.required_features |= cpu_to_le64(FEATURE_ETCD);
+	return true;
 }
 
 int weft_label_read(const char *directory, struct weft_label *label)
@@ -175,6 +240,8 @@ int weft_label_read(const char *directory, struct weft_label *label)
 	memcpy(label->mgs, weft_record_tail(record), weft_record_tail_size(record));
 	if (weft_fs_name_fault(label->fs) || !label->kinds || label->kinds & ~KNOWN_KINDS)
 		return fail_as_damaged(directory);
+	if (has_etcd(&image) && !read_etcd(&image, &label->etcd))
+		return fail_as_damaged(directory);
 	return 0;
 }
 
@@ -197,6 +264,9 @@ int weft_label_create(const char *directory, const struct weft_label *label)
 	memcpy(image.label->fs, label->fs, strlen(label->fs));
 	memcpy(image.label->uuid, label->uuid, WEFT_UUID_SIZE);
 	image.label->kinds = cpu_to_le32(label->kinds);
+	static_assert(sizeof(*label) + 256 < LABEL_MAX, "a new label has room for all");
+	if (weft_label_has_etcd(label))
+		write_etcd(&image, &label->etcd);
 	return write_identity(directory, &image, label);
 }
 
@@ -205,6 +275,30 @@ int weft_label_update(const char *directory, const struct weft_label *label)
 	struct image image = {};
 
 	return read_image(directory, &image) ?: write_identity(directory, &image, label);
+}
+
+int weft_label_set_etcd(const char *directory, const struct weft_etcd_place *place)
+{
+	struct image old = {}, image = {};
+	int error = read_image(directory, &old);
+	struct weft_reader reader = weft_reader(old.records, old.size);
+	const struct weft_record *record;
+
+	if (error)
+		return error;
+	image.header = old.header;
+	while ((record = weft_read(&reader))) {
+		unsigned int type = le16_to_cpu(record->type);
+
+		if (type >= REC_FIRST_ETCD && type < REC_FIRST_ETCD + ARRAY_SIZE(etcd_texts))
+			continue;
+		memcpy(image.records + image.size, record, weft_record_size(record));
+		image.size += weft_record_size(record);
+	}
+	if (!write_etcd(&image, place))
+		return weft_fail(-E2BIG, "%s/%s has no room for etcd's options", directory,
+				 WEFT_LABEL_FILE);
+	return write_image(directory, &image);
 }
 
 int weft_label_lock(const char *directory)

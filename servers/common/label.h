@@ -8,6 +8,13 @@
 #define WEFT_LABEL_FILE "weft.label"
 #define WEFT_MGS_TEXT_MAX 1023
 
+/* Where an MGT's map is, if not in its directory. Texts that were not given are empty. */
+struct weft_etcd_place {
+	char urls[2048]; /* with commas between. They may have passwords, so never log them */
+	char prefix[256]; /* of the keys */
+	char ca[1024], cert[1024], key[1024]; /* absolute paths, for TLS */
+};
+
 /* One directory holds an OST, or an MGT, an MDT or both. */
 struct weft_label {
 	char fs[WNET_REALM_MAX + 1];
@@ -16,6 +23,7 @@ struct weft_label {
 	unsigned int kinds; /* a bit for each enum weft_target_kind */
 	unsigned int index; /* of its MDT or OST; WEFT_ANY_INDEX until the MGS gives one */
 	char mgs[WEFT_MGS_TEXT_MAX + 1]; /* as typed; empty beside an MGT */
+	struct weft_etcd_place etcd;
 };
 
 static inline bool weft_label_has(const struct weft_label *label, enum weft_target_kind kind)
@@ -23,11 +31,18 @@ static inline bool weft_label_has(const struct weft_label *label, enum weft_targ
 	return label->kinds & 1U << kind;
 }
 
+static inline bool weft_label_has_etcd(const struct weft_label *label)
+{
+	return *label->etcd.urls;
+}
+
 /* These log the cause of an error. */
 int weft_label_read(const char *directory, struct weft_label *label);
 /* Atomic and durable. An update stores fs_uuid and index, and keeps all else that is there. */
 int weft_label_create(const char *directory, const struct weft_label *label);
 int weft_label_update(const char *directory, const struct weft_label *label);
+/* Likewise stores the place in etcd. No weftd serves the directory's own map after that. */
+int weft_label_set_etcd(const char *directory, const struct weft_etcd_place *place);
 /* Keeps other processes out until the returned descriptor is closed. */
 int weft_label_lock(const char *directory);
 
