@@ -38,6 +38,7 @@ int weftd_mgs_addrs(const struct weftd *weftd, const struct weftd_target *target
 		    struct wnet_addr addrs[WNET_MAX_ADDRS])
 {
 	static const __u8 loopback[WEFT_IP_SIZE] = { [10] = 0xff, 0xff, 127, 0, 0, 1 };
+	int others = 0;
 
 	if (!weftd->mgt)
 		return weft_addrs_resolve("the MGS's address",
@@ -47,7 +48,10 @@ int weftd_mgs_addrs(const struct weftd *weftd, const struct weftd_target *target
 	addrs[0] = weftd->listen[0];
 	if (weft_ip_is_any(addrs[0].ip))
 		memcpy(addrs[0].ip, loopback, sizeof(loopback));
-	return 1;
+	/* For when this MGS alone has lost etcd. */
+	if (weftd->mgs && weft_label_has_etcd(&weftd->mgt->directory->label))
+		others = weft_addrs_resolve("--mgs", weftd->mgs, addrs + 1, WNET_MAX_ADDRS - 1);
+	return others < 0 ? others : 1 + others;
 }
 
 static void answered(struct wnet_request *request)
@@ -89,7 +93,7 @@ static bool may_pass(int error)
 	return error == -ECONNREFUSED || error == -ECONNRESET || error == -ECONNABORTED ||
 	       error == -EPIPE || error == -ENOTCONN || error == -ETIMEDOUT ||
 	       error == -EHOSTUNREACH || error == -EHOSTDOWN || error == -ENETUNREACH ||
-	       error == -ENETDOWN || error == -EADDRNOTAVAIL;
+	       error == -ENETDOWN || error == -EADDRNOTAVAIL || error == -WNET_EHUNGUP;
 }
 
 static const char *explain(int error)
@@ -107,6 +111,8 @@ static const char *explain(int error)
 		return "it listens only on loopback addresses, which other hosts cannot reach";
 	case -EPERM:
 		return "its key is restricted, and a server needs a full one";
+	case -EUCLEAN:
+		return "its map cannot be served";
 	case -ENOSPC:
 		return "no index is free";
 	default:
@@ -131,7 +137,7 @@ static int call_mgs(struct weftd *weftd, struct weftd_target *target,
 		if (!may_pass(error))
 			break;
 		if (error != told) {
-			weft_log("waiting for the MGS at %s: %s", text, wnet_strerror(error));
+			weft_log("waiting for the MGS at %s: %s", text, weft_query_strerror(error));
 			/* This host's boot, and logins, must not wait for another host. */
 			sd_notifyf(0, "READY=1\nSTATUS=waiting for the MGS at %s", text);
 		}
@@ -141,8 +147,8 @@ static int call_mgs(struct weftd *weftd, struct weftd_target *target,
 	}
 	target->removed = error == -ENODEV;
 	if (target->removed)
-		weft_log("not serving %s: %s was removed from filesystem %s", target->directory->path,
-			 target->name, target->directory->label.fs);
+		weft_log("not serving %s: %s was removed from filesystem %s",
+			 target->directory->path, target->name, target->directory->label.fs);
 	else if (error && error != -EINTR)
 		weft_log("cannot register %s, %s of filesystem %s, with the MGS at %s: %s",
 			 target->directory->path, target->name, target->directory->label.fs, text,

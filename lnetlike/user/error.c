@@ -20,6 +20,8 @@ const char *wnet_strerror(int error)
 		return "connection refused: no weftd listens at that address";
 	case ETIMEDOUT:
 		return "no answer in time";
+	case WNET_EHUNGUP:
+		return "the server hung up without an answer";
 	case ENOTUNIQ:
 		return "the addresses belong to different servers";
 	case ENODEV:

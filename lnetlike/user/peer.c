@@ -37,7 +37,8 @@ struct wnet_peer {
 	uint64_t last_id;
 	bool wanted; /* it has had a request */
 	bool closing, closed;
-	unsigned int failed_addrs; /* a bit for each that has failed since a rail was last up */
+	unsigned int
+		failed_addrs; /* a bit for each that has failed since the server was last heard */
 	int error; /* the most telling of those failures */
 	unsigned int nr_rails, nr_up;
 	struct wnet_rail *home; /* carries all but bulk, so that it stays in order */
@@ -178,7 +179,9 @@ static void peer_greet(struct wnet_conn *conn)
 	if (!peer->nr_up++) {
 		peer->link_id = link;
 		peer->home = rail;
-		peer->failed_addrs = 0;
+		/* An alternative may let a peer in, only to hang up. */
+		if (!peer->config.alternatives)
+			peer->failed_addrs = 0;
 		if (peer->config.connected) {
 			wnet_node_unlock(peer->node);
 			peer->config.connected(peer->config.context);
@@ -233,6 +236,7 @@ static void end_reply(struct wnet_conn *conn)
 	TAILQ_REMOVE(&conn->rail->sent, request, link);
 	wnet_credits_give(&conn->credits, class_of(request), request->bulk_size);
 	wnet_credits_resize(&conn->credits, le32_to_cpu(frame->window));
+	conn->rail->peer->failed_addrs = 0;
 	request->conn = NULL;
 	request->status = -(int)le32_to_cpu(frame->status);
 	request->reply_size = le32_to_cpu(frame->body_size);
@@ -308,7 +312,7 @@ static void take_back(struct wnet_rail *rail)
 static void report_failure(struct wnet_peer *peer, unsigned int addr, int error)
 {
 	bool is_refusal = peer->error == -EKEYREJECTED || peer->error == -ENOENT ||
-			  peer->error == -EPROTONOSUPPORT;
+			  peer->error == -EPROTONOSUPPORT || peer->error == -WNET_EHUNGUP;
 	bool all_failed;
 
 	if (!peer->failed_addrs || !is_refusal)
@@ -351,6 +355,8 @@ static void peer_closed(struct wnet_conn *conn)
 {
 	struct wnet_rail *rail = conn->rail;
 	struct wnet_peer *peer = rail->peer;
+	bool hung_up = rail->up && peer->config.alternatives &&
+		       (conn->error == -ECONNRESET || conn->error == -EPIPE);
 
 	if (conn->rx.arrival)
 		wnet_arrival_free(conn->rx.arrival);
@@ -369,7 +375,7 @@ static void peer_closed(struct wnet_conn *conn)
 		take_back(rail);
 		dispatch(peer);
 	}
-	rail_failed(rail, conn->error);
+	rail_failed(rail, hung_up ? -WNET_EHUNGUP : conn->error);
 }
 
 static const struct wnet_role peer_role = {

@@ -15,6 +15,7 @@
 
 #define WNET_EMEMLOCK EMLINK /* RDMA needs to lock more memory than the process may */
 #define WNET_EUNFIT EMEDIUMTYPE /* the RDMA device lacks something that Weft needs */
+#define WNET_EHUNGUP ENOLINK /* one of several alternatives closed after the handshake */
 
 struct wnet_conn;
 struct wnet_load;
@@ -117,7 +118,10 @@ void wnet_reply_file(struct wnet_incoming *incoming, int status, int fd, uint64_
 /* What this thread sends between these two leaves together, in few packets. They nest. */
 void wnet_batch_begin(void);
 void wnet_batch_end(void);
-/* For a malformed request: frees it and closes its connection. */
+/*
+ * Frees a request and closes its connection: because it is malformed, or without @why, and so
+ * without a message, to make a peer with alternatives send it to the next.
+ */
 void wnet_reject(struct wnet_incoming *incoming, const char *why);
 
 void wnet_client_get(struct wnet_client *client);

@@ -88,5 +88,7 @@ const char *weft_query_strerror(int error)
 		return "the weftd there does not serve that target";
 	if (error == -EDESTADDRREQ)
 		return "it listens only on loopback addresses of another host";
+	if (error == -WNET_EHUNGUP)
+		return "it hangs up without an answer, as an MGS does while it has lost etcd";
 	return wnet_strerror(error);
 }

@@ -155,19 +155,34 @@ const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *adm
 		       sizeof(*admin->survey.targets), compare_target);
 }
 
+/* Any MGS can stand in for the one that gave the map. */
+static unsigned int list_addrs(const struct weftctl_admin *admin,
+			       const struct weft_map_entry *entry,
+			       struct wnet_addr addrs[WNET_MAX_ADDRS])
+{
+	unsigned int count = entry->nr_addrs;
+
+	memcpy(addrs, entry->addrs, sizeof(entry->addrs));
+	for (unsigned int i = 0; i < admin->fs.nr_mgs && count < WNET_MAX_ADDRS; i++)
+		if (entry->target == WEFTCTL_MGT)
+			addrs[count++] = admin->fs.mgs[i];
+	return count;
+}
+
 int weftctl_try(struct weftctl_admin *admin)
 {
 	const struct weftctl_target *target = weftctl_find_target(admin, admin->request.service);
 	struct wnet_peer_config config = { .alternatives = true };
 	uint64_t deadline = weft_now_ms() + admin->timeout_ms;
+	struct wnet_addr addrs[WNET_MAX_ADDRS];
 	struct wnet_peer **peer;
 	int error;
 
 	if (!target || target->error)
 		return target ? target->error : -WEFT_ENOTARGET;
 	peer = &admin->peers[target - admin->survey.targets];
-	config.addrs = target->entry.addrs;
-	config.nr_addrs = target->entry.nr_addrs;
+	config.addrs = addrs;
+	config.nr_addrs = list_addrs(admin, &target->entry, addrs);
 	error = *peer ? 0 : wnet_peer_create(admin->node, &config, peer);
 	admin->request.body_size = admin->body.used;
 	/* An OST that is recovering says so too. */

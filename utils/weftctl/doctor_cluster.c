@@ -26,6 +26,8 @@ static const char *fix_for(int error)
 		return "start weftd there, or see its log for why it ended";
 	case -WEFT_ENOTARGET:
 		return "give weftd that target's directory, or wait until it has recovered";
+	case -WNET_EHUNGUP:
+		return "see the log of that weftd, and whether etcd has a quorum";
 	case -EDESTADDRREQ:
 		return "start its weftd with --listen or --advertise on an address that others reach";
 	case -EPROTONOSUPPORT:

@@ -204,7 +204,7 @@ int weftctl_status(int argc, char **argv)
 	error = weftctl_survey(&fs, arguments.timeout * 1000, &survey);
 	if (error)
 		fault = error == -WEFT_ENOTARGET ? "the weftd there has no MGT" :
-						   wnet_strerror(error);
+						   weft_query_strerror(error);
 	else
 		fault = survey_fault(&survey);
 

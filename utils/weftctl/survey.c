@@ -12,6 +12,20 @@ struct probe {
 	sem_t *answers;
 };
 
+/* An MGS hangs up while it has lost etcd, which may soon be back. */
+static int call_mgs(struct wnet_peer *mgs, struct wnet_request *request, unsigned int timeout_ms)
+{
+	uint64_t end_ms = weft_now_ms() + timeout_ms, now_ms;
+	int error = wnet_call(mgs, request, timeout_ms);
+
+	while (error == -WNET_EHUNGUP && (now_ms = weft_now_ms()) < end_ms) {
+		error = wnet_call(mgs, request, end_ms - now_ms);
+		if (error == -ETIMEDOUT)
+			return -WNET_EHUNGUP;
+	}
+	return error;
+}
+
 static int fetch_map(struct wnet_peer *mgs, unsigned int timeout_ms, struct weftctl_survey *survey)
 {
 	struct weft_map_fetch *fetch = weft_alloc(sizeof(*fetch));
@@ -22,7 +36,7 @@ static int fetch_map(struct wnet_peer *mgs, unsigned int timeout_ms, struct weft
 
 	do {
 		weft_map_fetch_prepare(fetch, le64_to_cpu(survey->map.version), 0);
-		error = wnet_call(mgs, &fetch->request, timeout_ms) ?:
+		error = call_mgs(mgs, &fetch->request, timeout_ms) ?:
 				weft_map_fetch_result(fetch, &map);
 		if (error)
 			break;
