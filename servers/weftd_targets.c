@@ -94,12 +94,19 @@ int weftd_find_targets(struct weftd *weftd, char **paths, unsigned int count)
 	return 0;
 }
 
+/* Indices of the MGT only tell its MGSs apart, in one MGS's list of them. */
+static bool serves(const struct weftd_target *target, uint32_t service)
+{
+	return target->config.target ==
+	       (WEFT_TARGET_KIND(service) == WEFT_MGT ? WEFT_TARGET(WEFT_MGT, 0) : service);
+}
+
 void weftd_deliver(struct weftd *weftd, struct wnet_incoming *incoming)
 {
 	struct weftd_target *target;
 
 	for (target = weftd->targets; target < weftd->targets + weftd->nr_targets; target++) {
-		if (target->state && target->config.target == incoming->service) {
+		if (target->state && serves(target, incoming->service)) {
 			incoming->tally = &target->latencies;
 			target->ops->request(target->state, incoming);
 			return;

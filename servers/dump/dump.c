@@ -4,8 +4,6 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 
-#define LAPSE_MS 120000
-
 static void release(struct weft_dumps *dumps, struct weft_snapshot *slot)
 {
 	if (slot->snapshot)
@@ -16,7 +14,7 @@ static void release(struct weft_dumps *dumps, struct weft_snapshot *slot)
 void weft_dumps_expire(struct weft_dumps *dumps, uint64_t now_ms)
 {
 	for (int i = 0; i < WEFT_MAX_SNAPSHOTS; i++)
-		if (now_ms - dumps->snapshots[i].used_ms > LAPSE_MS)
+		if (now_ms - dumps->snapshots[i].used_ms > WEFT_SNAPSHOT_LAPSE_MS)
 			release(dumps, &dumps->snapshots[i]);
 }
 
@@ -36,22 +34,29 @@ static struct weft_snapshot *find(struct weft_dumps *dumps, uint64_t id)
 	return NULL;
 }
 
-static bool add_entry(struct weft_writer *bulk, rocksdb_iterator_t *cursor, unsigned int family,
-		      bool with_value)
+bool weft_pair_add(struct weft_writer *writer, const struct weft_pair *pair)
 {
-	size_t key_size, value_size = 0;
-	const char *key = rocksdb_iter_key(cursor, &key_size);
-	const char *value = with_value ? rocksdb_iter_value(cursor, &value_size) : "";
-	struct weft_entry *entry = weft_write(bulk, WEFT_REC_ENTRY, sizeof(*entry), NULL,
-					      WEFT_ALIGN(key_size) + value_size);
+	size_t key_room = WEFT_ALIGN(pair->key_size);
+	struct weft_entry *entry = weft_write(writer, WEFT_REC_ENTRY, sizeof(*entry), NULL,
+					      key_room + pair->value_size);
 
 	if (!entry)
 		return false;
-	*entry = (struct weft_entry){ cpu_to_le32(family), cpu_to_le32(key_size) };
-	memset(entry + 1, 0, WEFT_ALIGN(key_size));
-	memcpy(entry + 1, key, key_size);
-	memcpy((char *)(entry + 1) + WEFT_ALIGN(key_size), value, value_size);
+	*entry = (struct weft_entry){ cpu_to_le32(pair->family), cpu_to_le32(pair->key_size) };
+	memset(entry + 1, 0, key_room);
+	memcpy(entry + 1, pair->key, pair->key_size);
+	memcpy((char *)(entry + 1) + key_room, pair->value, pair->value_size);
 	return true;
+}
+
+static bool add_entry(struct weft_writer *bulk, rocksdb_iterator_t *cursor, unsigned int family,
+		      bool with_value)
+{
+	struct weft_pair pair = { .family = family };
+
+	pair.key = rocksdb_iter_key(cursor, &pair.key_size);
+	pair.value = with_value ? rocksdb_iter_value(cursor, &pair.value_size) : "";
+	return weft_pair_add(bulk, &pair);
 }
 
 /* A reply stays within one family. */

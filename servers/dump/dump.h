@@ -7,6 +7,7 @@
 #include <weft/wire_admin.h>
 
 #define WEFT_MAX_SNAPSHOTS 8
+#define WEFT_SNAPSHOT_LAPSE_MS 120000
 
 struct weft_snapshot {
 	const rocksdb_snapshot_t *snapshot; /* NULL: this one is unused */
@@ -33,6 +34,8 @@ int weft_dumps_serve(struct weft_dumps *dumps, const void *body, size_t size, ui
 /* Lets go of those that have long been unused at this time. */
 void weft_dumps_expire(struct weft_dumps *dumps, uint64_t now_ms);
 
+/* Returns false if there is no room. */
+bool weft_pair_add(struct weft_writer *writer, const struct weft_pair *pair);
 /* Returns 1, 0 after the last, or -EPROTO. */
 int weft_pair_next(struct weft_reader *reader, struct weft_pair *pair);
 

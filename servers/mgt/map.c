@@ -2,90 +2,44 @@
 #include <stdlib.h>
 
 #include "servers/common/base.h"
-#include "servers/common/log.h"
-#include "servers/dump/dump.h"
 #include "servers/mgt/map.h"
 
-/* A key is one of these and, for a target, its number in big-endian. Others are skipped. */
-#define KEY_HEAD 'h'
-#define KEY_SETTINGS 's'
-#define KEY_TARGET 't'
 #define FIRST_EPOCH 1
 
-static int failed(char *why, const char *action, const char *path)
+bool weft_mgt_is_sound(enum weft_mgt_part part, const void *records, size_t size)
 {
-	if (!why)
-		return 0;
-	weft_log("cannot %s the cluster map%s%s: %s", action, *path ? " in " : "", path, why);
-	rocksdb_free(why);
-	return -EIO;
+	const struct weft_target_info *info;
+	const struct weft_map *head;
+
+	if (part == WEFT_MGT_SETTINGS)
+		return !weft_settings_fault(records, size);
+	if (!size || !weft_records_are_whole(records, size))
+		return false;
+	head = weft_record_fixed(records, WEFT_REC_MAP, sizeof(*head));
+	info = weft_record_fixed(records, WEFT_REC_TARGET, sizeof(*info));
+	/* A version must have a next one. */
+	if (part == WEFT_MGT_HEAD)
+		return head && (int64_t)le64_to_cpu(head->version) > 0;
+	return info && (int64_t)le64_to_cpu(info->version) >= 0;
 }
 
-static int open_db(const char *path, bool create, rocksdb_t **db)
+size_t weft_mgt_key(enum weft_mgt_part part, const void *records, char key[WEFT_MGT_KEY_MAX])
 {
-	rocksdb_options_t *options = rocksdb_options_create();
-	char *why = NULL;
+	uint32_t target;
 
-	rocksdb_options_set_create_if_missing(options, create);
-	rocksdb_options_set_error_if_exists(options, create);
-	rocksdb_options_set_compression(options, rocksdb_no_compression);
-	/* The map is tiny, and RocksDB preallocates its logs by these sizes. */
-	rocksdb_options_set_write_buffer_size(options, 1 << 20);
-	rocksdb_options_set_manifest_preallocation_size(options, 64 << 10);
-	rocksdb_options_set_keep_log_file_num(options, 2);
-	rocksdb_options_set_info_log_level(options, 2 /* warnings */);
-	rocksdb_options_set_stats_dump_period_sec(options, 0);
-	rocksdb_options_set_stats_persist_period_sec(options, 0);
-	/* Damage before a log's end is an error, where the default would drop what follows. */
-	rocksdb_options_set_wal_recovery_mode(options,
-					      rocksdb_tolerate_corrupted_tail_records_recovery);
-	*db = rocksdb_open(options, path, &why);
-	rocksdb_options_destroy(options);
-	return failed(why, create ? "create" : "open", path);
+	key[0] = part;
+	if (part != WEFT_MGT_TARGET)
+		return 1;
+	target = htobe32(le32_to_cpu(weft_mgt_info_in(records)->target));
+	memcpy(key + 1, &target, sizeof(target));
+	return 1 + sizeof(target);
 }
 
-static int put(rocksdb_t *db, const char *key, size_t key_size, const void *value, size_t size)
+void weft_mgt_new_head(struct weft_map *head, const __u8 *fs_uuid)
 {
-	rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
-	char *why = NULL;
-
-	rocksdb_writeoptions_set_sync(options, true);
-	rocksdb_put(db, options, key, key_size, value, size, &why);
-	rocksdb_writeoptions_destroy(options);
-	return failed(why, "write", "");
-}
-
-int weft_mgt_map_format(const char *path, const struct weft_label *label)
-{
-	__u64 value[WEFT_RECORD_SIZE(sizeof(struct weft_map), 0) / 8];
-	struct weft_writer writer = weft_writer(value, sizeof(value));
-	struct weft_map *head = weft_write(&writer, WEFT_REC_MAP, sizeof(*head), NULL, 0);
-	const char key = KEY_HEAD;
-	rocksdb_t *db;
-	int error = open_db(path, true, &db);
-
-	if (error)
-		return error;
-	head->version = cpu_to_le64(1);
-	memcpy(head->uuid, label->fs_uuid, WEFT_UUID_SIZE);
+	*head = (struct weft_map){ .version = cpu_to_le64(1) };
+	memcpy(head->uuid, fs_uuid, WEFT_UUID_SIZE);
 	weft_random(head->hash_key, sizeof(head->hash_key));
-	error = put(db, &key, 1, value, writer.used);
-	rocksdb_close(db);
-	return error;
-}
-
-int weft_mgt_map_restore(const char *path, struct weft_source *source)
-{
-	struct weft_pair pair;
-	rocksdb_t *db;
-	int result = open_db(path, true, &db);
-
-	if (result)
-		return result;
-	while (!result && (result = source->next(source, &pair)) > 0)
-		result = put(db, pair.key, pair.key_size, pair.value, pair.value_size);
-	rocksdb_close(db);
-	return result;
 }
 
 static uint64_t version_of(const struct weft_mgt_entry *entry)
@@ -102,8 +56,8 @@ static uint64_t uuid_key(const struct weft_target_info *info)
 	return halves[0] ^ (halves[1] << 2) ^ WEFT_TARGET_KIND(le32_to_cpu(info->target));
 }
 
-static struct weft_mgt_entry *find_uuid(const struct weft_mgt_map *map,
-					const struct weft_target_info *info)
+const struct weft_mgt_entry *weft_mgt_map_find_uuid(const struct weft_mgt_map *map,
+						    const struct weft_target_info *info)
 {
 	struct weft_hash_node *node = weft_hash_find(&map->by_uuid, uuid_key(info));
 
@@ -116,38 +70,57 @@ static struct weft_mgt_entry *find_uuid(const struct weft_mgt_map *map,
 	return NULL;
 }
 
-static struct weft_mgt_entry *new_entry(const void *records, size_t size)
+static struct weft_mgt_entry *find(const struct weft_mgt_map *map, uint32_t target)
 {
-	struct weft_mgt_entry *entry = weft_alloc(sizeof(*entry) + size);
+	struct weft_hash_node *node = weft_hash_find(&map->by_target, target);
 
-	entry->size = size;
-	memcpy(entry->records, records, size);
-	return entry;
+	return node ? container_of(node, struct weft_mgt_entry, by_target) : NULL;
 }
 
-static void append(struct weft_mgt_map *map, struct weft_mgt_entry *entry)
+const struct weft_mgt_entry *weft_mgt_map_find(const struct weft_mgt_map *map, uint32_t target)
 {
-	const struct weft_target_info *info = weft_mgt_info(entry);
+	return find(map, target);
+}
 
+const struct weft_mgt_entry *weft_mgt_map_since(const struct weft_mgt_map *map, uint64_t version)
+{
+	const struct weft_mgt_entry *entry = TAILQ_LAST(&map->entries, weft_mgt_entries);
+	const struct weft_mgt_entry *oldest = NULL;
+
+	while (entry && version_of(entry) > version) {
+		oldest = entry;
+		entry = TAILQ_PREV(entry, weft_mgt_entries, link);
+	}
+	return oldest;
+}
+
+uint64_t weft_mgt_map_newest(const struct weft_mgt_map *map)
+{
+	const struct weft_mgt_entry *entry = TAILQ_LAST(&map->entries, weft_mgt_entries);
+
+	return entry ? version_of(entry) : 0;
+}
+
+static bool take_entry(struct weft_mgt_map *map, const void *records, size_t size)
+{
+	const struct weft_target_info *info = weft_mgt_info_in(records);
+	struct weft_mgt_entry *entry = find(map, le32_to_cpu(info->target));
+
+	if (le64_to_cpu(info->version) <= weft_mgt_map_newest(map))
+		return false;
+	if (entry) {
+		weft_hash_remove(&map->by_target, &entry->by_target);
+		weft_hash_remove(&map->by_uuid, &entry->by_uuid);
+		TAILQ_REMOVE(&map->entries, entry, link);
+		free(entry);
+	}
+	entry = weft_alloc(sizeof(*entry) + size);
+	entry->size = size;
+	memcpy(entry->records, records, size);
 	weft_hash_add(&map->by_target, &entry->by_target, le32_to_cpu(info->target));
 	weft_hash_add(&map->by_uuid, &entry->by_uuid, uuid_key(info));
 	TAILQ_INSERT_TAIL(&map->entries, entry, link);
-	if (version_of(entry) > le64_to_cpu(map->head.version))
-		map->head.version = info->version;
-}
-
-static int compare_versions(const void *a, const void *b)
-{
-	uint64_t first = version_of(*(struct weft_mgt_entry *const *)a);
-	uint64_t second = version_of(*(struct weft_mgt_entry *const *)b);
-
-	return (first > second) - (first < second);
-}
-
-static bool starts_with(const struct weft_mgt_entry *entry, unsigned int type, size_t size)
-{
-	return entry->size && weft_records_are_whole(entry->records, entry->size) &&
-	       weft_record_fixed((const void *)entry->records, type, size);
+	return true;
 }
 
 static void keep_settings(struct weft_mgt_map *map, const void *records, size_t size)
@@ -157,76 +130,31 @@ static void keep_settings(struct weft_mgt_map *map, const void *records, size_t 
 	map->settings_size = size;
 }
 
-static void start_without_settings(struct weft_mgt_map *map)
+bool weft_mgt_map_take(struct weft_mgt_map *map, enum weft_mgt_part part, const void *records,
+		       size_t size)
+{
+	if (!weft_mgt_is_sound(part, records, size))
+		return false;
+	if (part == WEFT_MGT_HEAD)
+		memcpy(&map->head, (const struct weft_record *)records + 1, sizeof(map->head));
+	else if (part == WEFT_MGT_SETTINGS)
+		keep_settings(map, records, size);
+	else if (!take_entry(map, records, size))
+		return false;
+	if (weft_mgt_map_newest(map) > le64_to_cpu(map->head.version))
+		map->head.version = cpu_to_le64(weft_mgt_map_newest(map));
+	return true;
+}
+
+void weft_mgt_map_init(struct weft_mgt_map *map)
 {
 	__u64 records[WEFT_RECORD_SIZE(sizeof(struct weft_settings_head), 0) / 8];
 	struct weft_writer writer = weft_writer(records, sizeof(records));
 
-	weft_write(&writer, WEFT_REC_SETTINGS, sizeof(struct weft_settings_head), NULL, 0);
-	keep_settings(map, records, writer.used);
-}
-
-static int load(struct weft_mgt_map *map, const char *path)
-{
-	rocksdb_readoptions_t *options = rocksdb_readoptions_create();
-	rocksdb_iterator_t *cursor = rocksdb_create_iterator(map->db, options);
-	struct weft_mgt_entry **entries = weft_alloc(0);
-	size_t count = 0, size, i;
-	bool whole = true;
-	char *why = NULL;
-
-	for (rocksdb_iter_seek_to_first(cursor); rocksdb_iter_valid(cursor);
-	     rocksdb_iter_next(cursor)) {
-		const char *key = rocksdb_iter_key(cursor, &size);
-		char kind = size ? *key : 0;
-		const char *value = rocksdb_iter_value(cursor, &size);
-		struct weft_mgt_entry *entry = new_entry(value, size);
-
-		if (kind == KEY_TARGET &&
-		    starts_with(entry, WEFT_REC_TARGET, sizeof(struct weft_target_info))) {
-			if (!(count & (count - 1)))
-				entries = weft_realloc(entries, 2 * count, sizeof(entry));
-			entries[count++] = entry;
-			continue;
-		}
-		if (kind == KEY_HEAD && starts_with(entry, WEFT_REC_MAP, sizeof(map->head)))
-			memcpy(&map->head, entry->records + 1, sizeof(map->head));
-		else if (kind == KEY_SETTINGS && !weft_settings_fault(entry->records, size))
-			keep_settings(map, entry->records, size);
-		else if (kind == KEY_HEAD || kind == KEY_TARGET || kind == KEY_SETTINGS)
-			whole = false;
-		free(entry);
-	}
-	rocksdb_iter_get_error(cursor, &why);
-	rocksdb_iter_destroy(cursor);
-	rocksdb_readoptions_destroy(options);
-
-	whole &= !!map->head.version;
-	qsort(entries, count, sizeof(struct weft_mgt_entry *), compare_versions);
-	for (i = 0; i < count; i++)
-		append(map, entries[i]);
-	free(entries);
-	if (!why && !whole)
-		return weft_fail(-EUCLEAN, "the cluster map in %s is damaged", path);
-	return failed(why, "read", path);
-}
-
-int weft_mgt_map_open(struct weft_mgt_map *map, const char *path, const struct weft_label *label)
-{
-	int error;
-
 	*map = (struct weft_mgt_map){};
 	TAILQ_INIT(&map->entries);
-	error = open_db(path, false, &map->db);
-	if (error)
-		return error;
-	start_without_settings(map);
-	error = load(map, path);
-	if (!error && memcmp(map->head.uuid, label->fs_uuid, WEFT_UUID_SIZE))
-		error = weft_fail(-EXDEV, "%s holds the map of another filesystem", path);
-	if (error)
-		weft_mgt_map_close(map);
-	return error;
+	weft_write(&writer, WEFT_REC_SETTINGS, sizeof(struct weft_settings_head), NULL, 0);
+	keep_settings(map, records, writer.used);
 }
 
 static void release(struct weft_hash_node *node)
@@ -234,12 +162,11 @@ static void release(struct weft_hash_node *node)
 	free(container_of(node, struct weft_mgt_entry, by_target));
 }
 
-void weft_mgt_map_close(struct weft_mgt_map *map)
+void weft_mgt_map_destroy(struct weft_mgt_map *map)
 {
 	weft_hash_clear(&map->by_uuid, NULL);
 	weft_hash_clear(&map->by_target, release);
 	free(map->settings);
-	rocksdb_close(map->db);
 }
 
 /* Returns the number that @asked stands for, or a status. */
@@ -269,24 +196,16 @@ static int choose_target(struct weft_mgt_map *map, const struct weft_mgt_entry *
 	return WEFT_TARGET(kind, index);
 }
 
-/* Gives the entry the next version. @old, if any, is freed. */
-static void replace(struct weft_mgt_map *map, struct weft_mgt_entry *old, void *records, size_t size)
+/* Returns the TARGET in a copy of @records, which has the next version. */
+static struct weft_target_info *propose(const struct weft_mgt_map *map, const void *records,
+					size_t size, struct weft_mgt_change *change)
 {
-	struct weft_target_info *info = (void *)((struct weft_record *)records + 1);
-	uint32_t target = le32_to_cpu(info->target);
-	const char key[] = { KEY_TARGET, target >> 24, target >> 16, target >> 8, target };
+	struct weft_record *copy = weft_memdup(records, size);
+	struct weft_target_info *info = (void *)(copy + 1);
 
 	info->version = cpu_to_le64(le64_to_cpu(map->head.version) + 1);
-	/* The write may yet turn up after a restart, so this index and version cannot go to another. */
-	if (put(map->db, key, sizeof(key), records, size))
-		weft_fatal("stopping, since the map in memory may no longer be the stored one");
-	if (old) {
-		weft_hash_remove(&map->by_target, &old->by_target);
-		weft_hash_remove(&map->by_uuid, &old->by_uuid);
-		TAILQ_REMOVE(&map->entries, old, link);
-		free(old);
-	}
-	append(map, new_entry(records, size));
+	*change = (struct weft_mgt_change){ WEFT_MGT_TARGET, copy, size };
+	return info;
 }
 
 static uint32_t flags_of(const struct weft_mgt_entry *entry)
@@ -294,10 +213,11 @@ static uint32_t flags_of(const struct weft_mgt_entry *entry)
 	return le32_to_cpu(weft_mgt_info(entry)->flags);
 }
 
-int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
+int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size,
+			  struct weft_mgt_change *change)
 {
 	struct weft_target_info *info = (void *)((struct weft_record *)records + 1);
-	struct weft_mgt_entry *old = find_uuid(map, info);
+	const struct weft_mgt_entry *old = weft_mgt_map_find_uuid(map, info);
 	int target = choose_target(map, old, le32_to_cpu(info->target));
 
 	if (target < 0)
@@ -312,8 +232,8 @@ int weft_mgt_map_register(struct weft_mgt_map *map, void *records, size_t size)
 		if (old->size == size && !memcmp(old->records, records, size))
 			return 0;
 	}
-	replace(map, old, records, size);
-	return 1;
+	propose(map, records, size, change);
+	return 0;
 }
 
 static bool has_other_open_ost(const struct weft_mgt_map *map, const struct weft_mgt_entry *ost)
@@ -327,18 +247,16 @@ static bool has_other_open_ost(const struct weft_mgt_map *map, const struct weft
 	return false;
 }
 
-int weft_mgt_map_flag(struct weft_mgt_map *map, const struct weft_target_info *asked)
+int weft_mgt_map_flag(const struct weft_mgt_map *map, const struct weft_target_info *asked,
+		      struct weft_mgt_change *change)
 {
 	uint32_t target = le32_to_cpu(asked->target), flags = le32_to_cpu(asked->flags);
-	struct weft_hash_node *node = weft_hash_find(&map->by_target, target);
-	struct weft_mgt_entry *old;
-	struct weft_record *records;
+	const struct weft_mgt_entry *old = find(map, target);
 
 	if (flags && flags != WEFT_TARGET_DRAINING && flags != WEFT_TARGET_REMOVED)
 		return -EOPNOTSUPP;
-	if (!node || WEFT_TARGET_KIND(target) != WEFT_OST)
+	if (!old || WEFT_TARGET_KIND(target) != WEFT_OST)
 		return -ENODEV;
-	old = container_of(node, struct weft_mgt_entry, by_target);
 	if (flags_of(old) == flags)
 		return 0;
 	if (flags_of(old) & WEFT_TARGET_REMOVED)
@@ -349,38 +267,19 @@ int weft_mgt_map_flag(struct weft_mgt_map *map, const struct weft_target_info *a
 		return -ESTALE;
 	if (flags == WEFT_TARGET_DRAINING && !has_other_open_ost(map, old))
 		return -ENOSPC;
-	records = weft_memdup(old->records, old->size);
-	((struct weft_target_info *)(records + 1))->flags = asked->flags;
-	replace(map, old, records, old->size);
-	free(records);
-	return 1;
+	propose(map, old->records, old->size, change)->flags = asked->flags;
+	return 0;
 }
 
-int weft_mgt_map_set(struct weft_mgt_map *map, const void *records, size_t size)
+int weft_mgt_map_set(const struct weft_mgt_map *map, const void *records, size_t size,
+		     struct weft_mgt_change *change)
 {
-	const char key = KEY_SETTINGS;
-
 	if (weft_settings_fault(records, size))
 		return -EINVAL;
 	if (size == map->settings_size && !memcmp(records, map->settings, size))
 		return 0;
 	if (weft_settings_version(records) != weft_mgt_settings_version(map) + 1)
 		return -ESTALE;
-	if (put(map->db, &key, 1, records, size))
-		weft_fatal(
-			"stopping, since the settings in memory may no longer be the stored ones");
-	keep_settings(map, records, size);
+	*change = (struct weft_mgt_change){ WEFT_MGT_SETTINGS, weft_memdup(records, size), size };
 	return 0;
-}
-
-const struct weft_mgt_entry *weft_mgt_map_since(const struct weft_mgt_map *map, uint64_t version)
-{
-	const struct weft_mgt_entry *entry = TAILQ_LAST(&map->entries, weft_mgt_entries);
-	const struct weft_mgt_entry *oldest = NULL;
-
-	while (entry && version_of(entry) > version) {
-		oldest = entry;
-		entry = TAILQ_PREV(entry, weft_mgt_entries, link);
-	}
-	return oldest;
 }

@@ -1,270 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The MGT's requests. */
+/*
+ * The MGT's thread. A request is served only after a read of the store that began after it came,
+ * so no MGS is ever behind what another has said. One read does for all that have queued.
+ */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/common/loop.h"
-#include "servers/common/target.h"
-#include "servers/dump/dump.h"
-#include "servers/mgt/map.h"
-#include "servers/mgt/route.h"
+#include "servers/mgt/requests.h"
 
-#define LONGEST_WAIT_MS 30000
-#define MAP_SIZE WEFT_RECORD_SIZE(sizeof(struct weft_map), 0)
-#define TARGET_MAX_SIZE \
-	WEFT_RECORD_SIZE(sizeof(struct weft_target_info), WNET_MAX_ADDRS * sizeof(struct wnet_addr))
+#define POLL_MS 2000
+#define GRACE_MS 2000 /* for etcd to elect a leader, or for another member to be tried */
+#define QUICK_RETRY_MS 100
+#define SLOW_RETRY_MS 500
+#define PARKING_MS 5000 /* so that all mounts do not connect again every second */
+#define MAX_DOUBTS 4
 
-struct waiter {
-	STAILQ_ENTRY(waiter) link;
-	struct wnet_incoming *incoming;
-	uint64_t since, deadline_ms;
-};
-
-struct mgt {
-	const char *path;
+struct mgs {
+	struct weft_mgt mgt;
 	struct weft_loop *loop;
-	struct weft_mgt_map map;
-	struct weft_dumps dumps;
+	struct weft_work rung;
+	atomic_bool is_rung;
 
-	STAILQ_HEAD(waiters, waiter) for_map, for_settings; /* in the order of their deadlines */
+	/* The loop's own. */
+	struct weft_mgt_line queue;
+	uint64_t read_at_ms;
+	uint64_t lost_ms; /* since when reads have failed, or zero */
+	bool has_served;
+	bool is_unfit; /* it has never served, and not for lack of an answer from its store */
 };
-
-static struct weft_route route_of(const struct wnet_incoming *incoming)
-{
-	struct weft_route route;
-
-	wnet_client_addrs(incoming->client, &route.remote, &route.local);
-	return route;
-}
-
-static struct weft_map *write_head(const struct mgt *mgt, struct weft_writer *writer)
-{
-	return memcpy(weft_write(writer, WEFT_REC_MAP, sizeof(struct weft_map), NULL, 0),
-		      &mgt->map.head, sizeof(struct weft_map));
-}
-
-static bool write_target(struct weft_writer *writer, const struct weft_route *route,
-			 const void *records, size_t size)
-{
-	struct wnet_addr addrs[WNET_MAX_ADDRS];
-	unsigned int count = weft_route_addrs(route, records, size, addrs);
-	struct weft_target_info *info;
-
-	info = weft_write(writer, WEFT_REC_TARGET, sizeof(*info), addrs, count * sizeof(*addrs));
-	if (info)
-		memcpy(info, (const struct weft_record *)records + 1, sizeof(*info));
-	return info;
-}
-
-static void send_map(const struct mgt *mgt, struct wnet_incoming *incoming, uint64_t since)
-{
-	const struct weft_mgt_entry *entry = weft_mgt_map_since(&mgt->map, since);
-	struct weft_writer bulk = weft_writer(incoming->bulk, incoming->bulk_room);
-	struct weft_route route = route_of(incoming);
-	__u64 reply[MAP_SIZE / 8];
-	struct weft_writer body = weft_writer(reply, sizeof(reply));
-	struct weft_map *head = write_head(mgt, &body);
-
-	while (entry && write_target(&bulk, &route, entry->records, entry->size)) {
-		since = le64_to_cpu(weft_mgt_info(entry)->version);
-		entry = TAILQ_NEXT(entry, link);
-	}
-	if (entry) {
-		head->version = cpu_to_le64(since);
-		head->flags |= cpu_to_le32(WEFT_MAP_PARTIAL);
-	}
-	wnet_reply(incoming, 0, reply, body.used, bulk.used);
-}
-
-static void answer(const struct mgt *mgt, struct wnet_incoming *incoming, uint64_t since)
-{
-	if (incoming->opcode == WEFT_OP_GET_MAP) {
-		send_map(mgt, incoming, since);
-	} else if (incoming->bulk_room < mgt->map.settings_size) {
-		wnet_reply(incoming, -EMSGSIZE, NULL, 0, 0);
-	} else {
-		memcpy(incoming->bulk, mgt->map.settings, mgt->map.settings_size);
-		wnet_reply(incoming, 0, NULL, 0, mgt->map.settings_size);
-	}
-}
-
-/* Answers those whose deadline is up to @time_ms, and returns the next deadline. */
-static uint64_t answer_waiters(struct mgt *mgt, struct waiters *waiters, uint64_t time_ms)
-{
-	struct waiter *waiter;
-
-	while ((waiter = STAILQ_FIRST(waiters)) && waiter->deadline_ms <= time_ms) {
-		STAILQ_REMOVE_HEAD(waiters, link);
-		answer(mgt, waiter->incoming, waiter->since);
-		free(waiter);
-	}
-	return waiter ? waiter->deadline_ms : WEFT_NEVER;
-}
-
-/* The map or the settings. */
-static int get(struct mgt *mgt, struct wnet_incoming *incoming)
-{
-	bool is_map = incoming->opcode == WEFT_OP_GET_MAP;
-	struct waiters *waiters = is_map ? &mgt->for_map : &mgt->for_settings;
-	const struct weft_map_query *query;
-	struct waiter *waiter;
-	uint64_t since;
-
-	query = weft_find(incoming->body, incoming->body_size, WEFT_REC_MAP_QUERY, sizeof(*query));
-	if (!query)
-		return -EBADMSG;
-	if (le32_to_cpu(query->flags) & ~WEFT_MAP_WAIT)
-		return -EOPNOTSUPP;
-	since = le64_to_cpu(query->since);
-	if (!query->flags || (is_map ? since < le64_to_cpu(mgt->map.head.version) :
-				       since != weft_mgt_settings_version(&mgt->map))) {
-		answer(mgt, incoming, since);
-		return 0;
-	}
-	waiter = weft_alloc(sizeof(*waiter));
-	waiter->incoming = incoming;
-	waiter->since = since;
-	waiter->deadline_ms = weft_now_ms() + LONGEST_WAIT_MS;
-	STAILQ_INSERT_TAIL(waiters, waiter, link);
-	return 0;
-}
-
-static int put_settings(struct mgt *mgt, struct wnet_incoming *incoming)
-{
-	int error = weft_mgt_map_set(&mgt->map, incoming->bulk, incoming->bulk_size);
-
-	if (error)
-		return error;
-	answer_waiters(mgt, &mgt->for_settings, WEFT_NEVER);
-	wnet_reply(incoming, 0, NULL, 0, 0);
-	return 0;
-}
-
-static int check_registration(const struct mgt *mgt, const struct weft_map *head,
-			      const struct weft_target_info *info)
-{
-	static const __u8 no_uuid[WEFT_UUID_SIZE];
-	size_t size;
-
-	if (!head || !info)
-		return -EBADMSG;
-	if (head->flags || info->flags)
-		return -EOPNOTSUPP;
-	if (memcmp(head->uuid, no_uuid, WEFT_UUID_SIZE) &&
-	    memcmp(head->uuid, mgt->map.head.uuid, WEFT_UUID_SIZE))
-		return -EXDEV;
-	size = weft_record_tail_size(weft_record_of(info));
-	if (!memcmp(info->uuid, no_uuid, WEFT_UUID_SIZE) || !size ||
-	    size % sizeof(struct wnet_addr) || size > WNET_MAX_ADDRS * sizeof(struct wnet_addr))
-		return -EINVAL;
-	return 0;
-}
-
-static int register_target(struct mgt *mgt, struct wnet_incoming *incoming)
-{
-	const struct weft_map *head =
-		weft_find(incoming->body, incoming->body_size, WEFT_REC_MAP, sizeof(*head));
-	const struct weft_target_info *asked =
-		weft_find(incoming->body, incoming->body_size, WEFT_REC_TARGET, sizeof(*asked));
-	__u64 records[(TARGET_MAX_SIZE + WEFT_ROUTE_MAX_SIZE) / 8];
-	__u64 reply[(MAP_SIZE + TARGET_MAX_SIZE) / 8];
-	struct weft_writer stored = weft_writer(records, sizeof(records));
-	struct weft_writer body = weft_writer(reply, sizeof(reply));
-	struct weft_route route = route_of(incoming);
-	int result = check_registration(mgt, head, asked);
-	const struct weft_record *record;
-	struct weft_target_info *info;
-
-	if (result)
-		return result;
-	record = weft_record_of(asked);
-	info = weft_write(&stored, WEFT_REC_TARGET, sizeof(*info), weft_record_tail(record),
-			  weft_record_tail_size(record));
-	memcpy(info->uuid, asked->uuid, WEFT_UUID_SIZE);
-	info->target = asked->target;
-	result = weft_route_note(&route, record, incoming, &stored) ?:
-			 weft_mgt_map_register(&mgt->map, records, stored.used);
-	if (result < 0)
-		return result;
-	if (result)
-		answer_waiters(mgt, &mgt->for_map, WEFT_NEVER);
-	write_head(mgt, &body);
-	write_target(&body, &route, records, stored.used);
-	wnet_reply(incoming, 0, reply, body.used, 0);
-	return 0;
-}
-
-static int set_target(struct mgt *mgt, struct wnet_incoming *incoming)
-{
-	const struct weft_target_info *asked =
-		weft_find(incoming->body, incoming->body_size, WEFT_REC_TARGET, sizeof(*asked));
-	int result = asked ? weft_mgt_map_flag(&mgt->map, asked) : -EBADMSG;
-	__u64 reply[MAP_SIZE / 8];
-	struct weft_writer body = weft_writer(reply, sizeof(reply));
-
-	if (result < 0)
-		return result;
-	if (result)
-		answer_waiters(mgt, &mgt->for_map, WEFT_NEVER);
-	write_head(mgt, &body);
-	wnet_reply(incoming, 0, reply, body.used, 0);
-	return 0;
-}
-
-static int dump(struct mgt *mgt, struct wnet_incoming *incoming)
-{
-	__u64 reply[WEFT_RECORD_SIZE(sizeof(struct weft_dump), WEFT_DUMP_KEY_MAX) / 8];
-	struct weft_writer bulk = weft_writer(incoming->bulk, incoming->bulk_room);
-	struct weft_writer body = weft_writer(reply, sizeof(reply));
-	int error = weft_dumps_serve(&mgt->dumps, incoming->body, incoming->body_size,
-				     weft_now_ms(), &body, &bulk);
-
-	if (!error)
-		wnet_reply(incoming, 0, reply, body.used, bulk.used);
-	return error;
-}
-
-static void serve(void *context, struct wnet_incoming *incoming)
-{
-	struct mgt *mgt = context;
-	int error = 0;
-
-	if (!weft_request_caller(incoming))
-		error = -EBADMSG;
-	else if (incoming->opcode == WEFT_OP_GET_MAP || incoming->opcode == WEFT_OP_GET_SETTINGS)
-		error = get(mgt, incoming);
-	else if (incoming->opcode == WEFT_OP_PUT_SETTINGS)
-		error = put_settings(mgt, incoming);
-	else if (incoming->opcode == WEFT_OP_REGISTER)
-		error = register_target(mgt, incoming);
-	else if (incoming->opcode == WEFT_OP_SET_TARGET)
-		error = set_target(mgt, incoming);
-	else if (incoming->opcode == WEFT_OP_DUMP)
-		error = dump(mgt, incoming);
-	else if (incoming->opcode == WEFT_OP_STATFS)
-		weft_reply_space(incoming, mgt->path);
-	else
-		error = -EOPNOTSUPP;
-
-	if (error == -EBADMSG)
-		wnet_reject(incoming, "a request to the MGT lacks a record, or has one cut short");
-	else if (error)
-		wnet_reply(incoming, error, NULL, 0, 0);
-}
-
-static uint64_t turn(void *context)
-{
-	struct mgt *mgt = context;
-	uint64_t map_due = answer_waiters(mgt, &mgt->for_map, weft_now_ms());
-	uint64_t settings_due = answer_waiters(mgt, &mgt->for_settings, weft_now_ms());
-
-	return MIN(map_due, settings_due);
-}
 
 /* An MGS that went on would bring back a key that was removed, and shut out all others. */
-static int check_key(struct weft_mgt_map *map, const uint8_t *key)
+static int check_key(const struct weft_mgt_map *map, const uint8_t *key)
 {
 	struct weft_keys *ring = weft_alloc(sizeof(*ring));
 	int error = key ? weft_keys_open(ring, map->settings, map->settings_size, key) : 0;
@@ -272,53 +42,241 @@ static int check_key(struct weft_mgt_map *map, const uint8_t *key)
 	weft_keys_free(ring);
 	if (!error)
 		return 0;
-	weft_mgt_map_close(map);
 	return weft_fail(
 		error,
 		"this key is not one of the filesystem's full keys: install one of those (or, if all are lost, give --forget-keys)");
 }
 
-static int mgt_open(const struct weft_target_config *config, void **target)
+static bool is_past_grace(const struct mgs *mgs)
 {
-	struct mgt *mgt = weft_alloc(sizeof(*mgt));
-	struct weft_loop_config loop = { config->name, serve, turn, mgt };
-	int error = weft_mgt_map_open(&mgt->map, config->path, config->label);
+	return mgs->lost_ms && (mgs->is_unfit || weft_now_ms() >= mgs->lost_ms + GRACE_MS);
+}
 
-	error = error ?: check_key(&mgt->map, config->key);
+static void note_loss(struct mgs *mgs, int error)
+{
+	mgs->is_unfit = !mgs->has_served && error != -EAGAIN;
+	mgs->lost_ms = mgs->lost_ms ?: weft_now_ms();
+	if (error == -EKEYREVOKED)
+		mgs->read_at_ms = WEFT_NEVER;
+	else
+		mgs->read_at_ms =
+			weft_now_ms() + (is_past_grace(mgs) ? SLOW_RETRY_MS : QUICK_RETRY_MS);
+}
+
+static int read_store(struct mgs *mgs)
+{
+	struct weft_mgt *mgt = &mgs->mgt;
+	int error = mgt->store->ops->read(mgt->store, &mgt->map);
+
+	if (!error && !mgs->has_served)
+		error = check_key(&mgt->map, mgt->config->key);
 	if (error) {
-		free(mgt);
+		note_loss(mgs, error);
 		return error;
 	}
-	mgt->path = config->path;
-	mgt->dumps = (struct weft_dumps){ .db = mgt->map.db, .nr_families = 1 };
-	STAILQ_INIT(&mgt->for_map);
-	STAILQ_INIT(&mgt->for_settings);
-	mgt->loop = weft_loop_start(&loop);
-	*target = mgt;
+	if (is_past_grace(mgs))
+		weft_log("etcd answers: the MGT is served");
+	mgs->lost_ms = 0;
+	mgs->has_served = true;
+	mgs->is_unfit = false;
+	mgs->read_at_ms = mgt->store->is_shared ? weft_now_ms() + POLL_MS : WEFT_NEVER;
+	weft_mgt_take_news(mgt);
 	return 0;
 }
 
-static void mgt_request(void *target, struct wnet_incoming *incoming)
+/* A client whose connection closes asks again, at the next MGS that it knows. */
+static void hang_up(struct wnet_incoming *incoming)
 {
-	weft_loop_post_request(((struct mgt *)target)->loop, incoming);
+	wnet_reject(incoming, NULL);
+}
+
+/* Keeps only requests that may wait, and that came after @time_ms. */
+static void turn_away(struct mgs *mgs, struct weft_mgt_line *line, uint64_t time_ms)
+{
+	struct weft_mgt_request *request, *next;
+
+	for (request = TAILQ_FIRST(line); request; request = next) {
+		struct wnet_incoming *incoming = request->incoming;
+
+		next = TAILQ_NEXT(request, link);
+		if (request->came_ms > time_ms && weft_mgt_may_wait(incoming))
+			continue;
+		weft_mgt_leave(line, request);
+		if (mgs->is_unfit && weft_mgt_is_own(&mgs->mgt, incoming))
+			wnet_reply(incoming, -EUCLEAN, NULL, 0, 0);
+		else
+			hang_up(incoming);
+	}
+}
+
+static void turn_all_away(struct mgs *mgs, uint64_t time_ms)
+{
+	turn_away(mgs, &mgs->queue, time_ms);
+	turn_away(mgs, &mgs->mgt.for_map, time_ms);
+	turn_away(mgs, &mgs->mgt.for_settings, time_ms);
+}
+
+/* Ends at a write that fails, since the map may then be behind. */
+static void serve_queue(struct mgs *mgs)
+{
+	struct weft_mgt_request *request;
+
+	while ((request = TAILQ_FIRST(&mgs->queue))) {
+		enum weft_mgt_outcome outcome = weft_mgt_serve(&mgs->mgt, request);
+
+		if (outcome == WEFT_MGT_SERVED) {
+			weft_mgt_leave(&mgs->queue, request);
+			continue;
+		}
+		/* A store that can only be read, as when it is full, must not hold up the rest. */
+		if (outcome == WEFT_MGT_IN_DOUBT && ++request->doubts == MAX_DOUBTS)
+			hang_up(weft_mgt_leave(&mgs->queue, request));
+		mgs->read_at_ms = 0;
+		return;
+	}
+}
+
+static uint64_t turn(void *context)
+{
+	struct mgs *mgs = context;
+	uint64_t now_ms = weft_now_ms(), due_ms;
+
+	/* Before the next try, which may take seconds. */
+	if (is_past_grace(mgs))
+		turn_all_away(mgs, now_ms - MIN(now_ms, PARKING_MS));
+	if (now_ms >= mgs->read_at_ms && !read_store(mgs))
+		serve_queue(mgs);
+	if (mgs->lost_ms)
+		return MIN(mgs->read_at_ms, weft_now_ms() + SLOW_RETRY_MS);
+	due_ms = weft_mgt_end_waits(&mgs->mgt, weft_now_ms());
+	return MIN(mgs->read_at_ms, due_ms);
+}
+
+static void read_soon(struct mgs *mgs)
+{
+	if (!mgs->lost_ms)
+		mgs->read_at_ms = 0;
+}
+
+static void take_request(void *context, struct wnet_incoming *incoming)
+{
+	struct mgs *mgs = context;
+
+	if (mgs->mgt.store->is_shared && weft_mgt_is_own(&mgs->mgt, incoming))
+		weft_mgt_learn_own(&mgs->mgt, incoming);
+	weft_mgt_join(&mgs->queue, incoming);
+	read_soon(mgs);
+}
+
+static void take_ring(struct weft_work *work)
+{
+	struct mgs *mgs = container_of(work, struct mgs, rung);
+
+	mgs->is_rung = false;
+	read_soon(mgs);
+}
+
+static void ring(void *context)
+{
+	struct mgs *mgs = context;
+
+	if (!atomic_exchange(&mgs->is_rung, true))
+		weft_loop_post(mgs->loop, &mgs->rung);
+}
+
+static struct weft_mgt_store *open_store(const struct weft_target_config *config)
+{
+	if (!weft_label_has_etcd(config->label))
+		return weft_mgt_rocksdb_open(config->path, config->label, false);
+	if (!weft_mgt_rocksdb_exists(config->path))
+		return weft_mgt_etcd_open(config->label);
+	weft_log("the move of %s to etcd was interrupted: run weftctl move-mgt again",
+		 config->path);
+	return NULL;
+}
+
+static struct mgs *create(const struct weft_target_config *config, struct weft_mgt_store *store)
+{
+	struct mgs *mgs = weft_alloc(sizeof(*mgs));
+	struct weft_mgt *mgt = &mgs->mgt;
+	struct weft_writer interfaces = weft_writer(mgt->home.interfaces, WEFT_ROUTE_MAX_SIZE);
+
+	mgs->rung.run = take_ring;
+	TAILQ_INIT(&mgs->queue);
+	TAILQ_INIT(&mgt->for_map);
+	TAILQ_INIT(&mgt->for_settings);
+	mgt->config = config;
+	mgt->store = store;
+	weft_mgt_map_init(&mgt->map);
+	weft_write_interfaces(&interfaces);
+	mgt->home.size = interfaces.used;
+	mgt->home.uuid = config->label->uuid;
+	mgt->home.is_shared = store->is_shared;
+	return mgs;
+}
+
+static void destroy(struct mgs *mgs)
+{
+	weft_mgt_snapshots_expire(&mgs->mgt.snapshots, WEFT_NEVER);
+	weft_mgt_map_destroy(&mgs->mgt.map);
+	mgs->mgt.store->ops->close(mgs->mgt.store);
+	free(mgs);
 }
 
 static void mgt_stop(void *target)
 {
-	struct mgt *mgt = target;
+	struct mgs *mgs = target;
+	struct weft_mgt_store *store = mgs->mgt.store;
 
-	weft_loop_stop(mgt->loop);
-	answer_waiters(mgt, &mgt->for_map, WEFT_NEVER);
-	answer_waiters(mgt, &mgt->for_settings, WEFT_NEVER);
-	weft_dumps_expire(&mgt->dumps, WEFT_NEVER);
-	weft_mgt_map_close(&mgt->map);
-	free(mgt);
+	if (store->is_shared)
+		store->ops->interrupt(store);
+	weft_loop_stop(mgs->loop);
+	if (!mgs->lost_ms)
+		weft_mgt_end_waits(&mgs->mgt, WEFT_NEVER);
+	turn_all_away(mgs, WEFT_NEVER);
+	destroy(mgs);
+}
+
+/* A shared store is first read by the loop, so that weftd can be stopped while it waits. */
+static int mgt_open(const struct weft_target_config *config, void **target)
+{
+	struct weft_loop_config loop = { config->name, take_request, turn, NULL };
+	struct weft_mgt_store *store = open_store(config);
+	struct mgs *mgs;
+	int error;
+
+	if (!store)
+		return -EIO;
+	mgs = create(config, store);
+	error = store->is_shared ? 0 : read_store(mgs);
+	if (error) {
+		destroy(mgs);
+		return error;
+	}
+	loop.context = mgs;
+	mgs->loop = weft_loop_start(&loop);
+	error = store->is_shared ? store->ops->watch(store, ring, mgs) : 0;
+	if (error)
+		mgt_stop(mgs);
+	else
+		*target = mgs;
+	return error;
+}
+
+static void mgt_request(void *target, struct wnet_incoming *incoming)
+{
+	weft_loop_post_request(((struct mgs *)target)->loop, incoming);
+}
+
+static int mgt_format(const char *path, const struct weft_label *label)
+{
+	return weft_label_has_etcd(label) ? 0 : weft_mgt_rocksdb_format(path, label);
 }
 
 const struct weft_target_ops weft_mgt_ops = {
 	.subdirectory = "mgt",
-	.format = weft_mgt_map_format,
-	.restore = weft_mgt_map_restore,
+	.format = mgt_format,
+	.restore = weft_mgt_rocksdb_restore,
 	.open = mgt_open,
 	.request = mgt_request,
 	.stop = mgt_stop,

@@ -8,14 +8,26 @@
 #ifndef WEFT_MGT_ROUTE_H
 #define WEFT_MGT_ROUTE_H
 
+#include <weft/wire_mgt.h>
+
 #include "lnetlike/user/wnet.h"
 #include "servers/common/address.h"
 
 #define WEFT_ROUTE_MAX_SIZE ((1 + WEFT_MAX_INTERFACES) * 32)
 
+/* This MGS. Where several share a map, a target may be on the host of another. */
+struct weft_route_home {
+	const __u8 *uuid; /* its directory's */
+	bool is_shared;
+	bool is_first; /* it is, or stands for, the one that had the map before it was shared */
+	size_t size;
+	__u64 interfaces[WEFT_ROUTE_MAX_SIZE / 8];
+};
+
 /* How someone reached the MGS. */
 struct weft_route {
 	struct wnet_addr remote, local;
+	const struct weft_route_home *home;
 };
 
 /*

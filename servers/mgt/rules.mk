@@ -2,5 +2,5 @@
 
 LIBRARIES += mgt
 mgt.sources := $(wildcard servers/mgt/*.c)
-mgt.libraries := common dump
+mgt.libraries := common dump etcd
 mgt.ldflags := -lrocksdb

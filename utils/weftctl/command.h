@@ -39,6 +39,7 @@ int weftctl_check(int argc, char **argv);
 int weftctl_scrub(int argc, char **argv);
 int weftctl_backup(int argc, char **argv);
 int weftctl_restore(int argc, char **argv);
+int weftctl_move_mgt(int argc, char **argv);
 int weftctl_bench(int argc, char **argv);
 
 #endif

@@ -11,13 +11,16 @@
 #include "servers/common/kinds.h"
 #include "servers/common/log.h"
 #include "servers/common/options.h"
+#include "servers/mgt/etcd_setup.h"
 #include "utils/weftctl/admin.h"
 #include "utils/weftctl/command.h"
+#include "utils/weftctl/etcd.h"
 #include "utils/weftctl/format.h"
 #include "utils/weftctl/paths.h"
 
 static const char usage[] =
 	"Usage: weftctl format --fs NAME --mgt --mdt DIR\n"
+	"       weftctl format --fs NAME --mgt [--mdt] --etcd URL,... DIR\n"
 	"       weftctl format --fs NAME --ost --mgs ADDR [--index N | --replace N] DIR\n"
 	"Makes an empty or new directory a target of the filesystem NAME.\n\n"
 	"  --mgt       it holds the cluster map\n"
@@ -27,12 +30,14 @@ static const char usage[] =
 	"  --index N   the OST's number. Default: the lowest free one, when it first starts\n"
 	"  --replace N it takes the place of OST N, which is lost. This asks the MGS\n"
 	"  --key FILE  for that. Default: /etc/weft/NAME.key\n"
+	"\nAn MGT can keep its map in etcd. If the map is there already, this is one more MGS.\n" WEFTCTL_ETCD_USAGE
 	"\nExample: weftctl format --fs scratch --ost --mgs 192.0.2.1 /srv/d0\n";
 
 struct arguments {
 	const char *fs, *mgs, *index, *key;
 	bool replaces;
 	unsigned int kinds;
+	struct weftctl_etcd_options etcd;
 };
 
 static void parse_options(struct arguments *arguments, int argc, char **argv)
@@ -51,7 +56,7 @@ static void parse_options(struct arguments *arguments, int argc, char **argv)
 	};
 	int option;
 
-	while ((option = weft_next_option(argc, argv, options, usage))) {
+	while ((option = weftctl_etcd_option(&arguments->etcd, argc, argv, options, usage))) {
 		if (option == 'f')
 			arguments->fs = optarg;
 		else if (option == 'm')
@@ -78,6 +83,8 @@ static const char *arguments_fault(const struct arguments *arguments)
 		return "an OST needs a directory of its own, without --mgt or --mdt";
 	if (arguments->replaces && arguments->kinds != 1U << WEFT_OST)
 		return "--replace is for an OST; restore an MGT or an MDT from a backup";
+	if (!has_mgt && arguments->etcd.urls)
+		return "--etcd is for an MGT";
 	if (has_mgt && arguments->mgs)
 		return "--mgs does not go with --mgt, which makes this the MGS";
 	if (!has_mgt && !arguments->mgs)
@@ -135,6 +142,8 @@ static int make_label(const struct arguments *arguments, struct weft_label *labe
 	weft_random(label->uuid, sizeof(label->uuid));
 	if (weft_label_has(label, WEFT_MGT))
 		weft_random(label->fs_uuid, sizeof(label->fs_uuid));
+	if (weftctl_etcd_place(&arguments->etcd, &label->etcd))
+		return -EINVAL;
 	return parse_index(arguments->index, label) ?:
 		       arguments->mgs		    ? weftctl_check_mgs(arguments->mgs) :
 						      0;
@@ -210,6 +219,18 @@ static int format_from(enum weft_target_kind kind, const char *directory,
 	return error;
 }
 
+/* If this fails after it has made the map, the next try joins that. */
+static int format_with_etcd(const char *directory, struct weft_label label)
+{
+	int joined = weft_mgt_etcd_join(&label);
+	int error = joined < 0 ? joined : format_from(WEFT_MGT, directory, &label, NULL);
+
+	if (!error && joined)
+		printf("%s joins filesystem %s, whose map is already in etcd\n", directory,
+		       label.fs);
+	return error;
+}
+
 int weftctl_make_target(const char *path, const struct weft_label *label,
 			struct weftctl_source *source)
 {
@@ -217,7 +238,10 @@ int weftctl_make_target(const char *path, const struct weft_label *label,
 
 	if (lock < 0)
 		return lock;
-	error = check_empty(path) ?: format_from(WEFT_MGT, path, label, source);
+	error = check_empty(path);
+	if (!error)
+		error = weft_label_has_etcd(label) ? format_with_etcd(path, *label) :
+						     format_from(WEFT_MGT, path, label, source);
 	close(lock);
 	return error;
 }

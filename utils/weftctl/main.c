@@ -24,6 +24,7 @@ static const struct weftctl_command commands[] = {
 	{ "scrub", weftctl_scrub, "compare file data with its checksums" },
 	{ "backup", weftctl_backup, "save the MGT and the MDT to a file" },
 	{ "restore", weftctl_restore, "make a directory of such a file" },
+	{ "move-mgt", weftctl_move_mgt, "move the MGT's map to etcd" },
 	{ "bench", weftctl_bench, "load the MDT with thousands of sessions" },
 	{},
 };

@@ -37,8 +37,8 @@ class Help(ServerTest):
             for word in words + re.findall("--[a-z-]+", usage):
                 self.assertRegex(manual, rf"{word}\b")
             if "COMMAND" in usage:
-                commands += [[*words, name] for name in re.findall(r"^  (\w+) ", usage, re.M)]
-        self.assertEqual(len(commands), 38)
+                commands += [[*words, name] for name in re.findall(r"^  (\w\S*) ", usage, re.M)]
+        self.assertEqual(len(commands), 39)
 
     def test_version(self):
         version = re.findall('"(.*)"', (TOP / "include/weft/version.h").read_text())[0]
