@@ -71,7 +71,8 @@ static int add_directory(struct weftd *weftd, const char *path)
 	if (directory->lock < 0)
 		return directory->lock;
 	weftd->nr_directories++;
-	return 0;
+	/* Until now, weftctl could have moved the map away. */
+	return weft_label_read(path, &directory->label);
 }
 
 int weftd_find_targets(struct weftd *weftd, char **paths, unsigned int count)

@@ -17,6 +17,7 @@
 #define REPEAT_MS 60000
 #define MAX_REPLY (64 << 20)
 #define MAX_TOKEN 8192
+#define MAX_QUOTE 160
 
 /* gRPC's codes. */
 #define DEADLINE_EXCEEDED 4
@@ -111,13 +112,25 @@ static const char *text_of(const json_t *object, const char *name)
 	return json_string_value(json_object_get(object, name));
 }
 
+/* etcd refuses some requests in plain text. More than that might be an echo of a password. */
+static void fail_as_strange(struct transfer *transfer, size_t size)
+{
+	char fault[CURL_ERROR_SIZE] = "its answer is not that of a /v3 gateway";
+	size_t plain = 0;
+
+	while (plain < MIN(size, MAX_QUOTE) && !strchr("{<\"\n", transfer->text[plain]))
+		plain++;
+	if (plain)
+		sprintf(fault + strlen(fault), ": %.*s", (int)plain, transfer->text);
+	fail(transfer, 0, fault);
+}
+
 /* A method that streams wraps each message in "result", and its errors in "error". */
 static json_t *parse(struct transfer *transfer, size_t size)
 {
 	json_t *whole = json_loadb(transfer->text, size, 0, NULL);
 	json_t *message = json_object_get(whole, "result") ?: whole;
 	json_t *error = json_object_get(whole, "error");
-	char fault[CURL_ERROR_SIZE];
 
 	if (json_is_object(error)) {
 		fail(transfer,
@@ -130,9 +143,7 @@ static json_t *parse(struct transfer *transfer, size_t size)
 	} else if (json_is_true(json_object_get(message, "canceled"))) {
 		fail(transfer, 0, text_of(message, "cancel_reason"));
 	} else if (!json_is_object(json_object_get(message, "header"))) {
-		snprintf(fault, sizeof(fault), "its answer is not that of a /v3 gateway: %.*s",
-			 (int)MIN(size, 120), transfer->text ?: "");
-		fail(transfer, 0, fault);
+		fail_as_strange(transfer, size);
 	}
 	message = *transfer->fault ? NULL : json_incref(message);
 	json_decref(whole);

@@ -20,11 +20,13 @@ struct weft_etcd_watch {
 static void *run_watch(void *context)
 {
 	struct weft_etcd_watch *watch = context;
+	uint64_t began_ms;
 
 	do {
+		began_ms = weft_now_ms();
 		weft_etcd_stream(watch->etcd, "watch", json_incref(watch->request), watch->ring,
 				 watch->context);
-	} while (weft_etcd_pause(watch->etcd, GAP_MS));
+	} while (weft_etcd_pause(watch->etcd, weft_now_ms() - began_ms < GAP_MS ? GAP_MS : 0));
 	return NULL;
 }
 

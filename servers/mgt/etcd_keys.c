@@ -5,7 +5,7 @@
 
 #include "servers/mgt/etcd_keys.h"
 
-#define PART_ENTRIES 1000
+#define PAGE_ENTRIES 1000
 
 enum {
 	GET_HEAD,
@@ -86,7 +86,7 @@ const char *weft_mgt_head_read(struct weft_mgt_head *head, const json_t *found)
 	return weft_mgt_head_adopt(head, records, size);
 }
 
-json_t *weft_mgt_part_request(const struct weft_label *label, const struct weft_mgt_copy *copy,
+json_t *weft_mgt_page_request(const struct weft_label *label, const struct weft_mgt_copy *copy,
 			      const struct weft_mgt_map *map)
 {
 	json_t *txn = weft_etcd_txn(), *entries = weft_mgt_spans(label, "entries/");
@@ -97,7 +97,7 @@ json_t *weft_mgt_part_request(const struct weft_label *label, const struct weft_
 	weft_etcd_get(txn, weft_mgt_span(label, "head"));
 	weft_etcd_get(txn, weft_etcd_with(weft_mgt_span(label, "settings"), "min_mod_revision",
 					  weft_etcd_number(copy->head.revision + 1)));
-	weft_etcd_get(txn, weft_etcd_with(entries, "limit", weft_etcd_number(PART_ENTRIES)));
+	weft_etcd_get(txn, weft_etcd_with(entries, "limit", weft_etcd_number(PAGE_ENTRIES)));
 	return txn;
 }
 
@@ -140,7 +140,7 @@ static bool is_whole(const struct weft_mgt_map *map, const struct weft_mgt_head 
 	       weft_mgt_settings_version(map) == le64_to_cpu(head->state->settings_version);
 }
 
-static const char *take_part(struct weft_mgt_copy *copy, struct weft_mgt_map *map,
+static const char *take_page(struct weft_mgt_copy *copy, struct weft_mgt_map *map,
 			     const json_t *reply)
 {
 	const json_t *entries = weft_etcd_found(reply, GET_ENTRIES);
@@ -157,13 +157,13 @@ static const char *take_part(struct weft_mgt_copy *copy, struct weft_mgt_map *ma
 	return is_whole(map, &copy->head) ? NULL : damaged;
 }
 
-const char *weft_mgt_part_take(const struct weft_label *label, struct weft_mgt_copy *copy,
+const char *weft_mgt_page_take(const struct weft_label *label, struct weft_mgt_copy *copy,
 			       struct weft_mgt_map *map, const json_t *reply)
 {
 	struct weft_mgt_head last = copy->head;
 	const char *fault = weft_mgt_head_read(&copy->head, weft_etcd_found(reply, GET_HEAD));
 
-	fault = fault ?: check_head(label, &copy->head, &last) ?: take_part(copy, map, reply);
+	fault = fault ?: check_head(label, &copy->head, &last) ?: take_page(copy, map, reply);
 	free(last.records);
 	if (fault)
 		weft_mgt_copy_clear(copy, map);

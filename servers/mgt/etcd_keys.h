@@ -3,7 +3,7 @@
  * A map as keys in etcd, which Documentation/etcd.rst describes, and reading it from there.
  *
  * Every change rewrites the head, so its revision stands for the whole map. An entry's key has
- * its version, so what is new is one range, which can be read in parts while others write.
+ * its version, so what is new is one range, which can be read in pages while others write.
  */
 #ifndef WEFT_MGT_ETCD_KEYS_H
 #define WEFT_MGT_ETCD_KEYS_H
@@ -54,17 +54,17 @@ const char *weft_mgt_head_read(struct weft_mgt_head *head, const json_t *found);
 
 /* How far a map in memory has followed the keys. Zeroed, it goes with an empty map. */
 struct weft_mgt_copy {
-	struct weft_mgt_head head; /* of the last part; to free */
+	struct weft_mgt_head head; /* of the last page; to free */
 	bool has_more;
 };
 
-#define WEFT_MGT_PART_GETS 3
+#define WEFT_MGT_PAGE_GETS 3
 
-/* A transaction that gets the next part of what @map lacks. Further gets may be added. */
-json_t *weft_mgt_part_request(const struct weft_label *label, const struct weft_mgt_copy *copy,
+/* A transaction that gets the next page of what @map lacks. Further gets may be added. */
+json_t *weft_mgt_page_request(const struct weft_label *label, const struct weft_mgt_copy *copy,
 			      const struct weft_mgt_map *map);
 /* Returns NULL, or a fault, after which the map and the copy are empty again. */
-const char *weft_mgt_part_take(const struct weft_label *label, struct weft_mgt_copy *copy,
+const char *weft_mgt_page_take(const struct weft_label *label, struct weft_mgt_copy *copy,
 			       struct weft_mgt_map *map, const json_t *reply);
 void weft_mgt_copy_clear(struct weft_mgt_copy *copy, struct weft_mgt_map *map);
 

@@ -93,9 +93,9 @@ static int inspect(struct setup *setup, bool *has_mdt)
 
 	weft_mgt_map_init(&map);
 	do {
-		json_t *reply = send_txn(setup, weft_mgt_part_request(&setup->label, &copy, &map));
+		json_t *reply = send_txn(setup, weft_mgt_page_request(&setup->label, &copy, &map));
 		const char *fault =
-			reply ? weft_mgt_part_take(&setup->label, &copy, &map, reply) : NULL;
+			reply ? weft_mgt_page_take(&setup->label, &copy, &map, reply) : NULL;
 
 		error = fault ? refuse(setup, fault) : reply ? 0 : -EIO;
 		json_decref(reply);

@@ -23,7 +23,7 @@ bool weft_mgt_is_sound(enum weft_mgt_part part, const void *records, size_t size
 	return info && (int64_t)le64_to_cpu(info->version) >= 0;
 }
 
-size_t weft_mgt_key(enum weft_mgt_part part, const void *records, char key[WEFT_MGT_KEY_MAX])
+size_t weft_mgt_part_key(enum weft_mgt_part part, const void *records, char key[WEFT_MGT_KEY_MAX])
 {
 	uint32_t target;
 

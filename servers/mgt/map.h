@@ -60,7 +60,7 @@ static inline uint64_t weft_mgt_settings_version(const struct weft_mgt_map *map)
 /* Whether stored bytes are whole records, and start as that part must. */
 bool weft_mgt_is_sound(enum weft_mgt_part part, const void *records, size_t size);
 /* Of a sound part. Returns its size. */
-size_t weft_mgt_key(enum weft_mgt_part part, const void *records, char key[WEFT_MGT_KEY_MAX]);
+size_t weft_mgt_part_key(enum weft_mgt_part part, const void *records, char key[WEFT_MGT_KEY_MAX]);
 void weft_mgt_new_head(struct weft_map *head, const __u8 *fs_uuid);
 
 void weft_mgt_map_init(struct weft_mgt_map *map);

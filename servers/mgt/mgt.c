@@ -101,7 +101,7 @@ static void turn_away(struct mgs *mgs, struct weft_mgt_line *line, uint64_t time
 		next = TAILQ_NEXT(request, link);
 		if (request->came_ms > time_ms && weft_mgt_may_wait(incoming))
 			continue;
-		weft_mgt_leave(line, request);
+		weft_mgt_line_remove(line, request);
 		if (mgs->is_unfit && weft_mgt_is_own(&mgs->mgt, incoming))
 			wnet_reply(incoming, -EUCLEAN, NULL, 0, 0);
 		else
@@ -125,12 +125,12 @@ static void serve_queue(struct mgs *mgs)
 		enum weft_mgt_outcome outcome = weft_mgt_serve(&mgs->mgt, request);
 
 		if (outcome == WEFT_MGT_SERVED) {
-			weft_mgt_leave(&mgs->queue, request);
+			weft_mgt_line_remove(&mgs->queue, request);
 			continue;
 		}
 		/* A store that can only be read, as when it is full, must not hold up the rest. */
 		if (outcome == WEFT_MGT_IN_DOUBT && ++request->doubts == MAX_DOUBTS)
-			hang_up(weft_mgt_leave(&mgs->queue, request));
+			hang_up(weft_mgt_line_remove(&mgs->queue, request));
 		mgs->read_at_ms = 0;
 		return;
 	}
@@ -164,7 +164,7 @@ static void take_request(void *context, struct wnet_incoming *incoming)
 
 	if (mgs->mgt.store->is_shared && weft_mgt_is_own(&mgs->mgt, incoming))
 		weft_mgt_learn_own(&mgs->mgt, incoming);
-	weft_mgt_join(&mgs->queue, incoming);
+	weft_mgt_line_add(&mgs->queue, incoming);
 	read_soon(mgs);
 }
 

@@ -122,7 +122,7 @@ static uint64_t answer_waiters(struct weft_mgt *mgt, struct weft_mgt_line *line,
 	const struct weft_mgt_request *first;
 
 	while ((first = TAILQ_FIRST(line)) && first->came_ms + LONGEST_WAIT_MS <= time_ms)
-		answer(mgt, weft_mgt_leave(line, TAILQ_FIRST(line)));
+		answer(mgt, weft_mgt_line_remove(line, TAILQ_FIRST(line)));
 	return first ? first->came_ms + LONGEST_WAIT_MS : WEFT_NEVER;
 }
 
@@ -164,7 +164,7 @@ static int get(struct weft_mgt *mgt, struct wnet_incoming *incoming)
 				       since != weft_mgt_settings_version(&mgt->map)))
 		answer(mgt, incoming);
 	else
-		weft_mgt_join(is_map ? &mgt->for_map : &mgt->for_settings, incoming);
+		weft_mgt_line_add(is_map ? &mgt->for_map : &mgt->for_settings, incoming);
 	return 0;
 }
 
@@ -172,19 +172,20 @@ static int get(struct weft_mgt *mgt, struct wnet_incoming *incoming)
 static int commit(struct weft_mgt *mgt, struct weft_mgt_request *request,
 		  struct weft_mgt_change *change)
 {
-	int error;
+	int error = -EOVERFLOW; /* a damaged map may have no next version */
 
 	if (!change->records)
 		return 0;
 	while (!request->ticket)
 		weft_random(&request->ticket, sizeof(request->ticket));
-	error = mgt->store->ops->write(mgt->store, &mgt->map, change, request->ticket);
+	if (weft_mgt_is_sound(change->part, change->records, change->size))
+		error = mgt->store->ops->write(mgt->store, &mgt->map, change, request->ticket);
 	if (!error) {
 		weft_mgt_map_take(&mgt->map, change->part, change->records, change->size);
 		weft_mgt_take_news(mgt);
 	}
 	free(change->records);
-	return error == -ESTALE ? WEFT_MGT_OVERTAKEN : error ? WEFT_MGT_IN_DOUBT : 0;
+	return error == -ESTALE ? WEFT_MGT_OVERTAKEN : error == -EAGAIN ? WEFT_MGT_IN_DOUBT : error;
 }
 
 /* Its write was in doubt, and took effect. To decide again could undo what others did since. */
@@ -379,7 +380,7 @@ enum weft_mgt_outcome weft_mgt_serve(struct weft_mgt *mgt, struct weft_mgt_reque
 	return result < 0 ? WEFT_MGT_SERVED : result;
 }
 
-void weft_mgt_join(struct weft_mgt_line *line, struct wnet_incoming *incoming)
+void weft_mgt_line_add(struct weft_mgt_line *line, struct wnet_incoming *incoming)
 {
 	struct weft_mgt_request *request = weft_alloc(sizeof(*request));
 
@@ -388,7 +389,8 @@ void weft_mgt_join(struct weft_mgt_line *line, struct wnet_incoming *incoming)
 	TAILQ_INSERT_TAIL(line, request, link);
 }
 
-struct wnet_incoming *weft_mgt_leave(struct weft_mgt_line *line, struct weft_mgt_request *request)
+struct wnet_incoming *weft_mgt_line_remove(struct weft_mgt_line *line,
+					   struct weft_mgt_request *request)
 {
 	struct wnet_incoming *incoming = request->incoming;
 

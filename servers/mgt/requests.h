@@ -54,8 +54,9 @@ bool weft_mgt_may_wait(const struct wnet_incoming *incoming);
 /* Whether it is this MGT's own registration, which tells it where it listens. */
 bool weft_mgt_is_own(const struct weft_mgt *mgt, const struct wnet_incoming *incoming);
 void weft_mgt_learn_own(struct weft_mgt *mgt, const struct wnet_incoming *incoming);
-void weft_mgt_join(struct weft_mgt_line *line, struct wnet_incoming *incoming);
+void weft_mgt_line_add(struct weft_mgt_line *line, struct wnet_incoming *incoming);
 /* Frees @request, and returns what it held. */
-struct wnet_incoming *weft_mgt_leave(struct weft_mgt_line *line, struct weft_mgt_request *request);
+struct wnet_incoming *weft_mgt_line_remove(struct weft_mgt_line *line,
+					   struct weft_mgt_request *request);
 
 #endif

@@ -22,7 +22,7 @@ static void add(struct weft_writer *entries, enum weft_mgt_part part, const void
 		size_t size)
 {
 	char key[WEFT_MGT_KEY_MAX];
-	struct weft_pair pair = { 0, key, records, weft_mgt_key(part, records, key), size };
+	struct weft_pair pair = { 0, key, records, weft_mgt_part_key(part, records, key), size };
 
 	while (!weft_pair_add(entries, &pair)) {
 		entries->size = 2 * entries->size + size;

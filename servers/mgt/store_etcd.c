@@ -10,7 +10,7 @@
 #include "servers/mgt/store.h"
 
 enum {
-	GET_TICKET = WEFT_MGT_PART_GETS,
+	GET_TICKET = WEFT_MGT_PAGE_GETS,
 	GET_SERVERS
 };
 
@@ -90,9 +90,9 @@ static const char *check_head(const struct etcd_store *store)
 }
 
 /* etcd has a quorum confirm a read, so this one lacks nothing that was stored before it. */
-static int read_part(struct etcd_store *store, struct weft_mgt_map *map, bool *is_listed)
+static int read_page(struct etcd_store *store, struct weft_mgt_map *map, bool *is_listed)
 {
-	json_t *txn = weft_mgt_part_request(store->label, &store->copy, map), *reply;
+	json_t *txn = weft_mgt_page_request(store->label, &store->copy, map), *reply;
 	const char *fault;
 
 	weft_etcd_get(txn, weft_etcd_key(store->ticket_key.text));
@@ -101,7 +101,7 @@ static int read_part(struct etcd_store *store, struct weft_mgt_map *map, bool *i
 	reply = weft_etcd_call(store->etcd, "kv/txn", txn);
 	if (!reply)
 		return -EAGAIN;
-	fault = weft_mgt_part_take(store->label, &store->copy, map, reply) ?: check_head(store);
+	fault = weft_mgt_page_take(store->label, &store->copy, map, reply) ?: check_head(store);
 	store->base.ticket = ticket_in(weft_etcd_found(reply, GET_TICKET));
 	*is_listed = take_servers(store, weft_etcd_found(reply, GET_SERVERS));
 	json_decref(reply);
@@ -119,7 +119,7 @@ static int etcd_store_read(struct weft_mgt_store *base, struct weft_mgt_map *map
 	int error;
 
 	do {
-		error = read_part(store, map, &is_listed);
+		error = read_page(store, map, &is_listed);
 	} while (!error && store->copy.has_more);
 	if (error)
 		return error;

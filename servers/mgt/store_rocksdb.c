@@ -212,7 +212,7 @@ static int rocksdb_store_write(struct weft_mgt_store *base, const struct weft_mg
 {
 	struct rocksdb_store *store = container_of(base, struct rocksdb_store, base);
 	char key[WEFT_MGT_KEY_MAX];
-	size_t key_size = weft_mgt_key(change->part, change->records, key);
+	size_t key_size = weft_mgt_part_key(change->part, change->records, key);
 
 	(void)map;
 	(void)ticket;

@@ -178,7 +178,9 @@ int weftctl_try(struct weftctl_admin *admin)
 	struct wnet_peer **peer;
 	int error;
 
-	if (!target || target->error)
+	/* An MGS that hung up may be back, or another may answer. */
+	if (!target || (target->error &&
+			!(target->error == -WNET_EHUNGUP && target->entry.target == WEFTCTL_MGT)))
 		return target ? target->error : -WEFT_ENOTARGET;
 	peer = &admin->peers[target - admin->survey.targets];
 	config.addrs = addrs;

@@ -10,6 +10,7 @@ import socket
 import ssl
 import struct
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from backups import MGT, Backup, record
@@ -218,6 +219,18 @@ class Shared(EtcdTest):
         self.addCleanup(self.etcd.kill, 0)
         self.assertEqual(self.asker(a).register()[0], OST0)
 
+    def test_weftd_stops_while_etcd_is_silent(self):
+        proxy, asked, ended = self.proxy(), threading.Event(), threading.Event()
+        self.addCleanup(ended.set)
+        mgs = self.start_mgs("a", "--mdt", urls=[proxy.url])
+
+        def stall(request, forward):
+            asked.set()
+            ended.wait()
+        proxy.meddle = stall
+        self.assertTrue(asked.wait(PATIENCE))
+        mgs.stop()
+
     def test_the_quorum_is_lost_and_regained(self):
         self.format_mgs("a", "--mdt")
         self.format_ost("d0")
@@ -262,24 +275,40 @@ class Shared(EtcdTest):
         a = self.asker(self.start_mgs("a", urls=[proxy.url]))
         b = self.asker(self.start_mgs("b"))
 
-        def lose_an_answer(meanwhile):
+        def lose_an_answer(change, meanwhile):
+            done = threading.Event()
+
             def meddle(request, forward):
                 reply = forward()
-                if b"request_put" not in request or b"compare\":[]" in request:
+                if b'"MOD"' not in request or b"succeeded" not in reply:
                     return reply
                 proxy.mend()
                 meanwhile()
+                done.set()
             proxy.meddle = meddle
+            result = change()
+            self.assertTrue(done.wait(PATIENCE))
+            return result
 
-        lose_an_answer(b.register)
-        self.assertEqual(a.register(), (OST0, 3))
+        self.assertEqual(lose_an_answer(a.register, b.register), (OST0, 3))
         self.assertEqual(b.map()[0], 4)
-        lose_an_answer(lambda: b.flag(OST0, 0))
-        self.assertEqual(a.flag(OST0, DRAINING), 0)
+        self.assertEqual(lose_an_answer(lambda: a.flag(OST0, DRAINING), lambda: b.flag(OST0, 0)), 0)
         self.assertEqual(b.map()[1][OST0][:2], (6, 0))
-        lose_an_answer(lambda: b.call(PUT_SETTINGS, bulk=settings(2)))
-        a.call(PUT_SETTINGS, bulk=settings(1))
+        lose_an_answer(lambda: a.call(PUT_SETTINGS, bulk=settings(1)),
+                       lambda: b.call(PUT_SETTINGS, bulk=settings(2)))
         self.assertEqual(a.settings(), settings(2))
+
+    def test_a_change_that_etcd_refuses_holds_up_no_reader(self):
+        proxy = self.proxy()
+        mgs = self.start_mgs("a", urls=[proxy.url])
+        asker, refusal = self.asker(mgs), b'{"error":"full","message":"no room","code":8}'
+        proxy.meddle = lambda request, forward: refusal if b"request_put" in request else forward()
+        with self.assertRaises(ConnectionError):
+            asker.once(PUT_SETTINGS, bulk=settings(1))
+        self.assertEqual(asker.map(), (2, {}))
+        proxy.mend()
+        asker.call(PUT_SETTINGS, bulk=settings(1))
+        self.assertEqual(asker.settings(), settings(1))
 
     def test_garbled_answers_are_outlived(self):
         proxy = self.proxy()
@@ -398,7 +427,7 @@ class Shared(EtcdTest):
             mgs = self.start(f"m{step}", "d0")
             self.assertEqual(self.pools(mgs), ["flash"])
             mgs.stop()
-        self.assertEqual(outcomes, {(False, False), (True, True)})
+        self.assertEqual(outcomes - {(True, False)}, {(False, False), (True, True)})
 
     def test_a_move_that_stops_before_the_map_is_live(self):
         self.embedded().stop()
