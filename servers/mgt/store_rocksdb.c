@@ -11,6 +11,7 @@
 
 /* RocksDB opens no database without this file. */
 #define ANCHOR "CURRENT"
+#define RESTORE_BATCH 1024 /* entries for each sync */
 
 enum access {
 	CREATE,
@@ -65,15 +66,27 @@ static int open_db(const char *path, enum access mode, rocksdb_t **db)
 	return failed(why, create ? "create" : "open", path);
 }
 
-static int put(rocksdb_t *db, const char *key, size_t key_size, const void *value, size_t size)
+static int write_batch(rocksdb_t *db, rocksdb_writebatch_t *batch)
 {
 	rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
 	char *why = NULL;
 
 	rocksdb_writeoptions_set_sync(options, true);
-	rocksdb_put(db, options, key, key_size, value, size, &why);
+	rocksdb_write(db, options, batch, &why);
 	rocksdb_writeoptions_destroy(options);
+	rocksdb_writebatch_clear(batch);
 	return failed(why, "write", "");
+}
+
+static int put(rocksdb_t *db, const char *key, size_t key_size, const void *value, size_t size)
+{
+	rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+	int error;
+
+	rocksdb_writebatch_put(batch, key, key_size, value, size);
+	error = write_batch(db, batch);
+	rocksdb_writebatch_destroy(batch);
+	return error;
 }
 
 int weft_mgt_rocksdb_format(const char *path, const struct weft_label *label)
@@ -95,14 +108,21 @@ int weft_mgt_rocksdb_format(const char *path, const struct weft_label *label)
 
 int weft_mgt_rocksdb_restore(const char *path, struct weft_source *source)
 {
+	rocksdb_writebatch_t *batch;
 	struct weft_pair pair;
 	rocksdb_t *db;
 	int result = open_db(path, CREATE, &db);
 
 	if (result)
 		return result;
-	while (!result && (result = source->next(source, &pair)) > 0)
-		result = put(db, pair.key, pair.key_size, pair.value, pair.value_size);
+	batch = rocksdb_writebatch_create();
+	while (!result && (result = source->next(source, &pair)) > 0) {
+		rocksdb_writebatch_put(batch, pair.key, pair.key_size, pair.value, pair.value_size);
+		result = rocksdb_writebatch_count(batch) < RESTORE_BATCH ? 0 :
+									   write_batch(db, batch);
+	}
+	result = result ?: write_batch(db, batch);
+	rocksdb_writebatch_destroy(batch);
 	rocksdb_close(db);
 	return result;
 }

@@ -41,9 +41,11 @@ class Backup:
         data = self.header
         for target, entries in self.entries.items():
             names = [*entries, *(self.twice if target == MDT else [])]
-            chunk = b"".join(record(0x34, struct.pack("<II", name[:1] == b"B", len(name)),
-                                    padded(name) + entries[name]) for name in names)
-            data += struct.pack("<II", target, len(chunk)) + chunk
+            for at in range(0, len(names), 4096):
+                chunk = b"".join(record(0x34, struct.pack("<II", name[:1] == b"B", len(name)),
+                                        padded(name) + entries[name])
+                                 for name in names[at:at + 4096])
+                data += struct.pack("<II", target, len(chunk)) + chunk
         data += bytes(8)
         return data + hashlib.sha256(data).digest()
 
