@@ -37,8 +37,7 @@ struct wnet_peer {
 	uint64_t last_id;
 	bool wanted; /* it has had a request */
 	bool closing, closed;
-	unsigned int
-		failed_addrs; /* a bit for each that has failed since the server was last heard */
+	unsigned int failed_addrs; /* a bit for each that has failed since one last served */
 	int error; /* the most telling of those failures */
 	unsigned int nr_rails, nr_up;
 	struct wnet_rail *home; /* carries all but bulk, so that it stays in order */

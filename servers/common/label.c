@@ -49,17 +49,16 @@ struct image {
 	struct stored_label *label;
 };
 
-#define ETCD_TEXT(name)                                             \
-	{                                                           \
-		offsetof(struct weft_etcd_place, name),             \
-			sizeof(((struct weft_etcd_place *)0)->name) \
-	}
+#define ETCD_ROOM(name) sizeof(((struct weft_etcd_place *)0)->name)
+#define ETCD_AT(name) offsetof(struct weft_etcd_place, name)
 
 /* Each is the tail of a record, and their types follow each other in this order. */
 static const struct {
 	size_t offset, room;
 } etcd_texts[] = {
-	ETCD_TEXT(urls), ETCD_TEXT(prefix), ETCD_TEXT(ca), ETCD_TEXT(cert), ETCD_TEXT(key),
+	{ ETCD_AT(urls), ETCD_ROOM(urls) }, { ETCD_AT(prefix), ETCD_ROOM(prefix) },
+	{ ETCD_AT(ca), ETCD_ROOM(ca) },	    { ETCD_AT(cert), ETCD_ROOM(cert) },
+	{ ETCD_AT(key), ETCD_ROOM(key) },
 };
 
 static bool has_etcd(const struct image *image)

@@ -27,7 +27,9 @@ int weft_next_option(int argc, char **argv, const struct option *options, const 
 	else if (option == '?' && optopt && strncmp(argv[optind - 1], "--", 2))
 		weft_log("unknown option -%c (see --help)", optopt);
 	else if (option == '?')
-		weft_log("unknown option %s (see --help)", argv[optind - 1]);
+		/* Without its value, which may have a password. */
+		weft_log("unknown option %.*s (see --help)", (int)strcspn(argv[optind - 1], "="),
+			 argv[optind - 1]);
 	else
 		return option < 0 ? 0 : option;
 	exit(weft_usage_status);

@@ -90,7 +90,7 @@ json_t *weft_mgt_page_request(const struct weft_label *label, const struct weft_
 			      const struct weft_mgt_map *map)
 {
 	json_t *txn = weft_etcd_txn(), *entries = weft_mgt_spans(label, "entries/");
-	struct weft_mgt_key first;
+	struct weft_mgt_key first = {};
 
 	entry_key(label, weft_mgt_map_newest(map) + 1, &first);
 	weft_etcd_with(entries, "key", weft_etcd_bytes(first.text, strlen(first.text)));

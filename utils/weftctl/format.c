@@ -30,7 +30,8 @@ static const char usage[] =
 	"  --index N   the OST's number. Default: the lowest free one, when it first starts\n"
 	"  --replace N it takes the place of OST N, which is lost. This asks the MGS\n"
 	"  --key FILE  for that. Default: /etc/weft/NAME.key\n"
-	"\nAn MGT can keep its map in etcd. If the map is there already, this is one more MGS.\n" WEFTCTL_ETCD_USAGE
+	"\nAn MGT can keep its map in etcd. If the map is there already, this directory\n"
+	"makes one more MGS.\n" WEFTCTL_ETCD_USAGE
 	"\nExample: weftctl format --fs scratch --ost --mgs 192.0.2.1 /srv/d0\n";
 
 struct arguments {

@@ -12,7 +12,8 @@
 static const char usage[] =
 	"Usage: weftctl move-mgt --etcd URL,... [OPTION]... DIR\n"
 	"Moves the map of the MGT in DIR, whose weftd is stopped, to etcd. If it is interrupted,\n"
-	"run it again. For an MGT that is in etcd, it replaces the URLs and the other options.\n\n" WEFTCTL_ETCD_USAGE
+	"run it again. For an MGT that is in etcd, it replaces the URLs and the other options.\n"
+	"\n" WEFTCTL_ETCD_USAGE
 	"\nExample: weftctl move-mgt --etcd http://192.0.2.1,http://192.0.2.2 /srv/meta\n";
 
 int weftctl_move_mgt(int argc, char **argv)

@@ -487,7 +487,8 @@ class Guarded(EtcdTest):
                    *own, "a")
         self.fails(1, "no member of etcd", *command, "--etcd-ca", "ca.pem", "a")
         self.assertEqual(self.etcd.keys(self.keys), {})
-        self.assertTrue(self.status(self.start_mgs("a", "--mdt", "--etcd-ca", "ca.pem", *own))["up"])
+        mgs = self.start_mgs("a", "--mdt", "--etcd-ca", "ca.pem", *own)
+        self.assertEqual(self.targets(mgs), {"MGT": True, "MDT0": True})
 
     def test_a_password_is_used_and_never_shown(self):
         self.etcd = self.enterContext(Etcd(1, "--bcrypt-cost", "4"))
@@ -516,6 +517,7 @@ class Guarded(EtcdTest):
                 ("both a user and a password", "--etcd", "http://sesame@127.0.0.1:1"),
                 ("number 17 is one too many", "--etcd", ",".join([url] * 17)),
                 ("takes 1 to 2047 bytes", "--etcd", ""),
+                ("unknown option --etdc ", "--etdc=http://me:sesame@127.0.0.1:1"),
                 ("only letters", "--etcd", url, "--etcd-prefix", "a:b"),
                 ("need --etcd", "--etcd-prefix", "a"),
                 ("go together", "--etcd", url, "--etcd-cert", "scratch.key"),
@@ -526,7 +528,8 @@ class Guarded(EtcdTest):
                 self.assertIn(words, result.stderr)
                 self.assertNotIn("sesame", result.stderr)
                 self.assertEqual(result.returncode, 2)
-        self.fails(2, "is for an MGT", "weftctl", "format", "--fs", "s", "--ost", "--etcd", url, "a")
+        self.fails(2, "is for an MGT", "weftctl", "format", "--fs", "s", "--ost", "--etcd", url,
+                   "a")
         self.fails(2, "takes --etcd and one directory", "weftctl", "move-mgt", "a")
         self.fails(1, f"etcd at {url}: ", "weftctl", "format", "--fs", "s", "--mgt", "--etcd", url,
                    "a")
