@@ -187,7 +187,7 @@ static int etcd_store_write(struct weft_mgt_store *base, const struct weft_mgt_m
 static int etcd_store_watch(struct weft_mgt_store *base, void (*ring)(void *context), void *context)
 {
 	struct etcd_store *store = store_of(base);
-	struct weft_mgt_key head;
+	struct weft_mgt_key head = {};
 
 	store->watch = weft_etcd_watch_start(
 		&store->label->etcd, weft_mgt_key_of(store->label, "head", &head), ring, context);

@@ -263,12 +263,19 @@ class Shared(EtcdTest):
         self.ctl("pool new flash", a, b)
         with self.assertRaises(ConnectionError):
             self.asker(a).once(GET_MAP, record(MAP_QUERY, bytes(16)), room=4096)
-
-        a.stop()
-        self.format_ost("d0")
-        a = self.start("--mgs", b.address, "a", "d0")
         proxy.mend()
         self.assertEqual(self.pools(a), ["flash"])
+
+    @only_in_full
+    def test_targets_start_beside_an_mgs_that_has_lost_etcd(self):
+        proxy, b = self.proxy(), self.start_mgs("b")
+        self.format_mgs("a", "--mdt", urls=[proxy.url])
+        self.format_ost("d0")
+        proxy.cut()
+        a = self.start("--mgs", b.address, "a", "d0")
+        self.assertEqual(self.targets(b), {"MGT": True, "MDT0": True, "OST0": True})
+        proxy.mend()
+        wait_until(lambda: self.mgss(b) == [b.address, a.address])
 
     def test_a_change_whose_answer_is_lost_takes_effect_once(self):
         proxy = self.proxy()
@@ -401,6 +408,7 @@ class Shared(EtcdTest):
         self.succeeds("move-mgt", *self.place(), "restored")
         self.assertEqual(self.saved_map(self.start("restored", "d0")), before)
 
+    @only_in_full
     def test_a_move_that_is_interrupted_at_each_step(self):
         self.embedded().stop()
         proxy, outcomes = self.proxy(), set()
