@@ -42,6 +42,7 @@ int weftctl_remove(int argc, char **argv);
 int weftctl_rebalance(int argc, char **argv);
 int weftctl_backup(int argc, char **argv);
 int weftctl_restore(int argc, char **argv);
+int weftctl_move_mgt(int argc, char **argv);
 int weftctl_bench(int argc, char **argv);
 
 #endif

@@ -27,6 +27,7 @@ static const struct weftctl_command commands[] = {
 	{ "rebalance", weftctl_rebalance, "even out how full the OSTs are" },
 	{ "backup", weftctl_backup, "save the MGT and the MDT to a file" },
 	{ "restore", weftctl_restore, "make a directory of such a file" },
+	{ "move-mgt", weftctl_move_mgt, "move the MGT's map to etcd" },
 	{ "bench", weftctl_bench, "load the MDT with thousands of sessions" },
 	{},
 };
