@@ -217,10 +217,9 @@ static int destroy(struct drain *drain, int status)
 int weftctl_drain(int argc, char **argv)
 {
 	static const struct option options[] = {
-		WEFTCTL_MOVER_OPTIONS,
-		{ "no-move", no_argument, NULL, 'N' },
-		{ "cancel", no_argument, NULL, 'C' },
-		{},
+		{ "rate", required_argument, NULL, 'R' },  { "jobs", required_argument, NULL, 'J' },
+		{ "mount", required_argument, NULL, 'M' }, { "no-move", no_argument, NULL, 'N' },
+		{ "cancel", no_argument, NULL, 'C' },	   {},
 	};
 	struct drain *drain = create(WEFT_TARGET_DRAINING);
 	int option, status = 0;

@@ -10,11 +10,7 @@
 #include "utils/weftctl/mount.h"
 #include "utils/weftctl/pace.h"
 
-#define WEFTCTL_MOVER_OPTIONS                                                               \
-	{ "rate", required_argument, NULL, 'R' }, { "jobs", required_argument, NULL, 'J' }, \
-	{                                                                                   \
-		"mount", required_argument, NULL, 'M'                                       \
-	}
+/* Their letters, for weftctl_mover_option(), are R, J and M. */
 #define WEFTCTL_MOVER_USAGE                                    \
 	WEFTCTL_RATE_USAGE                                     \
 	"  --jobs N     files that move at once. Default: 4\n" \

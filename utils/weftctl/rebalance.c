@@ -88,7 +88,9 @@ static int run(struct weftctl_mover *mover, struct weft_writer *settings)
 int weftctl_rebalance(int argc, char **argv)
 {
 	static const struct option options[] = {
-		WEFTCTL_MOVER_OPTIONS,
+		{ "rate", required_argument, NULL, 'R' },
+		{ "jobs", required_argument, NULL, 'J' },
+		{ "mount", required_argument, NULL, 'M' },
 		{ "spread", required_argument, NULL, 'S' },
 		{},
 	};

@@ -14,9 +14,10 @@ BUILD = Path(os.environ["WEFT_BIN"]).parent
 
 
 class LinkTest(unittest.TestCase):
-    def test_user_half(self):
-        subprocess.run([BUILD / "san/unit/wnet_link_test"], check=True,
-                       env=os.environ | {"WNET_TEST_ADDRESS": f"192.0.2.2:0@{NET}"})
+    if NET == "rdma":  # over TCP it needs no guest, and is the part unit-wnet_link
+        def test_user_half(self):
+            subprocess.run([BUILD / "san/unit/wnet_link_test"], check=True,
+                           env=os.environ | {"WNET_TEST_ADDRESS": "192.0.2.2:0@rdma"})
 
     def test_kernel_half(self):
         address = f"192.0.2.1:0@{NET}"
