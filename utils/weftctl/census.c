@@ -232,6 +232,10 @@ static int take_entries(void *context, struct weft_reader entries)
 		if (!mdt_key_decode(pair.key, pair.key_size, &key))
 			continue;
 		if (key.kind == MDT_KEY_INODE) {
+			/* find_inode() relies on their order. */
+			if (census->nr_inodes &&
+			    key.major <= census->inodes[census->nr_inodes - 1].ino)
+				break;
 			take_inode(census, key.major, &pair);
 		} else if (key.kind == MDT_KEY_NAME) {
 			take_names(census, &key, &pair);
@@ -253,7 +257,7 @@ static int take_entries(void *context, struct weft_reader entries)
 	}
 	weftctl_progress("reading the MDT: %zu inodes, %" PRIu64 " names", census->nr_inodes,
 			 census->totals->names);
-	return more ? weft_fail(more, "the MDT's answer makes no sense") : 0;
+	return more ? weft_fail(-EPROTO, "the MDT's answer makes no sense") : 0;
 }
 
 static struct inode *holder_of(const struct census *census, const struct inode *dir)

@@ -8,13 +8,10 @@
 
 #define REQUESTS_PER_START 2000
 
-const uint16_t fuzz_goals[] = { WEFT_OP_STATFS,
-				WEFT_OP_GET_MAP,
-				WEFT_OP_REGISTER,
-				WEFT_OP_DUMP,
-				WEFT_OP_GET_SETTINGS,
-				WEFT_OP_PUT_SETTINGS,
-				0 };
+const uint16_t fuzz_goals[] = { WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,
+				WEFT_OP_REGISTER,     WEFT_OP_DUMP,
+				WEFT_OP_GET_SETTINGS, WEFT_OP_PUT_SETTINGS,
+				WEFT_OP_SET_TARGET,   0 };
 
 static struct target mgt;
 static struct wnet_client clients[2];
@@ -55,6 +52,16 @@ static void add_registration(struct exchange *exchange)
 	fuzz_scribble(info, sizeof(*info));
 }
 
+static void add_flags(struct exchange *exchange)
+{
+	struct weft_target_info *info =
+		exchange_add(exchange, WEFT_REC_TARGET, sizeof(*info), NULL, 0);
+
+	info->target = cpu_to_le32(WEFT_TARGET(WEFT_OST, fuzz_byte() % 4));
+	info->flags = cpu_to_le32(fuzz_byte() % 4);
+	info->version = cpu_to_le64(fuzz_byte());
+}
+
 static struct exchange *new_settings(struct wnet_client *client)
 {
 	static uint64_t room[2048];
@@ -78,6 +85,8 @@ static void send_request(void)
 
 	if (opcode == WEFT_OP_REGISTER)
 		add_registration(exchange);
+	else if (opcode == WEFT_OP_SET_TARGET)
+		add_flags(exchange);
 	else
 		fuzz_record(&exchange->writer,
 			    opcode == WEFT_OP_DUMP ? WEFT_REC_DUMP : WEFT_REC_MAP_QUERY);

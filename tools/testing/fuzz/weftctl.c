@@ -14,6 +14,7 @@
 #include "servers/common/target.h"
 #include "servers/mdt/format.h"
 #include "tools/testing/fuzz/fuzz.h"
+#include "utils/weftctl/admin.h"
 #include "utils/weftctl/backup.h"
 #include "utils/weftctl/command.h"
 
@@ -23,14 +24,17 @@
 
 /* The replies that were taken. */
 const uint16_t fuzz_goals[] = {
-	WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,	    WEFT_OP_SESSION,  WEFT_OP_BATCH,
-	WEFT_OP_LIST_CLIENTS, WEFT_OP_LIST_HOLDERS, WEFT_OP_EVICT,    WEFT_OP_DUMP,
-	WEFT_OP_SCRUB,	      WEFT_OP_LIST_OBJECTS, WEFT_OP_STAT,     RESTORED,
-	READ_LABEL,	      WEFT_OP_GET_SERVER,   WEFT_OP_GET_LOAD, WEFT_OP_GET_SETTINGS,
-	WEFT_OP_PUT_SETTINGS, WEFT_OP_CHANGELOG,    WEFT_OP_LOOKUP,   0,
+	WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,	    WEFT_OP_SESSION,
+	WEFT_OP_BATCH,	      WEFT_OP_LIST_CLIENTS, WEFT_OP_LIST_HOLDERS,
+	WEFT_OP_EVICT,	      WEFT_OP_DUMP,	    WEFT_OP_SCRUB,
+	WEFT_OP_LIST_OBJECTS, WEFT_OP_STAT,	    RESTORED,
+	READ_LABEL,	      WEFT_OP_GET_SERVER,   WEFT_OP_GET_LOAD,
+	WEFT_OP_GET_SETTINGS, WEFT_OP_PUT_SETTINGS, WEFT_OP_CHANGELOG,
+	WEFT_OP_LOOKUP,	      WEFT_OP_SET_TARGET,   0,
 };
 
 static unsigned int nr_calls, nr_client_lists;
+static bool has_draining_ost;
 static uint64_t room[WNET_MAX_BODY / 8];
 
 /* The transport is left out. The linker needs no more than the names. */
@@ -93,14 +97,17 @@ static void add_directory(struct weft_writer *body)
 
 static void add_map(struct weft_writer *body, struct weft_writer *bulk)
 {
+	static const uint32_t targets[] = { WEFTCTL_MGT, WEFTCTL_MDT, WEFT_TARGET(WEFT_OST, 0),
+					    WEFT_TARGET(WEFT_OST, 1) };
 	const struct wnet_addr addr = { .net = WNET_TCP };
 
 	fuzz_record(body, WEFT_REC_MAP);
-	for (int kind = WEFT_MGT; kind <= WEFT_OST; kind++) {
+	for (size_t i = 0; i < ARRAY_SIZE(targets) - !has_draining_ost; i++) {
 		struct weft_target_info *info =
 			weft_write(bulk, WEFT_REC_TARGET, sizeof(*info), &addr, sizeof(addr));
 
-		info->target = cpu_to_le32(WEFT_TARGET(kind, 0));
+		info->target = cpu_to_le32(targets[i]);
+		info->flags = cpu_to_le32(WEFT_TARGET_INDEX(targets[i]) ? WEFT_TARGET_DRAINING : 0);
 	}
 }
 
@@ -130,6 +137,9 @@ static void add_usual(unsigned int opcode, struct weft_writer *body, struct weft
 	switch (opcode) {
 	case WEFT_OP_GET_MAP:
 		add_map(body, bulk);
+		break;
+	case WEFT_OP_SET_TARGET:
+		fuzz_record(body, WEFT_REC_MAP);
 		break;
 	case WEFT_OP_DUMP:
 		dump = fuzz_record(body, WEFT_REC_DUMP);
@@ -341,12 +351,20 @@ void fuzz_run(void)
 		{ weftctl_changelog, "changelog on" },
 		{ weftctl_changelog, "changelog read --paths --position position" },
 	};
+	static const struct command ost_commands[] = {
+		{ weftctl_drain, "drain 1" },
+		{ weftctl_remove, "remove 1" },
+		{ weftctl_rebalance, "rebalance" },
+	};
 	unsigned int choice = fuzz_byte();
 	const struct command *command = choice >= 0xc0 && choice < 0xe0 ?
 						&FUZZ_CHOICE(site_commands) :
 						&commands[choice % ARRAY_SIZE(commands)];
 	char line[128];
 
+	has_draining_ost = choice >= 0xb0 && choice < 0xc0;
+	if (has_draining_ost)
+		command = &FUZZ_CHOICE(ost_commands);
 	unlink("position");
 	nr_calls = 0;
 	nr_client_lists = 0;
