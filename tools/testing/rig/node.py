@@ -89,7 +89,7 @@ class HostNode(Node):
                                       "rig-agent", name], env)
 
 
-def accelerator() -> list[str]:
+def accelerator(one_thread: bool) -> list[str]:
     """/dev/kvm can exist where it does not work. Newer models emulate slowly."""
     if re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
         try:
@@ -97,7 +97,7 @@ def accelerator() -> list[str]:
             return ["-accel", "kvm", "-cpu", "host"]
         except OSError:
             pass
-    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
+    return ["-accel", f"tcg,thread={'single' if one_thread else 'multi'}", "-cpu", "Westmere"]
 
 
 def export(tag: str, path: str, options: str = "") -> list[str]:
@@ -123,7 +123,8 @@ class Guest(Node):
             # ACPI's table of interrupts is a program, which takes this kernel minutes.
             arguments += " acpi=noirq" + " kmemleak=on" * (not options.no_kmemleak)
         command = [
-            "qemu-system-x86_64", "-nodefaults", "-display", "none", *accelerator(),
+            "qemu-system-x86_64", "-nodefaults", "-display", "none",
+            *accelerator(options.one_thread),
             # Interpreting the ACPI code for hot-plugging takes the debug kernel seconds.
             "-global", "PIIX4_PM.acpi-root-pci-hotplug=off",
             "-global", "PIIX4_PM.acpi-pci-hotplug-with-bridge-support=off",
