@@ -57,7 +57,8 @@ class Machine:
         self.console = Log(console)
         self.process = subprocess.Popen([
             *DIES_WITH_US, "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
-            *accelerator(), "-m", "2048", "-serial", f"file:{console}", "-serial", "stdio",
+            *accelerator(one_thread=False), "-m", "2048",
+            "-serial", f"file:{console}", "-serial", "stdio",
             "-drive", f"file={DISK},format=raw,if=virtio,cache=unsafe",
             "-kernel", f"{ROOT}/boot/vmlinuz-{self.release}",
             "-initrd", f"{ROOT}/boot/initrd.img-{self.release}",
