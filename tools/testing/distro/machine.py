@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import time
 
-from rig.node import DIES_WITH_US, Log, accelerator
+from rig.node import DIES_WITH_US, Log, accelerator, clock_rate
 from stages import ROOT, WORK, release, run
 
 DISK = WORK / "disk"
@@ -63,7 +63,7 @@ class Machine:
             "-kernel", f"{ROOT}/boot/vmlinuz-{self.release}",
             "-initrd", f"{ROOT}/boot/initrd.img-{self.release}",
             "-append", "root=/dev/vda rw console=ttyS0 loglevel=5 panic=-1 mitigations=off "
-            "norandmaps no_timer_check tsc=reliable cryptomgr.notests"
+            f"norandmaps no_timer_check tsc=reliable cryptomgr.notests {clock_rate()}"
         ], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
     def answer(self, activity: str) -> str:

@@ -100,6 +100,15 @@ def accelerator(one_thread: bool) -> list[str]:
     return ["-accel", f"tcg,thread={'single' if one_thread else 'multi'}", "-cpu", "Westmere"]
 
 
+def clock_rate() -> str:
+    """A guest has the host's TSC, whose MHz are half its BogoMIPS.
+
+    One that measures it while the host is busy can end up with a clock that is 20 times too fast.
+    """
+    bogomips = re.findall(r"bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text())[0]
+    return f"tsc_early_khz={float(bogomips) * 500:.0f}"
+
+
 def export(tag: str, path: str, options: str = "") -> list[str]:
     return ["-virtfs", f"local,mount_tag={tag},path={path.replace(',', ',,')},"
             f"security_model=none,multidevs=remap{options}"]
@@ -117,7 +126,7 @@ class Guest(Node):
             # rig/init starts the other processors, and says why.
             "maxcpus=1 noreplace-smp "
             "slab_nomerge no_timer_check tsc=reliable cryptomgr.notests audit=0 "
-            "rcupdate.rcu_cpu_stall_timeout=120 i8042.nokbd i8042.noaux "
+            f"{clock_rate()} rcupdate.rcu_cpu_stall_timeout=120 i8042.nokbd i8042.noaux "
             f"WEFT_NODE={name} number={NUMBERS[name]} cpus={options.cpus} {options.append}")
         if options.kernel == "debug":
             # ACPI's table of interrupts is a program, which takes this kernel minutes.

@@ -45,7 +45,7 @@ void wnet_reply_summed(struct wnet_incoming *incoming, uint32_t bulk_size, uint3
 
 void wnet_reject(struct wnet_incoming *incoming, const char *why)
 {
-	assert(*why);
+	assert(!why || *why);
 	wnet_reply(incoming, REJECTED, NULL, 0, 0);
 }
 
