@@ -31,6 +31,7 @@ static inline const char *weft_opcode_name(unsigned int opcode)
 		[WEFT_OP_LIST_POOLS] = "list_pools",
 		[WEFT_OP_SET_QUOTA] = "set_quota",
 		[WEFT_OP_BEGIN_MIGRATION] = "begin_migration",
+		[WEFT_OP_GET_STRIPING] = "get_striping",
 		[WEFT_OP_READ] = "read",
 		[WEFT_OP_WRITE] = "write",
 		[WEFT_OP_STAT] = "stat",

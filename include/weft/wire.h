@@ -6,7 +6,9 @@
 #include <weft/net.h>
 #include <weft/record.h>
 
-#define WEFT_FEATURES 0 /* the optional parts of the protocol that this version speaks */
+#define WEFT_FEATURE_MDTS 0x1 /* required by a map that has more than one */
+/* The optional parts of the protocol that this version speaks. */
+#define WEFT_FEATURES WEFT_FEATURE_MDTS
 #define WEFT_MAX_SLOTS 64 /* per session and target */
 #define WEFT_MAX_INDEX 0xfffe
 
@@ -28,7 +30,7 @@ enum weft_target_kind {
 
 /* Request -> reply, by their records. Every request also starts with CALLER. */
 enum weft_opcode {
-	WEFT_OP_STATFS = 0x01, /* perhaps MAP_QUERY -> SPACE, and from an MDT perhaps SCOPE */
+	WEFT_OP_STATFS = 0x01, /* perhaps MAP_QUERY -> SPACE; from an MDT, BUSY and any SCOPE */
 	WEFT_OP_GET_SERVER = 0x02, /* -> SERVER; any target, of the weftd that serves it */
 	WEFT_OP_GET_LOAD = 0x03, /* -> bulk: LOAD...; likewise */
 
@@ -64,6 +66,8 @@ enum weft_opcode {
 	WEFT_OP_SET_QUOTA = 0x34, /* QUOTA -> ALLOWANCE */
 	WEFT_OP_CHANGELOG = 0x35, /* CHANGELOG -> CHANGELOG; bulk: EVENT... */
 	WEFT_OP_BEGIN_MIGRATION = 0x36, /* SET_LAYOUT -> LAYOUT_INFO, with the objects to fill */
+	WEFT_OP_GET_STRIPING = 0x37, /* INODE -> STRIPING, and SPLIT if the directory is */
+	WEFT_OP_PAUSE = 0x38, /* PAUSE -> PAUSE */
 
 	WEFT_OP_READ = 0x40, /* EXTENT -> bulk: data, short at the end; an MDT has inline data */
 	WEFT_OP_WRITE = 0x41, /* EXTENT; bulk: data */
@@ -82,6 +86,16 @@ enum weft_opcode {
 	WEFT_OP_LIST_OBJECTS = 0x4e, /* OBJECT_CURSOR -> OBJECT_CURSOR; bulk: object ids */
 	WEFT_OP_MOVE = 0x4f, /* EXTENT, NEW_NAME; gives an object that nobody uses another id */
 	WEFT_OP_GRANT = 0x50, /* GRANT -> GRANT */
+
+	/* From one MDT to another. */
+	WEFT_OP_ASK = 0x51, /* QUESTION -> FACT, perhaps DIRECTORY */
+	WEFT_OP_CLIMB = 0x52, /* CLIMB -> CLIMB */
+	WEFT_OP_PROMISE = 0x53, /* PROMISE, steps -> PROMISE, perhaps COPY */
+	WEFT_OP_FILL = 0x54, /* PROMISE, DIRENT... */
+	WEFT_OP_RESOLVE = 0x55, /* PROMISE */
+	WEFT_OP_INQUIRE = 0x56, /* PROMISE; ENOENT: it will never be called on */
+	WEFT_OP_COPY = 0x57, /* COPY */
+	WEFT_OP_GET_USAGE = 0x58, /* USAGE... -> USAGE... */
 
 	WEFT_OP_RECALL = 0x60, /* RECALL...; from an MDT to a client, without CALLER */
 	WEFT_OP_VISIBLE = 0x61, /* VISIBLE; from an OST to a client, likewise */
@@ -135,6 +149,10 @@ enum weft_record_type {
 	WEFT_REC_GROWTH = 0x38,
 	WEFT_REC_CHANGELOG = 0x39,
 	WEFT_REC_EVENT = 0x3a,
+	WEFT_REC_STRIPING = 0x3b,
+	WEFT_REC_SPLIT = 0x3c,
+	WEFT_REC_PAUSE = 0x3d,
+	WEFT_REC_BUSY = 0x3e,
 
 	WEFT_REC_EXTENT = 0x40,
 	WEFT_REC_OBJECT_INFO = 0x41,
@@ -144,6 +162,15 @@ enum weft_record_type {
 	WEFT_REC_OBJECT_CURSOR = 0x45,
 	WEFT_REC_NEW_NAME = 0x46,
 	WEFT_REC_GRANT = 0x47,
+
+	WEFT_REC_QUESTION = 0x50,
+	WEFT_REC_FACT = 0x51,
+	WEFT_REC_DIRECTORY = 0x52,
+	WEFT_REC_CLIMB = 0x53,
+	WEFT_REC_PROMISE = 0x54,
+	WEFT_REC_STEP = 0x55,
+	WEFT_REC_COPY = 0x56,
+	WEFT_REC_USAGE = 0x57,
 
 	/* Changes. An MDT refuses one that it does not know, where it would skip another record. */
 	WEFT_REC_FIRST_CHANGE = 0x100,
@@ -160,6 +187,7 @@ enum weft_record_type {
 	WEFT_REC_REPAIR = 0x10a,
 	WEFT_REC_SET_PROJECT = 0x10b,
 	WEFT_REC_END_MIGRATION = 0x10c,
+	WEFT_REC_SET_STRIPING = 0x10d,
 	WEFT_REC_LAST_CHANGE = 0x1ff,
 
 	/* Types from here up are private to a target's own storage. */

@@ -15,6 +15,7 @@ enum weft_session_verb {
 };
 
 #define WEFT_SESSION_KNOWS_SCOPES 0x1 /* and STARTS_INLINE; else it needs a full key */
+#define WEFT_SESSION_KNOWS_MDTS 0x2 /* else it cannot open where there are several */
 
 struct weft_session_call {
 	__le32 verb;

@@ -6,6 +6,7 @@
 #include <weft/wire_lease.h>
 
 #define WEFT_INO_MDT_SHIFT 48 /* the bits above name the inode's MDT */
+#define WEFT_INO_MDT(ino) ((unsigned int)((__u64)(ino) >> WEFT_INO_MDT_SHIFT))
 #define WEFT_NAME_MAX 255
 #define WEFT_SYMLINK_MAX 4095
 #define WEFT_LINK_MAX 0x7fffffff
@@ -39,6 +40,8 @@ struct weft_attr {
 #define WEFT_STATE_PREPARED 0x1 /* the session may write the objects that the layout has */
 #define WEFT_STATE_WAS_SETTLED 0x2 /* only this request marked it unsettled: size is exact */
 #define WEFT_STATE_INLINE_FILES 0x4 /* a directory whose layout lets new files be inline */
+#define WEFT_STATE_SPREADS 0x8 /* a directory whose new subdirectories the MDT is to place */
+#define WEFT_STATE_SPLIT 0x10 /* a directory whose names lie on several MDTs */
 
 /* Pins the inode for the session. */
 struct weft_state {
@@ -128,11 +131,38 @@ struct weft_layout_info {
 	/* tail: the layout */
 };
 
+#define WEFT_ANY_MDT 0xffff
+#define WEFT_ALL_MDTS 0xffff
+#define WEFT_ALL_LEVELS 0xffff
+#define WEFT_MAX_SHARDS 128
+
+/* Where a new directory goes. */
+struct weft_striping {
+	__le16 count; /* of shards, at most one for each MDT. One: not split. Zero: no wish at all */
+	__le16 first_mdt; /* that of its inode, or WEFT_ANY_MDT */
+	__le16 levels; /* of a default: for how many levels of subdirectories it holds */
+	__le16 reserved;
+};
+
+/* The MDTs of a split directory, which never change. The first has its inode. */
+struct weft_split {
+	__le32 count; /* from 2 to WEFT_MAX_SHARDS */
+	__le32 reserved;
+	/* tail: __le16[count] */
+};
+
+/* Shards hold equal ranges of cookies, in order. @cookie is at most WEFT_LAST_COOKIE. */
+static inline unsigned int weft_shard_of(__u64 cookie, unsigned int count)
+{
+	return (cookie >> 31) * count >> 32;
+}
+
 /* Each change's time is the client's, and becomes the ctime or mtime of what it touches. */
 
 #define WEFT_CREATE_PREPARE 0x1 /* as WEFT_WANT_PREPARE for the first byte, if an OST has room */
 #define WEFT_CREATE_UNNAMED 0x2 /* O_TMPFILE */
 #define WEFT_CREATE_INLINE 0x4 /* in a BATCH, only if the layout and the MDT's space allow it */
+#define WEFT_CREATE_OVER_QUOTA 0x8 /* it fails: with EEXIST, or else with EDQUOT */
 
 struct weft_create {
 	__le64 dir;
@@ -147,7 +177,7 @@ struct weft_create {
 	__le16 name_size;
 	__le16 path_size;
 	__le32 reserved;
-	/* tail: the name, a symbolic link's path, padding to 8 bytes, XATTR... */
+	/* tail: the name, a symbolic link's path, padding to 8 bytes, XATTR..., STRIPING */
 };
 
 /* LINK and UNLINK. */
@@ -251,6 +281,16 @@ struct weft_set_project {
 	__le32 reserved;
 };
 
+#define WEFT_STRIPING_DEFAULT 0x1 /* for its new subdirectories; else it is itself to split */
+
+struct weft_set_striping {
+	__le64 ino;
+	struct weft_time time;
+	struct weft_striping striping;
+	__le32 flags;
+	__le32 reserved;
+};
+
 /* The objects that BEGIN_MIGRATION named have the data, and are the file's from now on. */
 struct weft_end_migration {
 	__le64 ino;
@@ -274,6 +314,7 @@ static_assert(sizeof(struct weft_setattr) == 72, "wire format");
 static_assert(sizeof(struct weft_set_xattr) == 32, "wire format");
 static_assert(sizeof(struct weft_commit) == 88, "wire format");
 static_assert(sizeof(struct weft_store) == 72, "wire format");
+static_assert(sizeof(struct weft_set_striping) == 40, "wire format");
 static_assert(sizeof(struct weft_set_lock) == 40, "wire format");
 
 #endif
