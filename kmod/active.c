@@ -15,19 +15,19 @@
 
 void weft_activate(struct weft_inode *wi)
 {
-	struct weft_mount *mount = weft_mount_of(wi);
+	struct weft_session *session = wi->session;
 
 	lockdep_assert_held(&wi->lock);
 	if (wi->active)
 		return;
-	spin_lock(&mount->active.lock);
-	if (!mount->active.stopped) {
+	spin_lock(&session->active.lock);
+	if (!session->active.stopped) {
 		wi->active = true;
 		ihold(&wi->vfs);
-		list_add_tail(&wi->active_link, &mount->active.inodes);
-		queue_delayed_work(mount->lease_wq, &mount->active.work, PERIOD);
+		list_add_tail(&wi->active_link, &session->active.inodes);
+		queue_delayed_work(session->mount->lease_wq, &session->active.work, PERIOD);
 	}
-	spin_unlock(&mount->active.lock);
+	spin_unlock(&session->active.lock);
 }
 
 static bool is_resting(const struct weft_inode *wi)
@@ -68,7 +68,7 @@ static void deactivate_if_done(struct weft_inode *wi)
 		iput(&wi->vfs);
 }
 
-static int commit_all(struct weft_mount *mount, struct list_head *inodes, bool sync)
+static int commit_all(struct weft_session *session, struct list_head *inodes, bool sync)
 {
 	struct weft_op *op = NULL;
 	struct weft_inode *wi;
@@ -84,7 +84,7 @@ static int commit_all(struct weft_mount *mount, struct list_head *inodes, bool s
 		if (added == -ENOSPC) {
 			if (op)
 				error = weft_commits_run(op) ?: error;
-			op = weft_commits_create(mount, WEFT_COMMITS_MAX, COMMITS_ROOM);
+			op = weft_commits_create(session, WEFT_COMMITS_MAX, COMMITS_ROOM);
 			if (!op)
 				return -ENOMEM;
 			weft_commits_add(op, wi, wish);
@@ -128,25 +128,25 @@ static int borrow(struct weft_active *active, struct list_head *inodes)
 	return 0;
 }
 
-static void give_back(struct weft_mount *mount, struct list_head *inodes)
+static void give_back(struct weft_session *session, struct list_head *inodes)
 {
-	struct weft_active *active = &mount->active;
+	struct weft_active *active = &session->active;
 
 	spin_lock(&active->lock);
 	list_splice(inodes, &active->inodes);
 	if (!list_empty(&active->inodes) && !active->stopped)
-		queue_delayed_work(mount->lease_wq, &active->work, PERIOD);
+		queue_delayed_work(session->mount->lease_wq, &active->work, PERIOD);
 	spin_unlock(&active->lock);
 	mutex_unlock(&active->sweep_mutex);
 }
 
-static int sweep(struct weft_mount *mount, bool sync)
+static int sweep(struct weft_session *session, bool sync)
 {
 	struct weft_inode *wi, *next;
 	LIST_HEAD(inodes);
 	int error = 0;
 
-	if (borrow(&mount->active, &inodes))
+	if (borrow(&session->active, &inodes))
 		return -EINTR;
 	list_for_each_entry(wi, &inodes, active_link) {
 		end_direct_if_quiet(wi);
@@ -157,34 +157,39 @@ static int sweep(struct weft_mount *mount, bool sync)
 	list_for_each_entry(wi, &inodes, active_link)
 		if (sync && !error && !is_durable(wi))
 			error = flush(wi);
-	error = error ?: commit_all(mount, &inodes, sync);
+	error = error ?: commit_all(session, &inodes, sync);
 	list_for_each_entry_safe(wi, next, &inodes, active_link)
 		deactivate_if_done(wi);
 
-	give_back(mount, &inodes);
+	give_back(session, &inodes);
 	return error;
 }
 
 static void sweep_in_background(struct work_struct *work)
 {
-	sweep(container_of(work, struct weft_mount, active.work.work), false);
+	sweep(container_of(work, struct weft_session, active.work.work), false);
 }
 
-void weft_active_init(struct weft_mount *mount)
+void weft_active_init(struct weft_session *session)
 {
-	spin_lock_init(&mount->active.lock);
-	INIT_LIST_HEAD(&mount->active.inodes);
-	mutex_init(&mount->active.sweep_mutex);
-	INIT_DELAYED_WORK(&mount->active.work, sweep_in_background);
+	spin_lock_init(&session->active.lock);
+	INIT_LIST_HEAD(&session->active.inodes);
+	mutex_init(&session->active.sweep_mutex);
+	INIT_DELAYED_WORK(&session->active.work, sweep_in_background);
 }
 
 int weft_active_sync(struct weft_mount *mount)
 {
-	int error;
+	struct weft_session *session;
+	unsigned long index;
+	int error = 0;
 
-	weft_oplog_hurry(mount);
-	error = sweep(mount, true);
-	return weft_oplog_sync(mount) ?: error;
+	xa_for_each(&mount->sessions, index, session)
+		weft_oplog_hurry(session);
+	xa_for_each(&mount->sessions, index, session)
+		if (error != -EINTR)
+			error = sweep(session, true) ?: error;
+	return weft_oplog_sync_all(mount, NULL) ?: error;
 }
 
 static bool is_below(struct weft_inode *wi, struct dentry *dir)
@@ -197,14 +202,13 @@ static bool is_below(struct weft_inode *wi, struct dentry *dir)
 	return below;
 }
 
-int weft_active_flush_below(struct dentry *dir)
+static int flush_below(struct weft_session *session, struct dentry *dir)
 {
-	struct weft_mount *mount = weft_sb(dir->d_sb);
 	struct weft_inode *wi;
 	LIST_HEAD(inodes);
 	int error = 0;
 
-	if (borrow(&mount->active, &inodes))
+	if (borrow(&session->active, &inodes))
 		return -EINTR;
 	list_for_each_entry(wi, &inodes, active_link)
 		if (!weft_is_clean(wi) && is_below(wi, dir))
@@ -212,13 +216,24 @@ int weft_active_flush_below(struct dentry *dir)
 	list_for_each_entry(wi, &inodes, active_link)
 		if (!error && !is_durable(wi) && is_below(wi, dir))
 			error = flush(wi);
-	give_back(mount, &inodes);
+	give_back(session, &inodes);
 	return error;
 }
 
-void weft_active_stop(struct weft_mount *mount)
+int weft_active_flush_below(struct dentry *dir)
 {
-	struct weft_active *active = &mount->active;
+	struct weft_session *session;
+	unsigned long index;
+	int error = 0;
+
+	xa_for_each(&weft_sb(dir->d_sb)->sessions, index, session)
+		error = error ?: flush_below(session, dir);
+	return error;
+}
+
+void weft_active_stop(struct weft_session *session)
+{
+	struct weft_active *active = &session->active;
 	struct weft_inode *wi, *next;
 
 	spin_lock(&active->lock);

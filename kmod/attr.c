@@ -155,22 +155,22 @@ static void apply(struct inode *inode, const struct iattr *attr, unsigned int va
 static int log_setattr(struct inode *inode, const struct iattr *attr, unsigned int valid)
 {
 	bool content = valid & TIME_ATTRS, identity = valid & IDENTITY_ATTRS || !content;
-	struct weft_mount *mount = weft_sb(inode->i_sb);
+	struct weft_session *session = weft_session_of(inode);
 	struct weft_setattr *set;
 
 	if (!weft_change_may_log(inode, identity ? WEFT_IDENTITY : WEFT_CONTENT))
 		return 1;
-	set = weft_oplog_begin(mount, WEFT_REC_SETATTR, sizeof(*set), 0);
+	set = weft_oplog_begin(session, WEFT_REC_SETATTR, sizeof(*set), 0);
 	if (IS_ERR(set))
 		return PTR_ERR(set);
 	if ((identity && !weft_change_claim(inode, WEFT_IDENTITY, U64_MAX)) ||
 	    (content && !weft_change_claim(inode, WEFT_CONTENT, U64_MAX))) {
-		weft_oplog_cancel(mount);
+		weft_oplog_cancel(session);
 		return 1;
 	}
 	describe(set, inode, attr, valid);
 	apply(inode, attr, valid);
-	weft_oplog_end(mount, weft_i(inode)->born_shared);
+	weft_oplog_end(session, weft_i(inode)->born_shared);
 	return 0;
 }
 
@@ -188,7 +188,7 @@ static int set_on_mdt(struct inode *inode, const struct iattr *attr, unsigned in
 			return logged;
 	}
 	error = error ?:
-			weft_change_create(&change, weft_sb(inode->i_sb), WEFT_REC_SETATTR,
+			weft_change_create(&change, weft_session_of(inode), WEFT_REC_SETATTR,
 					   sizeof(struct weft_setattr), weft_acl_record_size(&acl));
 	if (!error) {
 		describe(change.fixed, inode, attr, valid);
@@ -299,18 +299,18 @@ static int check_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct 
 /* As on a local disk, root may give a file to those who have no room for it. */
 static int set_within_quota(struct inode *inode, const struct iattr *attr, unsigned int valid)
 {
-	struct weft_mount *mount = weft_sb(inode->i_sb);
+	struct weft_session *session = weft_session_of(inode);
 	u32 ids[WEFT_QUOTA_TYPES] = {};
 	struct weft_claim claim = {};
 	int error = 0;
 
-	if (changes_group(inode, attr) && weft_has_quotas(mount, WEFT_QUOTA_GROUP) &&
-	    (mount->nobody || !capable(CAP_SYS_RESOURCE))) {
+	if (changes_group(inode, attr) && weft_has_quotas(session, WEFT_QUOTA_GROUP) &&
+	    (session->mount->nobody || !capable(CAP_SYS_RESOURCE))) {
 		ids[WEFT_QUOTA_GROUP] = from_kgid(&init_user_ns, attr->ia_gid);
-		error = weft_quota_claim(mount, &claim, ids, READ_ONCE(inode->i_blocks) * 512, 1);
+		error = weft_quota_claim(session, &claim, ids, READ_ONCE(inode->i_blocks) * 512, 1);
 	}
 	error = error ?: set_on_mdt(inode, attr, valid);
-	weft_quota_end(mount, &claim, !error);
+	weft_quota_end(&claim, !error);
 	return error;
 }
 
@@ -347,7 +347,7 @@ static const char *weft_get_link(struct dentry *dentry, struct inode *inode,
 
 	if (!dentry)
 		return ERR_PTR(-ECHILD);
-	op = weft_op_simple(weft_sb(inode->i_sb), WEFT_OP_READLINK, WEFT_REC_INODE, sizeof(*call),
+	op = weft_op_simple(weft_session_of(inode), WEFT_OP_READLINK, WEFT_REC_INODE, sizeof(*call),
 			    NULL, 0);
 	if (!op)
 		return ERR_PTR(-ENOMEM);

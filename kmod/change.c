@@ -3,13 +3,13 @@
 
 #define BODY_LIMIT SZ_8K
 
-int weft_change_create(struct weft_change *change, struct weft_mount *mount, u16 type,
+int weft_change_create(struct weft_change *change, struct weft_session *session, u16 type,
 		       size_t fixed_size, size_t tail_size)
 {
 	size_t size = WEFT_RECORD_SIZE(fixed_size, tail_size);
 	struct weft_op_shape shape = { .opcode = WEFT_OP_BATCH,
 				       .records = size <= BODY_LIMIT ? size : 0 };
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(session, &shape);
 	struct weft_writer bulk;
 
 	if (!op)
@@ -19,7 +19,7 @@ int weft_change_create(struct weft_change *change, struct weft_mount *mount, u16
 		return -ENOMEM;
 	}
 	bulk = weft_writer(op->bulk, size);
-	op->call.after = weft_oplog_last(mount);
+	op->call.after = weft_oplog_last(session);
 	change->op = op;
 	change->fixed = weft_write(shape.records ? &op->call.body : &bulk, type, fixed_size, NULL,
 				   tail_size);
@@ -34,7 +34,7 @@ bool weft_change_claim(struct inode *inode, enum weft_part part, u64 seq)
 
 	spin_lock(&wi->lock);
 	claimed = inode->i_nlink && weft_lease_covers(&wi->lease[part], seq) &&
-		  weft_mount_is_trusted(weft_mount_of(wi)) && weft_oplog_claim(wi, part);
+		  weft_session_is_trusted(wi->session) && weft_oplog_claim(wi, part);
 	spin_unlock(&wi->lock);
 	return claimed;
 }

@@ -16,7 +16,7 @@ struct weft_change {
 };
 
 /* Puts the record in the body, or in the bulk if it is large. Returns 0 or -ENOMEM. */
-int weft_change_create(struct weft_change *change, struct weft_mount *mount, u16 type,
+int weft_change_create(struct weft_change *change, struct weft_session *session, u16 type,
 		       size_t fixed_size, size_t tail_size);
 
 /* A first look, before the log is locked. */

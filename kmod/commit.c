@@ -67,10 +67,10 @@ static void commits_answered(struct weft_op *op)
 			   !op->result || i <= done);
 }
 
-struct weft_op *weft_commits_create(struct weft_mount *mount, unsigned int count, size_t room)
+struct weft_op *weft_commits_create(struct weft_session *session, unsigned int count, size_t room)
 {
 	struct weft_op_shape shape = { .opcode = WEFT_OP_BATCH, .records = room, .held = count };
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(session, &shape);
 
 	if (op) {
 		op->call.request.flags |= WNET_URGENT;
@@ -139,7 +139,7 @@ int weft_commit(struct weft_inode *wi, u32 wish)
 	int stored = weft_inline_store(wi);
 
 	if (stored <= 0)
-		return stored ?: weft_oplog_wait(weft_mount_of(wi), weft_oplog_pos(wi));
+		return stored ?: weft_oplog_wait(wi->session, weft_oplog_pos(wi));
 	for (;;) {
 		struct weft_op *op;
 		size_t room;
@@ -154,7 +154,7 @@ int weft_commit(struct weft_inode *wi, u32 wish)
 		spin_unlock(&wi->lock);
 		if (idle)
 			return 0;
-		op = weft_commits_create(weft_mount_of(wi), 1, room);
+		op = weft_commits_create(wi->session, 1, room);
 		if (!op)
 			return -ENOMEM;
 		if (!weft_commits_add(op, wi, wish))

@@ -14,7 +14,7 @@
 int weft_commit(struct weft_inode *wi, u32 wish);
 
 /* Many files in one request. */
-struct weft_op *weft_commits_create(struct weft_mount *mount, unsigned int count, size_t room);
+struct weft_op *weft_commits_create(struct weft_session *session, unsigned int count, size_t room);
 /* -EBUSY: the file has one in flight. -ENOSPC: the request is full. */
 int weft_commits_add(struct weft_op *op, struct weft_inode *wi, u32 wish);
 /* Sends it if it has any, waits, and puts it. */

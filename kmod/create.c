@@ -55,7 +55,7 @@ static int claim_quota(struct inode *dir, struct birth *birth)
 	const u32 ids[WEFT_QUOTA_TYPES] = { le32_to_cpu(birth->record.uid),
 					    le32_to_cpu(birth->record.gid),
 					    READ_ONCE(weft_i(dir)->project) };
-	int error = weft_quota_claim(weft_sb(dir->i_sb), &birth->claim, ids, 0, 1);
+	int error = weft_quota_claim(weft_session_of(dir), &birth->claim, ids, 0, 1);
 
 	birth->over_quota = error == -EDQUOT;
 	return birth->over_quota ? 0 : error;
@@ -73,7 +73,7 @@ static int conceive(struct inode *dir, const struct qstr *name, struct birth *bi
 		return -ENAMETOOLONG;
 	if (weft_sb(dir->i_sb)->nobody && (S_ISCHR(birth->mode) || S_ISBLK(birth->mode)))
 		return -EPERM;
-	error = inherit_acls(dir, birth) ?: weft_session_take_ino(weft_sb(dir->i_sb), &ino);
+	error = inherit_acls(dir, birth) ?: weft_session_take_ino(weft_session_of(dir), &ino);
 	if (error)
 		return error;
 	birth->text_size = WEFT_ALIGN(name->len + path_size);
@@ -96,7 +96,7 @@ static int conceive(struct inode *dir, const struct qstr *name, struct birth *bi
 
 static void end_birth(struct inode *dir, struct birth *birth, bool created)
 {
-	weft_quota_end(weft_sb(dir->i_sb), &birth->claim, created);
+	weft_quota_end(&birth->claim, created);
 	kvfree(birth->acls[0].bytes);
 	kvfree(birth->acls[1].bytes);
 }
@@ -140,7 +140,7 @@ static struct inode *foresee(struct inode *dir, const struct birth *birth)
 		.rdev_minor = create->rdev_minor,
 		.project = cpu_to_le32(weft_i(dir)->project),
 	};
-	struct inode *inode = weft_inode_new(weft_sb(dir->i_sb), &attr);
+	struct inode *inode = weft_inode_new(weft_session_of(dir), &attr);
 	struct weft_writer xattrs = {};
 
 	if (!inode)
@@ -163,7 +163,7 @@ static struct inode *foresee(struct inode *dir, const struct birth *birth)
 
 static bool may_log(struct inode *dir, const struct birth *birth)
 {
-	const struct weft_oplog *log = &weft_sb(dir->i_sb)->oplog;
+	const struct weft_oplog *log = &weft_session_of(dir)->oplog;
 
 	if (!weft_change_may_log(dir, WEFT_CONTENT) || !READ_ONCE(log->allowance) ||
 	    birth->acls_size > PAGE_SIZE || birth->over_quota)
@@ -180,19 +180,19 @@ static bool may_log(struct inode *dir, const struct birth *birth)
 static int log_create(struct inode *dir, struct dentry *dentry, const struct birth *birth)
 {
 	struct inode *inode = may_log(dir, birth) ? foresee(dir, birth) : NULL;
-	struct weft_mount *mount = weft_sb(dir->i_sb);
+	struct weft_session *session = weft_session_of(dir);
 	struct weft_create *create;
 
 	if (!inode)
 		return 1;
-	create = weft_oplog_begin(mount, WEFT_REC_CREATE, sizeof(*create),
+	create = weft_oplog_begin(session, WEFT_REC_CREATE, sizeof(*create),
 				  birth->text_size + birth->acls_size);
 	if (IS_ERR(create)) {
 		iput(inode);
 		return PTR_ERR(create);
 	}
 	if (!weft_change_claim(dir, WEFT_CONTENT, dentry->d_time)) {
-		weft_oplog_cancel(mount);
+		weft_oplog_cancel(session);
 		iput(inode);
 		return 1;
 	}
@@ -203,7 +203,7 @@ static int log_create(struct inode *dir, struct dentry *dentry, const struct bir
 	weft_oplog_claim(weft_i(inode), WEFT_CONTENT);
 	spin_unlock(&weft_i(inode)->lock);
 	weft_change_touch_dir(dir, S_ISDIR(birth->mode), &create->time);
-	weft_oplog_end(mount, false);
+	weft_oplog_end(session, false);
 	weft_names_set(weft_i(dir), &dentry->d_name, inode);
 	d_instantiate(dentry, inode);
 	return 0;
@@ -213,15 +213,15 @@ static int log_create(struct inode *dir, struct dentry *dentry, const struct bir
 static struct weft_op *run_create(struct inode *dir, const struct qstr *name,
 				  const struct birth *birth)
 {
-	struct weft_mount *mount = weft_sb(dir->i_sb);
+	struct weft_session *session = weft_session_of(dir);
 	struct weft_change change;
-	int error = weft_change_create(&change, mount, WEFT_REC_CREATE, sizeof(birth->record),
+	int error = weft_change_create(&change, session, WEFT_REC_CREATE, sizeof(birth->record),
 				       birth->text_size + birth->acls_size);
 
 	if (error)
 		return ERR_PTR(error);
 	write_record(change.fixed, name, birth);
-	change.op->call.after = READ_ONCE(mount->oplog.barrier);
+	change.op->call.after = READ_ONCE(session->oplog.barrier);
 	weft_op_hold(change.op, dir, name->len ? WEFT_CHANGES_CONTENT : 0);
 	error = weft_op_run(change.op);
 	if (!error || (error == -EEXIST && change.op->result))

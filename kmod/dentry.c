@@ -15,7 +15,7 @@ struct weft_op *weft_lookup_name(struct inode *dir, const char *name, size_t len
 
 	if (length > WEFT_NAME_MAX)
 		return ERR_PTR(-ENAMETOOLONG);
-	op = weft_op_simple(weft_sb(dir->i_sb), WEFT_OP_LOOKUP, WEFT_REC_LOOKUP, sizeof(*lookup),
+	op = weft_op_simple(weft_session_of(dir), WEFT_OP_LOOKUP, WEFT_REC_LOOKUP, sizeof(*lookup),
 			    name, length);
 	if (!op)
 		return ERR_PTR(-ENOMEM);

@@ -32,10 +32,15 @@ void weft_early_decide(struct weft_call *call)
 	if (early->state == WEFT_EARLY_REFUSED &&
 	    time_in_range(jiffies, early->used_at, early->used_at + REFUSAL_TIME))
 		return;
+	/* Another session's turn comes when the owner has stayed away. */
+	if (early->state != WEFT_EARLY_OFF && early->state != WEFT_EARLY_REFUSED &&
+	    early->owner != call->session)
+		return;
 	early->used_at = jiffies;
 	WRITE_ONCE(call->mount->cluster.early_at, early->used_at);
 	if (early->state == WEFT_EARLY_OFF || early->state == WEFT_EARLY_REFUSED) {
 		early->state = WEFT_EARLY_BEGINNING;
+		early->owner = call->session;
 		early->session = 0;
 		atomic_inc(&call->mount->cluster.nr_early);
 		look_soon(call->mount);
@@ -119,7 +124,7 @@ static void announced(struct weft_call *call)
 					      WEFT_EARLY_OFF;
 	spin_unlock(&call->target->lock);
 	if (!on && atomic_dec_and_test(&cluster->nr_early))
-		wake_up_all(&call->mount->session.changed);
+		wake_up_all(&call->mount->changed);
 	free_announcement(call);
 }
 
@@ -134,7 +139,7 @@ static bool has_paused(const struct weft_mount *mount, const struct weft_early *
 /* The request that is due, or zero. */
 static u16 next_step(struct weft_mount *mount, struct weft_early *early, bool hurry)
 {
-	u64 session = READ_ONCE(mount->session.id);
+	u64 session = early->owner ? READ_ONCE(early->owner->id) : 0;
 
 	if (hurry && early->nr_told && !early->hurried) {
 		early->hurried = true;
@@ -157,6 +162,7 @@ static void look(struct work_struct *work)
 	struct weft_mount *mount = container_of(work, struct weft_mount, cluster.early_work.work);
 	bool hurry = xchg(&mount->cluster.hurry, false);
 	struct announcement *spare = NULL;
+	struct weft_session *owner;
 	struct weft_target *target;
 	unsigned long id;
 	u16 opcode;
@@ -167,10 +173,11 @@ static void look(struct work_struct *work)
 			break;
 		spin_lock(&target->lock);
 		opcode = next_step(mount, &target->early, hurry);
+		owner = target->early.owner;
 		spin_unlock(&target->lock);
 		if (!opcode)
 			continue;
-		weft_call_init(&spare->call, mount, target, opcode, spare->body,
+		weft_call_init(&spare->call, owner, target, opcode, spare->body,
 			       sizeof(spare->body));
 		spare->call.request.flags = WNET_URGENT;
 		spare->call.request.reply = spare->reply;
@@ -198,7 +205,7 @@ void weft_early_init(struct weft_mount *mount)
 void weft_early_stop(struct weft_mount *mount, long timeout)
 {
 	look_soon(mount);
-	wait_event_killable_timeout(mount->session.changed,
+	wait_event_killable_timeout(mount->changed,
 				    !atomic_read(&mount->cluster.nr_early) ||
 					    READ_ONCE(mount->cluster.stopped),
 				    timeout);

@@ -30,10 +30,13 @@ static int weft_encode_fh(struct inode *inode, u32 *words, int *length, struct i
 static struct dentry *decode(struct super_block *sb, const u32 *words)
 {
 	u64 ino = (u64)words[1] << 32 | words[0];
-	struct inode *inode = ilookup(sb, ino) ?: weft_fetch_inode(weft_sb(sb), ino);
 	struct dentry *alias;
+	struct inode *inode;
 	int error;
 
+	if (!weft_cluster_has(weft_sb(sb), WEFT_TARGET(WEFT_MDT, weft_ino_mdt(ino))))
+		return ERR_PTR(-ESTALE);
+	inode = ilookup(sb, ino) ?: weft_fetch_inode(weft_sb(sb), ino);
 	if (IS_ERR(inode))
 		return ERR_CAST(inode);
 	error = weft_refresh_identity(weft_i(inode));
@@ -81,7 +84,7 @@ static int weft_commit_metadata(struct inode *inode)
 {
 	int error = S_ISREG(inode->i_mode) ? weft_commit(weft_i(inode), 0) : 0;
 
-	return error ?: weft_oplog_sync(weft_sb(inode->i_sb));
+	return error ?: weft_oplog_sync_all(weft_sb(inode->i_sb), NULL);
 }
 
 const struct export_operations weft_export_ops = {

@@ -117,7 +117,7 @@ static int weft_fsync(struct file *file, loff_t first, loff_t last, int data_onl
 	    (!data_only || READ_ONCE(wi->unsent) & WEFT_COMMIT_SIZE || READ_ONCE(wi->committing)))
 		error = weft_commit(wi, 0);
 	/* The file's own changes, and those that made the path to it. */
-	error = error ?: weft_oplog_sync(weft_mount_of(wi));
+	error = error ?: weft_oplog_sync_all(weft_mount_of(wi), NULL);
 	return error == -EINTR ? error : file_check_and_advance_wb_err(file) ?: error;
 }
 

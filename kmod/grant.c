@@ -27,12 +27,12 @@ static void take(struct weft_target *ost, unsigned long asked_at, u64 bytes, u64
 }
 
 /* Returns 1 if it is worth asking again, 0 if the OST gave nothing, or an error. */
-static int ask(struct weft_mount *mount, struct weft_target *ost)
+static int ask(struct weft_session *session, struct weft_target *ost)
 {
 	struct weft_op_shape shape = { .opcode = WEFT_OP_GRANT,
 				       .target = ost,
 				       .records = WEFT_RECORD_SIZE(sizeof(struct weft_grant), 0) };
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(session, &shape);
 	const struct weft_grant *given;
 	unsigned long now = jiffies;
 	struct weft_grant *wanted;
@@ -60,7 +60,7 @@ static int ask(struct weft_mount *mount, struct weft_target *ost)
 }
 
 /* Returns 1 if the OST has promised that much, 0 if it will not, or an error. */
-static int obtain(struct weft_mount *mount, struct weft_target *ost, long bytes)
+static int obtain(struct weft_session *session, struct weft_target *ost, long bytes)
 {
 	int result = 1;
 
@@ -70,7 +70,7 @@ static int obtain(struct weft_mount *mount, struct weft_target *ost, long bytes)
 		return -EINTR;
 	/* Others spend without the mutex, so only a refusal ends this. */
 	while (result > 0 && !covers(ost, bytes))
-		result = ask(mount, ost);
+		result = ask(session, ost);
 	mutex_unlock(&ost->grant_mutex);
 	return result;
 }
@@ -88,7 +88,7 @@ struct weft_target *weft_grant_cover(struct weft_inode *wi, loff_t pos)
 {
 	struct weft_piece piece;
 	struct weft_target *ost = ost_at(wi, round_down(pos, WEFT_STRIPE_UNIT), &piece);
-	int result = IS_ERR(ost) ? PTR_ERR(ost) : obtain(weft_mount_of(wi), ost, WEFT_STRIPE_UNIT);
+	int result = IS_ERR(ost) ? PTR_ERR(ost) : obtain(wi->session, ost, WEFT_STRIPE_UNIT);
 
 	if (result <= 0)
 		return ERR_PTR(result);
@@ -108,7 +108,7 @@ struct weft_target *weft_grant_spend(struct weft_inode *wi, loff_t *pos, loff_t 
 		if (IS_ERR(ost))
 			return ost;
 		bytes = min_t(u64, min_t(u64, piece.length, end - *pos), WNET_MAX_BULK);
-		result = obtain(weft_mount_of(wi), ost, bytes);
+		result = obtain(wi->session, ost, bytes);
 		if (result <= 0)
 			return result ? ERR_PTR(result) : ost;
 		atomic_long_sub(bytes, &ost->grant);

@@ -57,13 +57,13 @@ static void lose(struct weft_inode *wi)
 static int log_run(struct weft_inode *wi, struct run *run, u32 flags)
 {
 	size_t size = clamp(i_size_read(&wi->vfs), run->start, run->end) - run->start;
-	struct weft_mount *mount = weft_mount_of(wi);
+	struct weft_session *session = wi->session;
 	struct weft_store *store = NULL;
 	unsigned int i;
 
 	lockdep_assert_held(&wi->size_mutex);
-	if (!READ_ONCE(mount->closing))
-		store = weft_oplog_begin_for(mount, &wi->writer, WEFT_REC_STORE, sizeof(*store),
+	if (!READ_ONCE(session->mount->closing))
+		store = weft_oplog_begin_for(session, &wi->writer, WEFT_REC_STORE, sizeof(*store),
 					     size);
 	if (IS_ERR(store))
 		return PTR_ERR(store);
@@ -74,10 +74,10 @@ static int log_run(struct weft_inode *wi, struct run *run, u32 flags)
 		copy_run(run, (char *)(store + 1), size);
 		if (size)
 			WRITE_ONCE(wi->mdt_has_data, true);
-		weft_oplog_end(mount, wi->born_shared);
+		weft_oplog_end(session, wi->born_shared);
 	} else {
 		if (store)
-			weft_oplog_cancel(mount);
+			weft_oplog_cancel(session);
 		lose(wi);
 	}
 	/* This takes the mapping's tags off. */
@@ -175,7 +175,7 @@ int weft_inline_log_leaving(struct weft_inode *wi)
 /* The MDT must cut at once, or a folio that is read later would have the old bytes. */
 int weft_inline_truncate(struct weft_inode *wi, loff_t size)
 {
-	struct weft_mount *mount = weft_mount_of(wi);
+	struct weft_session *session = wi->session;
 	struct inode *inode = &wi->vfs;
 	struct weft_store *record;
 	int error;
@@ -187,7 +187,7 @@ int weft_inline_truncate(struct weft_inode *wi, loff_t size)
 		return 1;
 	}
 	filemap_invalidate_lock(inode->i_mapping);
-	record = weft_oplog_begin(mount, WEFT_REC_STORE, sizeof(*record), 0);
+	record = weft_oplog_begin(session, WEFT_REC_STORE, sizeof(*record), 0);
 	error = PTR_ERR_OR_ZERO(record);
 	if (!error) {
 		spin_lock(&wi->lock);
@@ -196,7 +196,7 @@ int weft_inline_truncate(struct weft_inode *wi, loff_t size)
 		wi->mdt_has_data &= size > 0;
 		spin_unlock(&wi->lock);
 		describe(wi, record, 0);
-		weft_oplog_end(mount, wi->born_shared);
+		weft_oplog_end(session, wi->born_shared);
 		truncate_pagecache(inode, size);
 	}
 	filemap_invalidate_unlock(inode->i_mapping);

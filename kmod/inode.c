@@ -65,15 +65,15 @@ void weft_inode_free(struct inode *inode)
 	kmem_cache_free(inode_cache, weft_i(inode));
 }
 
-static u64 *tombstone(struct weft_mount *mount, u64 ino)
+static u64 *tombstone(struct weft_session *session, u64 ino)
 {
-	lockdep_assert_held(&mount->table_lock);
-	return &mount->tombstones[hash_64(ino, WEFT_TOMBSTONE_BITS)];
+	lockdep_assert_held(&session->mount->table_lock);
+	return &session->tombstones[hash_64(ino, WEFT_TOMBSTONE_BITS)];
 }
 
-void weft_inode_bury(struct weft_mount *mount, u64 ino, u64 seq)
+void weft_inode_bury(struct weft_session *session, u64 ino, u64 seq)
 {
-	*tombstone(mount, ino) = max(*tombstone(mount, ino), seq);
+	*tombstone(session, ino) = max(*tombstone(session, ino), seq);
 }
 
 void weft_inode_evict(struct inode *inode)
@@ -86,7 +86,7 @@ void weft_inode_evict(struct inode *inode)
 		spin_lock(&mount->table_lock);
 		spin_lock(&wi->lock);
 		rb_erase(&wi->node, &mount->table);
-		weft_inode_bury(mount, inode->i_ino, wi->seq);
+		weft_inode_bury(wi->session, inode->i_ino, wi->seq);
 		/* The end of the session forgets all at once. */
 		if (!mount->closing || wi->atime_unsent)
 			weft_return_inode(wi);
@@ -148,13 +148,16 @@ void weft_inode_put_background(struct weft_inode *wi)
 	weft_background_end(mount);
 }
 
-struct weft_inode *weft_inode_next(struct weft_mount *mount, u64 after)
+struct weft_inode *weft_inode_next(struct weft_session *session, u64 after)
 {
+	struct weft_mount *mount = session->mount;
 	struct weft_inode *wi;
 
 	spin_lock(&mount->table_lock);
 	do {
-		wi = mount->closing || after == U64_MAX ? NULL : first_from(mount, after + 1);
+		wi = mount->closing ? NULL : first_from(mount, max(after + 1, session->first_ino));
+		if (wi && wi->session != session)
+			wi = NULL;
 		if (wi)
 			after = wi->vfs.i_ino;
 	} while (wi && !igrab(&wi->vfs));
@@ -298,7 +301,7 @@ static void apply(struct weft_inode *wi, const struct weft_state *state, void **
 		take_attributes(wi, state);
 		take_capability(wi, state);
 	}
-	if (seq <= wi->void_seq || seq < READ_ONCE(weft_mount_of(wi)->session.min_seq))
+	if (seq <= wi->void_seq || seq < READ_ONCE(wi->session->min_seq))
 		return;
 
 	wi->pinned = true;
@@ -335,9 +338,10 @@ static void insert(struct weft_mount *mount, struct weft_inode *wi)
 	rb_insert_color(&wi->node, &mount->table);
 }
 
-static int apply_in_table(struct weft_mount *mount, const struct weft_state *state,
+static int apply_in_table(struct weft_session *session, const struct weft_state *state,
 			  struct weft_inode *newcomer)
 {
+	struct weft_mount *mount = session->mount;
 	u64 ino = le64_to_cpu(state->attr.ino);
 	void *layout = copy_layout(state);
 	int error = weft_state_brings_layout(state) && !layout ? -ENOMEM : 0;
@@ -346,7 +350,7 @@ static int apply_in_table(struct weft_mount *mount, const struct weft_state *sta
 	spin_lock(&mount->table_lock);
 	if (newcomer) {
 		insert(mount, newcomer);
-		newcomer->void_seq = *tombstone(mount, ino);
+		newcomer->void_seq = *tombstone(session, ino);
 	}
 	wi = weft_inode_find_locked(mount, ino);
 	spin_unlock(&mount->table_lock);
@@ -359,13 +363,14 @@ static int apply_in_table(struct weft_mount *mount, const struct weft_state *sta
 	return error;
 }
 
-int weft_state_apply(struct weft_mount *mount, const struct weft_state *state)
+int weft_state_apply(struct weft_session *session, const struct weft_state *state)
 {
-	return apply_in_table(mount, state, NULL);
+	return apply_in_table(session, state, NULL);
 }
 
-static void set_up(struct inode *inode, const struct weft_attr *attr)
+static void set_up(struct inode *inode, struct weft_session *session, const struct weft_attr *attr)
 {
+	weft_i(inode)->session = session;
 	inode->i_mode = le32_to_cpu(attr->mode);
 	inode->i_flags |= S_NOCMTIME;
 	switch (inode->i_mode & S_IFMT) {
@@ -391,16 +396,20 @@ static void set_up(struct inode *inode, const struct weft_attr *attr)
 	}
 }
 
-struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *state)
+struct inode *weft_inode_get(struct weft_session *session, const struct weft_state *state)
 {
-	struct inode *inode = iget_locked(mount->sb, le64_to_cpu(state->attr.ino));
+	u64 ino = le64_to_cpu(state->attr.ino);
+	struct inode *inode;
 
+	if (!weft_session_has(session, ino))
+		return ERR_PTR(-EIO);
+	inode = iget_locked(session->mount->sb, ino);
 	if (!inode)
 		return ERR_PTR(-ENOMEM);
 	/* Without memory for the layout the content is not taken, and is asked for again. */
 	if (inode_state_read_once(inode) & I_NEW) {
-		set_up(inode, &state->attr);
-		apply_in_table(mount, state, weft_i(inode));
+		set_up(inode, session, &state->attr);
+		apply_in_table(session, state, weft_i(inode));
 		unlock_new_inode(inode);
 		return inode;
 	}
@@ -408,18 +417,18 @@ struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *
 		iput(inode);
 		return ERR_PTR(-EIO);
 	}
-	weft_state_apply(mount, state);
+	weft_state_apply(session, state);
 	return inode;
 }
 
-struct inode *weft_inode_new(struct weft_mount *mount, const struct weft_attr *attr)
+struct inode *weft_inode_new(struct weft_session *session, const struct weft_attr *attr)
 {
-	struct inode *inode = new_inode(mount->sb);
+	struct inode *inode = new_inode(session->mount->sb);
 
 	if (!inode)
 		return NULL;
 	inode->i_ino = le64_to_cpu(attr->ino);
-	set_up(inode, attr);
+	set_up(inode, session, attr);
 	take_identity(weft_i(inode), attr);
 	take_content(weft_i(inode), attr);
 	set_nlink(inode, le32_to_cpu(attr->nlink));

@@ -39,6 +39,7 @@ struct weft_interest {
 
 struct weft_inode {
 	struct inode vfs;
+	struct weft_session *session; /* with the MDT that its number names */
 	struct rb_node node; /* the mount's table_lock */
 	struct list_head active_link; /* the active list's lock */
 	struct work_struct content_work, other_work; /* each holds a reference while queued */
@@ -124,6 +125,21 @@ static inline struct weft_mount *weft_mount_of(const struct weft_inode *wi)
 	return weft_sb(wi->vfs.i_sb);
 }
 
+static inline struct weft_session *weft_session_of(const struct inode *inode)
+{
+	return weft_i(inode)->session;
+}
+
+static inline u16 weft_ino_mdt(u64 ino)
+{
+	return ino >> WEFT_INO_MDT_SHIFT;
+}
+
+static inline bool weft_session_has(const struct weft_session *session, u64 ino)
+{
+	return weft_ino_mdt(ino) == weft_ino_mdt(session->first_ino);
+}
+
 /* Whether something learnt about @part at @seq is still so. */
 static inline bool weft_inode_covers(struct weft_inode *wi, enum weft_part part, u64 seq)
 {
@@ -133,13 +149,12 @@ static inline bool weft_inode_covers(struct weft_inode *wi, enum weft_part part,
 	spin_lock(&wi->lock);
 	covers = weft_lease_covers(&wi->lease[part], seq);
 	spin_unlock(&wi->lock);
-	return covers && weft_mount_is_trusted(weft_mount_of(wi));
+	return covers && weft_session_is_trusted(wi->session);
 }
 
 static inline bool weft_inode_holds(const struct weft_inode *wi, enum weft_part part)
 {
-	return weft_lease_covers(&wi->lease[part], U64_MAX) &&
-	       weft_mount_is_trusted(weft_mount_of(wi));
+	return weft_lease_covers(&wi->lease[part], U64_MAX) && weft_session_is_trusted(wi->session);
 }
 
 static inline bool weft_is_inline(const struct weft_inode *wi)
@@ -189,19 +204,19 @@ void weft_inode_free(struct inode *inode);
  * only igrab() keeps it past the unlock. Needs the table's lock.
  */
 struct weft_inode *weft_inode_find_locked(struct weft_mount *mount, u64 ino);
-/* The inode with the next higher number that is not being evicted, referenced; or NULL. */
-struct weft_inode *weft_inode_next(struct weft_mount *mount, u64 after);
+/* The session's inode with the next higher number that is not being evicted, referenced; or NULL. */
+struct weft_inode *weft_inode_next(struct weft_session *session, u64 after);
 /* Drops a reference that was taken with weft_background_begin(), as that one is. */
 void weft_inode_put_background(struct weft_inode *wi);
 /* Voids the grants up to @seq for an inode that is not in the table. Needs the table's lock. */
-void weft_inode_bury(struct weft_mount *mount, u64 ino, u64 seq);
+void weft_inode_bury(struct weft_session *session, u64 ino, u64 seq);
 
 /* Applies a STATE if its inode is cached. Returns 0 or -ENOMEM. Does not wait for anything. */
-int weft_state_apply(struct weft_mount *mount, const struct weft_state *state);
+int weft_state_apply(struct weft_session *session, const struct weft_state *state);
 /* The STATE's inode, which is made if need be. */
-struct inode *weft_inode_get(struct weft_mount *mount, const struct weft_state *state);
+struct inode *weft_inode_get(struct weft_session *session, const struct weft_state *state);
 /* An inode that nobody can find yet, for weft_inode_adopt() or iput(). */
-struct inode *weft_inode_new(struct weft_mount *mount, const struct weft_attr *attr);
+struct inode *weft_inode_new(struct weft_session *session, const struct weft_attr *attr);
 /* Enters an inode whose creation is being logged, with WRITE on all of it. */
 void weft_inode_adopt(struct weft_inode *wi);
 /* The cached inode, referenced, or NULL. */

@@ -113,7 +113,7 @@ struct weft_io *weft_io_start(struct weft_inode *wi, u16 opcode, loff_t pos,
 {
 	struct weft_mount *mount = weft_mount_of(wi);
 	struct weft_target *target =
-		piece->in_mdt ? mount->cluster.mdt :
+		piece->in_mdt ? wi->session->mdt :
 				weft_target_get(mount, WEFT_TARGET(WEFT_OST, piece->ost));
 	struct weft_extent *extent;
 	struct weft_io *io;
@@ -121,7 +121,7 @@ struct weft_io *weft_io_start(struct weft_inode *wi, u16 opcode, loff_t pos,
 	if (!target)
 		return NULL;
 	io = mempool_alloc(&io_pool, GFP_NOFS);
-	weft_call_init(&io->call, mount, target, opcode, io->body, sizeof(io->body));
+	weft_call_init(&io->call, wi->session, target, opcode, io->body, sizeof(io->body));
 	extent = weft_write(&io->call.body, WEFT_REC_EXTENT, sizeof(*extent), NULL, 0);
 	*extent = piece->extent;
 	weft_capability_write(&io->call.body, wi);

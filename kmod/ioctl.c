@@ -50,7 +50,7 @@ static int get_pools(struct weft_mount *mount, struct weft_ioc_layout __user *ar
 
 	if (copy_from_user(&request, argument, sizeof(request)))
 		return -EFAULT;
-	op = weft_op_create(mount, &shape);
+	op = weft_op_create(mount->first, &shape);
 	if (!op)
 		return -ENOMEM;
 	error = weft_op_add_bulk(op, WEFT_MAX_SETTINGS, WNET_BULK_IN) ?: weft_op_ask(op);
@@ -70,8 +70,8 @@ static int get_layout(struct inode *inode, struct weft_ioc_layout __user *argume
 
 	if (copy_from_user(&request, argument, sizeof(request)))
 		return -EFAULT;
-	op = weft_op_simple(weft_sb(inode->i_sb), WEFT_OP_GET_LAYOUT, WEFT_REC_INODE, sizeof(*call),
-			    NULL, 0);
+	op = weft_op_simple(weft_session_of(inode), WEFT_OP_GET_LAYOUT, WEFT_REC_INODE,
+			    sizeof(*call), NULL, 0);
 	if (!op)
 		return -ENOMEM;
 	call = weft_op_record(op);
@@ -128,7 +128,7 @@ static int send_layout(struct inode *inode, const void *layout, size_t size)
 	int error = S_ISREG(inode->i_mode) ? stop_writing(weft_i(inode)) : 0;
 
 	error = error ?:
-			weft_change_create(&change, weft_sb(inode->i_sb), WEFT_REC_SET_LAYOUT,
+			weft_change_create(&change, weft_session_of(inode), WEFT_REC_SET_LAYOUT,
 					   sizeof(*set), size);
 	if (error)
 		return error;

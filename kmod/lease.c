@@ -4,6 +4,7 @@
 #include "op.h"
 #include "outgrow.h"
 #include "scope.h"
+#include "session.h"
 #include "size.h"
 
 /* One store can take a fault, its retry and page_mkwrite, and all of that twice. */
@@ -12,7 +13,7 @@
 #define TURN_PER_WAIT 4
 #define MAX_TURN (HZ / 4)
 
-static struct weft_op *lease_op(struct weft_mount *mount, u64 ino, u8 content, u32 flags)
+static struct weft_op *lease_op(struct weft_session *session, u64 ino, u8 content, u32 flags)
 {
 	struct weft_want *want;
 	struct weft_op_shape shape = {
@@ -21,7 +22,7 @@ static struct weft_op *lease_op(struct weft_mount *mount, u64 ino, u8 content, u
 			   WEFT_RECORD_SIZE(sizeof(struct weft_full_ost), 0),
 		.context = sizeof(struct weft_use),
 	};
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(session, &shape);
 
 	if (!op)
 		return NULL;
@@ -42,8 +43,7 @@ static int ask(struct weft_op *op)
 
 static int refresh(struct weft_inode *wi, u8 content)
 {
-	struct weft_op *op =
-		lease_op(weft_mount_of(wi), wi->vfs.i_ino, content, WEFT_WANT_IDENTITY);
+	struct weft_op *op = lease_op(wi->session, wi->vfs.i_ino, content, WEFT_WANT_IDENTITY);
 	int error;
 
 	if (!op)
@@ -69,14 +69,18 @@ int weft_refresh_all(struct weft_inode *wi)
 
 struct inode *weft_fetch_inode(struct weft_mount *mount, u64 ino)
 {
-	struct weft_op *op = lease_op(mount, ino, WEFT_NONE, WEFT_WANT_IDENTITY);
+	struct weft_session *session = weft_session_join(mount, weft_ino_mdt(ino));
 	struct inode *inode;
+	struct weft_op *op;
 	int error;
 
+	if (IS_ERR(session))
+		return ERR_CAST(session);
+	op = lease_op(session, ino, WEFT_NONE, WEFT_WANT_IDENTITY);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
 	error = ask(op);
-	inode = error ? ERR_PTR(error) : weft_inode_get(mount, weft_op_state(op, ino));
+	inode = error ? ERR_PTR(error) : weft_inode_get(session, weft_op_state(op, ino));
 	weft_op_put(op);
 	return inode;
 }
@@ -99,7 +103,7 @@ static bool may_stay_inline(struct weft_inode *wi, struct weft_use *use)
 	follow_end(wi, use);
 	return use->flags & WEFT_USE_FAULT ||
 	       (use->flags & WEFT_USE_MAY_INLINE && use->start + use->length <= WEFT_INLINE_MAX &&
-		READ_ONCE(weft_mount_of(wi)->oplog.allows_inline));
+		READ_ONCE(wi->session->oplog.allows_inline));
 }
 
 /* A PREPARE must not pass a request that settles the file, nor a write one that replaces its layout. */
@@ -195,7 +199,7 @@ static int ask_for_use(struct weft_inode *wi, struct weft_use *use)
 		    (may_stay_inline(wi, use) ? WEFT_WANT_MAY_INLINE : 0) |
 		    (use->flags & WEFT_USE_MAY_DIRECT ? WEFT_WANT_MAY_DIRECT : 0) |
 		    (use->flags & WEFT_USE_IDENTITY ? WEFT_WANT_IDENTITY : 0);
-	struct weft_op *op = lease_op(weft_mount_of(wi), wi->vfs.i_ino,
+	struct weft_op *op = lease_op(wi->session, wi->vfs.i_ino,
 				      use->flags & WEFT_USE_WRITE ? WEFT_WRITE : WEFT_READ, flags);
 	int error;
 
@@ -230,9 +234,8 @@ static int acquire(struct weft_inode *wi, struct weft_use *use)
 	use->mode = WEFT_NONE;
 	use->lingers = false;
 	while (!error && use->mode == WEFT_NONE) {
-		bool usable = use->flags & WEFT_USE_IDENTITY ?
-				      weft_inode_holds(wi, WEFT_IDENTITY) :
-				      weft_mount_is_trusted(weft_mount_of(wi));
+		bool usable = use->flags & WEFT_USE_IDENTITY ? weft_inode_holds(wi, WEFT_IDENTITY) :
+							       weft_session_is_trusted(wi->session);
 
 		spin_lock(&wi->lock);
 		if (usable && admit(wi, use)) {

@@ -21,7 +21,7 @@ static void take_state(struct weft_inode *dir, const struct weft_state *state,
 	const struct weft_record *next = weft_read(&rest);
 	const struct weft_data *data =
 		next ? weft_record_fixed(next, WEFT_REC_DATA, sizeof(*data)) : NULL;
-	struct inode *inode = weft_inode_get(weft_mount_of(dir), state);
+	struct inode *inode = weft_inode_get(dir->session, state);
 
 	if (IS_ERR(inode))
 		return;
@@ -61,8 +61,8 @@ int weft_listing_fetch(struct weft_inode *dir, struct weft_window *window)
 	struct weft_op *op;
 	int error;
 
-	op = weft_op_simple(weft_mount_of(dir), WEFT_OP_READDIR, WEFT_REC_LISTING, sizeof(*call),
-			    NULL, 0);
+	op = weft_op_simple(dir->session, WEFT_OP_READDIR, WEFT_REC_LISTING, sizeof(*call), NULL,
+			    0);
 	if (!op)
 		return -ENOMEM;
 	call = weft_op_record(op);

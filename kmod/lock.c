@@ -100,7 +100,7 @@ static struct weft_op *lock_op(struct weft_inode *wi, u16 opcode, const struct w
 	struct weft_set_lock *set;
 	struct weft_op *op;
 
-	op = weft_op_simple(weft_mount_of(wi), opcode, WEFT_REC_SET_LOCK, sizeof(*set), NULL, 0);
+	op = weft_op_simple(wi->session, opcode, WEFT_REC_SET_LOCK, sizeof(*set), NULL, 0);
 	if (op) {
 		set = weft_op_record(op);
 		set->ino = cpu_to_le64(wi->vfs.i_ino);
@@ -182,7 +182,7 @@ static int try_without_mdt(struct file *file, struct file_lock *lock, bool just_
 	if (wi->locks_lost && !unlock)
 		return -EIO;
 	local = wi->locks_lost || (unlock && !census.overlaps) ||
-		(holds_part(wi) && (just_granted || weft_mount_is_trusted(weft_mount_of(wi))));
+		(holds_part(wi) && (just_granted || weft_session_is_trusted(wi->session)));
 	if (!local && (unlock || weft_fl(lock, flags) & FL_FLOCK))
 		return 1;
 	/* A conflict on this node is waited for in the VFS, which sees deadlocks. */
@@ -293,7 +293,7 @@ static int test_lock(struct file *file, struct file_lock *lock)
 
 	posix_test_lock(file, lock);
 	if (weft_fl(lock, type) != F_UNLCK || type == F_UNLCK ||
-	    (holds_part(wi) && weft_mount_is_trusted(weft_mount_of(wi))))
+	    (holds_part(wi) && weft_session_is_trusted(wi->session)))
 		return 0;
 	weft_fl(lock, type) = type;
 	return test_on_mdt(wi, lock);

@@ -71,7 +71,7 @@ static int fetch(struct weft_mount *mount, u32 flags)
 		.target = mount->cluster.mgt,
 		.records = WEFT_RECORD_SIZE(sizeof(*query), 0),
 	};
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(mount->first, &shape);
 	int result;
 
 	if (!op)
@@ -115,8 +115,7 @@ int weft_map_start(struct weft_mount *mount)
 	int result;
 
 	cluster->mgt = weft_target_get(mount, WEFT_TARGET(WEFT_MGT, 0));
-	cluster->mdt = weft_target_get(mount, WEFT_TARGET(WEFT_MDT, 0));
-	if (!cluster->mgt || !cluster->mdt)
+	if (!cluster->mgt)
 		return -ENOMEM;
 	result = weft_target_route(mount, cluster->mgt, 0, mount->options.mgs,
 				   mount->options.nr_mgs);

@@ -106,8 +106,8 @@ static int begin(struct migration *migration)
 
 	if (error)
 		return error;
-	op = weft_op_simple(weft_mount_of(wi), WEFT_OP_BEGIN_MIGRATION, WEFT_REC_SET_LAYOUT,
-			    sizeof(*set), migration->layout, migration->layout_size);
+	op = weft_op_simple(wi->session, WEFT_OP_BEGIN_MIGRATION, WEFT_REC_SET_LAYOUT, sizeof(*set),
+			    migration->layout, migration->layout_size);
 	if (!op)
 		return -ENOMEM;
 	set = weft_op_record(op);
@@ -244,7 +244,7 @@ static int end(struct migration *migration)
 
 	wait_event_idle(wi->wait, READ_ONCE(wi->users) == 1);
 	invalidate_inode_pages2(wi->vfs.i_mapping);
-	op = weft_op_simple(weft_mount_of(wi), WEFT_OP_BATCH, WEFT_REC_END_MIGRATION, sizeof(*done),
+	op = weft_op_simple(wi->session, WEFT_OP_BATCH, WEFT_REC_END_MIGRATION, sizeof(*done),
 			    migration->layout, migration->layout_size);
 	if (!op)
 		return -ENOMEM;

@@ -123,7 +123,7 @@ static vm_fault_t weft_page_mkwrite(struct vm_fault *vmf)
 /* A recall removes every folio, so those that are cached are right while the session lasts. */
 static vm_fault_t weft_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last)
 {
-	if (!weft_mount_is_trusted(weft_sb(file_inode(vmf->vma->vm_file)->i_sb)))
+	if (!weft_session_is_trusted(weft_session_of(file_inode(vmf->vma->vm_file))))
 		return 0;
 	return filemap_map_pages(vmf, first, last);
 }

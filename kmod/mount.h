@@ -5,6 +5,7 @@
  * Lock order: i_rwsem, the mmap lock, weft_quotas.mutex, a use of the content (lease.h),
  * weft_inode.size_mutex, invalidate_lock, the folio lock, weft_oplog.mutex,
  * weft_mount.table_lock, weft_inode.lock, and last i_lock or any other spinlock here.
+ * Nothing holds the locks of two sessions.
  */
 #ifndef WEFT_MOUNT_H
 #define WEFT_MOUNT_H
@@ -40,7 +41,7 @@ struct weft_options {
 /* The targets and their servers. */
 struct weft_cluster {
 	struct xarray targets; /* only grows */
-	struct weft_target *mgt, *mdt;
+	struct weft_target *mgt;
 	struct mutex key_mutex; /* the key in the options, and adding a server */
 	spinlock_t lock; /* servers, stopped */
 	struct list_head servers;
@@ -59,21 +60,6 @@ struct weft_cluster {
 	u8 uuid[WEFT_UUID_SIZE];
 	siphash_key_t hash_key;
 	struct delayed_work watch_work;
-};
-
-struct weft_session {
-	u64 id;
-	ktime_t trusted_until; /* in boot time, which counts a suspend; then leases are void */
-	u64 lost_id; /* the latest session that a target has called evicted */
-	u64 min_seq; /* older grants were not reclaimed, or were another session's */
-	atomic64_t highest_seq;
-	wait_queue_head_t changed; /* id, returns.answered, cluster.stopped */
-	bool open;
-	struct delayed_work work, lapse_work;
-
-	struct mutex ino_mutex; /* the three below */
-	u64 next_ino, end_ino;
-	u64 ino_session;
 };
 
 /* What waits to go to the MDT in RETURN. */
@@ -146,25 +132,53 @@ struct weft_quotas {
 	struct weft_growth growing[WEFT_MAX_GROWING];
 };
 
+/* All that the mount has with one MDT. Numbers of grants and positions in the log are its own. */
+struct weft_session {
+	struct weft_mount *mount;
+	struct weft_target *mdt;
+	u64 first_ino; /* the MDT's index, in the bits that name it */
+	u64 id;
+	ktime_t trusted_until; /* in boot time, which counts a suspend; then leases are void */
+	u64 lost_id; /* the latest session that a target has called evicted */
+	u64 min_seq; /* older grants were not reclaimed, or were another session's */
+	atomic64_t highest_seq;
+	bool open;
+	int refusal; /* why the last attempt to open it failed */
+	struct work_struct open_work;
+	struct delayed_work work, lapse_work;
+	struct weft_op *farewell;
+
+	struct mutex ino_mutex; /* the three below */
+	u64 next_ino, end_ino;
+	u64 ino_session;
+
+	struct weft_returns returns;
+	struct weft_active active;
+	struct weft_oplog oplog;
+	struct weft_quotas quotas;
+
+	/* The mount's table_lock. Grants up to these were given back unseen. */
+	u64 tombstones[1 << WEFT_TOMBSTONE_BITS];
+};
+
 struct weft_mount {
 	struct super_block *sb;
 	struct net *net;
 	struct weft_options options;
 	struct weft_cluster cluster;
-	struct weft_session session;
-	struct weft_returns returns;
-	struct weft_active active;
-	struct weft_oplog oplog;
+	struct xarray sessions; /* by the MDT's index; only grows */
+	struct weft_session *first; /* with MDT 0 */
+	atomic64_t last_session_id;
+	wait_queue_head_t
+		changed; /* a session's id, refusal or returns.answered; cluster.stopped */
 	struct weft_name_caches name_caches;
 	struct weft_prefetch prefetch;
-	struct weft_quotas quotas;
 	struct weft_jobs jobs;
 	struct weft_scope scope; /* of the key; constant once mounted */
 	const struct cred *nobody; /* if root is squashed */
 
-	spinlock_t table_lock; /* the three below */
+	spinlock_t table_lock; /* the two below */
 	struct rb_root table; /* every inode, also while the VFS builds or evicts it */
-	u64 tombstones[1 << WEFT_TOMBSTONE_BITS]; /* grants up to these were given back unseen */
 	bool closing;
 
 	/* Recalls wait for the network, and must not hold up the work that keeps the session. */
@@ -185,9 +199,9 @@ static inline struct weft_mount *weft_sb(const struct super_block *sb)
 	return sb->s_fs_info;
 }
 
-static inline bool weft_mount_is_trusted(const struct weft_mount *mount)
+static inline bool weft_session_is_trusted(const struct weft_session *session)
 {
-	return ktime_before(ktime_get_coarse_boottime(), READ_ONCE(mount->session.trusted_until));
+	return ktime_before(ktime_get_coarse_boottime(), READ_ONCE(session->trusted_until));
 }
 
 static inline void weft_background_begin(struct weft_mount *mount)

@@ -36,8 +36,8 @@ static struct weft_op *run_link(u16 type, struct inode *dir, const struct dentry
 				struct inode *inode, u32 flags)
 {
 	struct weft_change change;
-	int error = weft_change_create(&change, weft_sb(dir->i_sb), type, sizeof(struct weft_link),
-				       dentry->d_name.len);
+	int error = weft_change_create(&change, weft_session_of(dir), type,
+				       sizeof(struct weft_link), dentry->d_name.len);
 
 	if (error)
 		return ERR_PTR(error);
@@ -87,7 +87,7 @@ static void drop_link(struct inode *inode, const struct weft_time *time)
 static void hurry_if_large(struct inode *removed)
 {
 	if (removed && !removed->i_nlink && i_size_read(removed) > SZ_1M)
-		weft_oplog_hurry(weft_sb(removed->i_sb));
+		weft_oplog_hurry(weft_session_of(removed));
 }
 
 /* A name that publishes a file must not outlive the file's data, should this client crash. */
@@ -103,17 +103,17 @@ static int flush_before_naming(struct dentry *dentry)
 
 static int log_link(struct dentry *old, struct inode *dir, struct dentry *dentry)
 {
-	struct weft_mount *mount = weft_sb(dir->i_sb);
+	struct weft_session *session = weft_session_of(dir);
 	struct inode *inode = d_inode(old);
 	struct weft_link *link;
 
-	if (!may_log(dir, inode) || !READ_ONCE(mount->oplog.allowance))
+	if (!may_log(dir, inode) || !READ_ONCE(session->oplog.allowance))
 		return ASK_MDT;
-	link = weft_oplog_begin(mount, WEFT_REC_LINK, sizeof(*link), dentry->d_name.len);
+	link = weft_oplog_begin(session, WEFT_REC_LINK, sizeof(*link), dentry->d_name.len);
 	if (IS_ERR(link))
 		return PTR_ERR(link);
 	if (!claim_name(dir, dentry) || !weft_change_claim(inode, WEFT_IDENTITY, U64_MAX)) {
-		weft_oplog_cancel(mount);
+		weft_oplog_cancel(session);
 		return ASK_MDT;
 	}
 	write_link(link, dir, dentry, inode, 0);
@@ -121,7 +121,7 @@ static int log_link(struct dentry *old, struct inode *dir, struct dentry *dentry
 	weft_change_touch(inode, 1, &link->time);
 	/* No new lease can begin before the log is answered. */
 	WRITE_ONCE(dentry->d_time, weft_i(inode)->lease[WEFT_IDENTITY].since);
-	weft_oplog_end(mount, false);
+	weft_oplog_end(session, false);
 	return 0;
 }
 
@@ -152,23 +152,23 @@ static int weft_link(struct dentry *old, struct inode *dir, struct dentry *dentr
 
 static int log_unlink(struct inode *dir, struct dentry *dentry, u32 flags)
 {
-	struct weft_mount *mount = weft_sb(dir->i_sb);
+	struct weft_session *session = weft_session_of(dir);
 	struct inode *inode = d_inode(dentry);
 	struct weft_link *link;
 
 	if (!may_log(dir, inode))
 		return ASK_MDT;
-	link = weft_oplog_begin(mount, WEFT_REC_UNLINK, sizeof(*link), dentry->d_name.len);
+	link = weft_oplog_begin(session, WEFT_REC_UNLINK, sizeof(*link), dentry->d_name.len);
 	if (IS_ERR(link))
 		return PTR_ERR(link);
 	if (!claim_name(dir, dentry) || !claim_removal(inode)) {
-		weft_oplog_cancel(mount);
+		weft_oplog_cancel(session);
 		return ASK_MDT;
 	}
 	write_link(link, dir, dentry, inode, flags);
 	weft_change_touch_dir(dir, -S_ISDIR(inode->i_mode), &link->time);
 	drop_link(inode, &link->time);
-	weft_oplog_end(mount, false);
+	weft_oplog_end(session, false);
 	hurry_if_large(inode);
 	return 0;
 }
@@ -227,19 +227,19 @@ static void move_names(struct dentry *old, struct dentry *new, unsigned int flag
 static int log_rename(struct inode *old_dir, struct dentry *old, struct inode *new_dir,
 		      struct dentry *new, unsigned int flags)
 {
-	struct weft_mount *mount = weft_sb(old_dir->i_sb);
+	struct weft_session *session = weft_session_of(old_dir);
 	struct inode *replaced = d_inode(new);
 	struct weft_rename *rename;
 
 	if (flags & RENAME_EXCHANGE || (d_is_dir(old) && old_dir != new_dir) ||
 	    !may_log(old_dir, d_inode(old)) || !may_log(new_dir, replaced))
 		return ASK_MDT;
-	rename = weft_oplog_begin(mount, WEFT_REC_RENAME, sizeof(*rename),
+	rename = weft_oplog_begin(session, WEFT_REC_RENAME, sizeof(*rename),
 				  old->d_name.len + new->d_name.len);
 	if (IS_ERR(rename))
 		return PTR_ERR(rename);
 	if (!claim_name(old_dir, old) || !claim_name(new_dir, new) || !claim_removal(replaced)) {
-		weft_oplog_cancel(mount);
+		weft_oplog_cancel(session);
 		return ASK_MDT;
 	}
 	write_rename(rename, old, new, flags);
@@ -248,7 +248,7 @@ static int log_rename(struct inode *old_dir, struct dentry *old, struct inode *n
 	weft_change_touch(d_inode(old), 0, &rename->time);
 	if (replaced)
 		drop_link(replaced, &rename->time);
-	weft_oplog_end(mount, false);
+	weft_oplog_end(session, false);
 	hurry_if_large(replaced);
 	return 0;
 }
@@ -258,7 +258,7 @@ static int run_rename(struct inode *old_dir, struct dentry *old, struct inode *n
 {
 	struct weft_change change;
 	int error =
-		weft_change_create(&change, weft_sb(old->d_sb), WEFT_REC_RENAME,
+		weft_change_create(&change, weft_session_of(old_dir), WEFT_REC_RENAME,
 				   sizeof(struct weft_rename), old->d_name.len + new->d_name.len);
 
 	if (error)

@@ -121,7 +121,7 @@ static u64 end_of(const struct weft_inode *dir)
 {
 	lockdep_assert_held(&dir->lock);
 	if (!dir->names.end || !weft_lease_covers(&dir->lease[WEFT_CONTENT], dir->names.seq) ||
-	    !weft_mount_is_trusted(weft_mount_of(dir)))
+	    !weft_session_is_trusted(dir->session))
 		return WEFT_FIRST_COOKIE;
 	return dir->names.end;
 }

@@ -112,7 +112,7 @@ static int send_one(struct fan *fan, const struct weft_component *component, uns
 
 	if (!object)
 		return -ENOMEM;
-	weft_call_init(&object->call, mount, target, fan->opcode, object->body,
+	weft_call_init(&object->call, fan->wi->session, target, fan->opcode, object->body,
 		       sizeof(object->body));
 	extent = weft_write(&object->call.body, WEFT_REC_EXTENT, sizeof(*extent), NULL, 0);
 	weft_extent_init(extent, fan->wi, component, stripe);

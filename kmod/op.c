@@ -13,7 +13,7 @@ static int take_states(struct weft_op *op)
 {
 	const struct wnet_request *request = &op->call.request;
 	struct weft_reader reader = weft_reader(request->reply, request->reply_size);
-	atomic64_t *highest = &op->call.mount->session.highest_seq;
+	atomic64_t *highest = &op->call.session->highest_seq;
 	const struct weft_state *state;
 	int error = 0;
 
@@ -23,9 +23,11 @@ static int take_states(struct weft_op *op)
 	while ((state = weft_read_type(&reader, WEFT_REC_STATE, sizeof(*state)))) {
 		s64 seen = atomic64_read(highest), seq = le64_to_cpu(state->seq);
 
+		if (!weft_session_has(op->call.session, le64_to_cpu(state->attr.ino)))
+			return -EIO;
 		while (seen < seq && !atomic64_try_cmpxchg(highest, &seen, seq))
 			;
-		if (weft_state_apply(op->call.mount, state) && request->opcode == WEFT_OP_LEASE)
+		if (weft_state_apply(op->call.session, state) && request->opcode == WEFT_OP_LEASE)
 			error = -ENOMEM;
 	}
 	return error;
@@ -69,7 +71,7 @@ static void let_go(const struct weft_held *held, bool outcome_known, u64 result_
 
 static void release(struct weft_op *op)
 {
-	struct weft_mount *mount = op->call.mount;
+	struct weft_session *session = op->call.session;
 	bool abandoned = completion_done(&op->answered) && !op->seen;
 	unsigned int i;
 
@@ -79,17 +81,17 @@ static void release(struct weft_op *op)
 		let_go(&op->held[i], !abandoned, op->result ? le64_to_cpu(op->result->seq) : 0);
 	kvfree(op->bulk);
 	kfree(op->call.request.bulk);
-	kfree(xchg(&mount->spare_reply, op->call.request.reply));
+	kfree(xchg(&session->mount->spare_reply, op->call.request.reply));
 	kfree(op);
 }
 
 static void release_later(struct work_struct *work)
 {
 	struct weft_op *op = container_of(work, struct weft_op, release_work);
-	struct weft_mount *mount = op->call.mount;
+	struct weft_session *session = op->call.session;
 
 	release(op);
-	weft_background_end(mount);
+	weft_background_end(session->mount);
 }
 
 static void answered(struct weft_call *call)
@@ -111,14 +113,14 @@ static void answered(struct weft_call *call)
 		queue_work(weft_finish_wq, &op->release_work);
 }
 
-struct weft_op *weft_op_create(struct weft_mount *mount, const struct weft_op_shape *shape)
+struct weft_op *weft_op_create(struct weft_session *session, const struct weft_op_shape *shape)
 {
 	size_t held_size = max_t(size_t, shape->held, MIN_HELD) * sizeof(struct weft_held);
 	size_t head_size = sizeof(struct weft_op) + held_size + WEFT_ALIGN(shape->context);
 	size_t body_room = WEFT_CALLER_SIZE + shape->records;
 	struct weft_op *op = kmalloc(head_size + body_room, GFP_NOFS);
 	/* Few replies are large, but any can be. Clearing a new buffer costs more than the request. */
-	void *reply = xchg(&mount->spare_reply, NULL) ?: kmalloc(WNET_MAX_BODY, GFP_NOFS);
+	void *reply = xchg(&session->mount->spare_reply, NULL) ?: kmalloc(WNET_MAX_BODY, GFP_NOFS);
 
 	if (!op || !reply) {
 		kfree(op);
@@ -128,7 +130,7 @@ struct weft_op *weft_op_create(struct weft_mount *mount, const struct weft_op_sh
 	memset(op, 0, head_size);
 	op->held = (void *)(op + 1);
 	op->context = (void *)op->held + held_size;
-	weft_call_init(&op->call, mount, shape->target ?: mount->cluster.mdt, shape->opcode,
+	weft_call_init(&op->call, session, shape->target ?: session->mdt, shape->opcode,
 		       (void *)op + head_size, body_room);
 	op->call.done = answered;
 	op->call.request.reply = reply;
@@ -139,12 +141,12 @@ struct weft_op *weft_op_create(struct weft_mount *mount, const struct weft_op_sh
 	return op;
 }
 
-struct weft_op *weft_op_simple(struct weft_mount *mount, u16 opcode, u16 type, size_t fixed_size,
-			       const void *tail, size_t tail_size)
+struct weft_op *weft_op_simple(struct weft_session *session, u16 opcode, u16 type,
+			       size_t fixed_size, const void *tail, size_t tail_size)
 {
 	struct weft_op_shape shape = { .opcode = opcode,
 				       .records = WEFT_RECORD_SIZE(fixed_size, tail_size) };
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(session, &shape);
 
 	if (op)
 		weft_write(&op->call.body, type, fixed_size, tail, tail_size);
@@ -248,17 +250,16 @@ int weft_op_run(struct weft_op *op)
 int weft_op_ask(struct weft_op *op)
 {
 	struct weft_caller *caller = weft_call_caller(&op->call);
-	struct weft_mount *mount = op->call.mount;
-	struct weft_session *session = &mount->session;
+	struct weft_session *session = op->call.session;
 
 	for (;;) {
 		int error = weft_op_run(op);
 
 		if (!op->seen || op->call.request.status != -WEFT_EEVICTED)
 			return error;
-		if (wait_event_killable(session->changed,
+		if (wait_event_killable(session->mount->changed,
 					READ_ONCE(session->id) != le64_to_cpu(caller->session) ||
-						READ_ONCE(mount->cluster.stopped)))
+						READ_ONCE(session->mount->cluster.stopped)))
 			return -EINTR;
 		caller->session = cpu_to_le64(READ_ONCE(session->id));
 	}
@@ -285,5 +286,5 @@ struct inode *weft_op_inode(const struct weft_op *op)
 {
 	const struct weft_state *state = weft_op_state(op, le64_to_cpu(op->result->ino));
 
-	return state ? weft_inode_get(op->call.mount, state) : ERR_PTR(-ESTALE);
+	return state ? weft_inode_get(op->call.session, state) : ERR_PTR(-ESTALE);
 }

@@ -40,16 +40,16 @@ struct weft_op {
 
 struct weft_op_shape {
 	u16 opcode;
-	struct weft_target *target; /* NULL: the MDT */
+	struct weft_target *target; /* NULL: the session's MDT */
 	size_t records; /* the room for them */
 	unsigned int held; /* at least four */
 	size_t context;
 };
 
-struct weft_op *weft_op_create(struct weft_mount *mount, const struct weft_op_shape *shape);
+struct weft_op *weft_op_create(struct weft_session *session, const struct weft_op_shape *shape);
 /* For a body of one record, whose zeroed fixed part is at weft_op_record(). */
-struct weft_op *weft_op_simple(struct weft_mount *mount, u16 opcode, u16 type, size_t fixed_size,
-			       const void *tail, size_t tail_size);
+struct weft_op *weft_op_simple(struct weft_session *session, u16 opcode, u16 type,
+			       size_t fixed_size, const void *tail, size_t tail_size);
 void weft_op_put(struct weft_op *op);
 
 /* The fixed part of the first record after CALLER. */

@@ -56,27 +56,27 @@ static struct weft_batch *alloc_batch(void)
 static void release(struct work_struct *work)
 {
 	struct weft_batch *batch = container_of(work, struct weft_batch, release_work);
-	struct weft_mount *mount = batch->call.mount;
+	struct weft_session *session = batch->call.session;
 	unsigned int i;
 
 	for (i = 0; i < batch->nr_inodes; i++) {
 		iput(&batch->inodes[i]->vfs);
 		cond_resched();
 	}
-	free_batch(xchg(&mount->oplog.spare, batch));
-	weft_background_end(mount);
+	free_batch(xchg(&session->oplog.spare, batch));
+	weft_background_end(session->mount);
 }
 
-void weft_oplog_allow(struct weft_mount *mount, const struct wnet_request *request)
+void weft_oplog_allow(struct weft_session *session, const struct wnet_request *request)
 {
 	const struct weft_allowance *allowance = weft_find(request->reply, request->reply_size,
 							   WEFT_REC_ALLOWANCE, sizeof(*allowance));
 
 	if (!allowance)
 		return;
-	WRITE_ONCE(mount->quotas.limited, le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_QUOTAS);
-	WRITE_ONCE(mount->oplog.allowance, le32_to_cpu(allowance->bytes));
-	WRITE_ONCE(mount->oplog.allows_inline,
+	WRITE_ONCE(session->quotas.limited, le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_QUOTAS);
+	WRITE_ONCE(session->oplog.allowance, le32_to_cpu(allowance->bytes));
+	WRITE_ONCE(session->oplog.allows_inline,
 		   le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_INLINE);
 }
 
@@ -97,22 +97,22 @@ static void unclaim(struct weft_inode *wi, u64 pos, u64 seq)
 /* What the client believes is now wrong, so the session ends, and the later batches with it. */
 static void report_loss(struct weft_batch *batch)
 {
-	struct weft_mount *mount = batch->call.mount;
+	struct weft_session *session = batch->call.session;
 	unsigned int i;
 
 	for (i = 0; i < batch->nr_inodes; i++) {
 		mapping_set_error(batch->inodes[i]->vfs.i_mapping, -EIO);
-		weft_log(err, mount, "inode %llu: its last changes are lost (%pe)",
+		weft_log(err, session->mount, "inode %llu: its last changes are lost (%pe)",
 			 (u64)batch->inodes[i]->vfs.i_ino, ERR_PTR(batch->call.request.status));
 	}
-	weft_session_lost(mount, le64_to_cpu(weft_call_caller(&batch->call)->session));
+	weft_session_lost(session, le64_to_cpu(weft_call_caller(&batch->call)->session));
 }
 
 /* Returns the batch to send next, or NULL. */
 static struct weft_batch *retire(struct weft_batch *batch, u64 seq)
 {
-	struct weft_mount *mount = batch->call.mount;
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_session *session = batch->call.session;
+	struct weft_oplog *log = &session->oplog;
 	struct weft_call *call, *later;
 	struct weft_batch *next;
 	unsigned int i;
@@ -130,8 +130,8 @@ static struct weft_batch *retire(struct weft_batch *batch, u64 seq)
 	next = list_first_entry_or_null(&log->sealed, struct weft_batch, link);
 	spin_unlock(&log->lock);
 
-	if (!next && weft_oplog_last(mount) != batch->pos)
-		mod_delayed_work(mount->session_wq, &log->work, 0);
+	if (!next && weft_oplog_last(session) != batch->pos)
+		mod_delayed_work(session->mount->session_wq, &log->work, 0);
 	wake_up_all(&log->wait);
 	list_for_each_entry_safe(call, later, &due, link) {
 		list_del_init(&call->link);
@@ -149,7 +149,7 @@ static void send(struct weft_batch *batch)
 		if (!batch->nr_changes)
 			continue;
 		if (le64_to_cpu(weft_call_caller(call)->session) !=
-		    READ_ONCE(call->mount->session.lost_id)) {
+		    READ_ONCE(call->session->lost_id)) {
 			call->request.bulk = batch->vecs;
 			call->request.bulk_size = batch->records.used;
 			call->request.nr_bulk = weft_map_bulk(batch->vecs, batch->records.buffer,
@@ -173,7 +173,7 @@ static void answered(struct weft_call *call)
 	if (call->request.status)
 		report_loss(batch);
 	else
-		weft_oplog_allow(call->mount, &call->request);
+		weft_oplog_allow(call->session, &call->request);
 	send(retire(batch, call->request.status ? 0 : le64_to_cpu(result->seq)));
 }
 
@@ -194,9 +194,9 @@ static void seal(struct weft_oplog *log)
 }
 
 /* While a batch is in flight the next one grows, and the answer brings this back. */
-static void send_if_due(struct weft_mount *mount)
+static void send_if_due(struct weft_session *session)
 {
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_oplog *log = &session->oplog;
 	struct weft_batch *batch = log->open;
 	bool busy, wanted;
 	long left;
@@ -213,34 +213,34 @@ static void send_if_due(struct weft_mount *mount)
 	if (wanted || left <= 0 || batch->records.used >= WORTH_SENDING)
 		seal(log);
 	else
-		queue_delayed_work(mount->session_wq, &log->work, left);
+		queue_delayed_work(session->mount->session_wq, &log->work, left);
 }
 
-static void push(struct weft_mount *mount, u64 pos)
+static void push(struct weft_session *session, u64 pos)
 {
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_oplog *log = &session->oplog;
 
 	mutex_lock(&log->mutex);
 	spin_lock(&log->lock);
 	log->wanted = max(log->wanted, pos);
 	spin_unlock(&log->lock);
-	send_if_due(mount);
+	send_if_due(session);
 	mutex_unlock(&log->mutex);
 }
 
 static void push_in_background(struct work_struct *work)
 {
-	push(container_of(work, struct weft_mount, oplog.work.work), 0);
+	push(container_of(work, struct weft_session, oplog.work.work), 0);
 }
 
-static bool open_batch(struct weft_mount *mount)
+static bool open_batch(struct weft_session *session)
 {
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_oplog *log = &session->oplog;
 	struct weft_batch *batch = xchg(&log->spare, NULL) ?: alloc_batch();
 
 	if (!batch)
 		return false;
-	weft_call_init(&batch->call, mount, mount->cluster.mdt, WEFT_OP_LOG, batch->body,
+	weft_call_init(&batch->call, session, session->mdt, WEFT_OP_LOG, batch->body,
 		       sizeof(batch->body));
 	batch->call.request.flags = WNET_URGENT | WNET_BULK_OUT;
 	batch->call.request.reply = batch->reply;
@@ -252,10 +252,10 @@ static bool open_batch(struct weft_mount *mount)
 	batch->records.used = 0;
 	batch->nr_changes = 0;
 	batch->nr_inodes = 0;
-	weft_background_begin(mount);
+	weft_background_begin(session->mount);
 	log->open = batch;
 	WRITE_ONCE(log->last, batch->pos);
-	queue_delayed_work(mount->session_wq, &log->work, DELAY);
+	queue_delayed_work(session->mount->session_wq, &log->work, DELAY);
 	return true;
 }
 
@@ -287,17 +287,17 @@ static void name_actor(struct weft_batch *batch, const struct weft_actor *actor)
 	batch->actor = *actor;
 }
 
-void *weft_oplog_begin_for(struct weft_mount *mount, const struct weft_actor *actor, u16 type,
+void *weft_oplog_begin_for(struct weft_session *session, const struct weft_actor *actor, u16 type,
 			   size_t fixed_size, size_t tail_size)
 {
 	size_t size = WEFT_CALLER_SIZE + WEFT_RECORD_SIZE(fixed_size, tail_size);
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_oplog *log = &session->oplog;
 
 	for (;;) {
 		mutex_lock(&log->mutex);
 		if (log->open && log->open->nr_changes && !fits(log, size))
 			seal(log);
-		if (log->open || (has_room(log) && open_batch(mount)))
+		if (log->open || (has_room(log) && open_batch(session)))
 			break;
 		mutex_unlock(&log->mutex);
 		if (has_room(log))
@@ -310,17 +310,17 @@ void *weft_oplog_begin_for(struct weft_mount *mount, const struct weft_actor *ac
 	return weft_write(&log->open->records, type, fixed_size, NULL, tail_size);
 }
 
-void *weft_oplog_begin(struct weft_mount *mount, u16 type, size_t fixed_size, size_t tail_size)
+void *weft_oplog_begin(struct weft_session *session, u16 type, size_t fixed_size, size_t tail_size)
 {
 	struct weft_actor actor;
 
-	weft_actor_of_current(&mount->jobs, &actor);
-	return weft_oplog_begin_for(mount, &actor, type, fixed_size, tail_size);
+	weft_actor_of_current(&session->mount->jobs, &actor);
+	return weft_oplog_begin_for(session, &actor, type, fixed_size, tail_size);
 }
 
 bool weft_oplog_claim(struct weft_inode *wi, enum weft_part part)
 {
-	struct weft_batch *batch = weft_mount_of(wi)->oplog.open;
+	struct weft_batch *batch = wi->session->oplog.open;
 
 	lockdep_assert_held(&wi->lock);
 	if (wi->lease[part].mode != WEFT_WRITE)
@@ -334,24 +334,23 @@ bool weft_oplog_claim(struct weft_inode *wi, enum weft_part part)
 	return true;
 }
 
-void weft_oplog_end(struct weft_mount *mount, bool loose)
+void weft_oplog_end(struct weft_session *session, bool loose)
 {
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_oplog *log = &session->oplog;
 
 	/* A batch whose changes were all cancelled can outlast its session. */
 	if (!log->open->nr_changes++)
-		weft_call_caller(&log->open->call)->session =
-			cpu_to_le64(READ_ONCE(mount->session.id));
+		weft_call_caller(&log->open->call)->session = cpu_to_le64(READ_ONCE(session->id));
 	if (!loose)
 		WRITE_ONCE(log->barrier, log->last);
 	if (log->open->records.used >= WORTH_SENDING)
-		send_if_due(mount);
+		send_if_due(session);
 	mutex_unlock(&log->mutex);
 }
 
-void weft_oplog_cancel(struct weft_mount *mount)
+void weft_oplog_cancel(struct weft_session *session)
 {
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_oplog *log = &session->oplog;
 
 	log->open->records.used = log->used_before;
 	/* Its claims may have used up the room for inodes. */
@@ -362,8 +361,8 @@ void weft_oplog_cancel(struct weft_mount *mount)
 
 void weft_oplog_submit(struct weft_call *call, bool at_once)
 {
-	struct weft_mount *mount = call->mount;
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_session *session = call->session;
+	struct weft_oplog *log = &session->oplog;
 	u64 pos = call->after;
 	bool waits = false;
 
@@ -375,29 +374,44 @@ void weft_oplog_submit(struct weft_call *call, bool at_once)
 		spin_unlock(&log->lock);
 	}
 	if (waits)
-		push(mount, pos);
+		push(session, pos);
 	else
 		weft_call_submit(call, at_once);
 }
 
-void weft_oplog_hurry(struct weft_mount *mount)
+void weft_oplog_hurry(struct weft_session *session)
 {
-	push(mount, weft_oplog_last(mount));
+	push(session, weft_oplog_last(session));
 }
 
-int weft_oplog_wait(struct weft_mount *mount, u64 pos)
+int weft_oplog_wait(struct weft_session *session, u64 pos)
 {
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_oplog *log = &session->oplog;
 
 	if (READ_ONCE(log->answered) >= pos)
 		return 0;
-	push(mount, pos);
+	push(session, pos);
 	return wait_event_killable(log->wait, READ_ONCE(log->answered) >= pos) ? -EINTR : 0;
 }
 
-void weft_oplog_init(struct weft_mount *mount)
+int weft_oplog_sync_all(struct weft_mount *mount, const struct weft_session *except)
 {
-	struct weft_oplog *log = &mount->oplog;
+	struct weft_session *session;
+	unsigned long index;
+
+	xa_for_each(&mount->sessions, index, session)
+		if (session != except &&
+		    weft_oplog_last(session) > READ_ONCE(session->oplog.answered))
+			weft_oplog_hurry(session);
+	xa_for_each(&mount->sessions, index, session)
+		if (session != except && weft_oplog_sync(session))
+			return -EINTR;
+	return 0;
+}
+
+void weft_oplog_init(struct weft_session *session)
+{
+	struct weft_oplog *log = &session->oplog;
 
 	mutex_init(&log->mutex);
 	spin_lock_init(&log->lock);
@@ -407,8 +421,8 @@ void weft_oplog_init(struct weft_mount *mount)
 	INIT_DELAYED_WORK(&log->work, push_in_background);
 }
 
-void weft_oplog_destroy(struct weft_mount *mount)
+void weft_oplog_destroy(struct weft_session *session)
 {
-	cancel_delayed_work_sync(&mount->oplog.work);
-	free_batch(mount->oplog.spare);
+	cancel_delayed_work_sync(&session->oplog.work);
+	free_batch(session->oplog.spare);
 }

@@ -29,7 +29,7 @@ int weft_fileattr_set(struct mnt_idmap *idmap, struct dentry *dentry, struct fil
 	/* An owner could otherwise escape the project's quota. */
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	error = weft_change_create(&change, weft_sb(inode->i_sb), WEFT_REC_SET_PROJECT,
+	error = weft_change_create(&change, weft_session_of(inode), WEFT_REC_SET_PROJECT,
 				   sizeof(*set), 0);
 	if (error)
 		return error;

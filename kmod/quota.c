@@ -27,9 +27,9 @@ struct weft_account {
 	u64 kept[WEFT_RESOURCES]; /* by claims */
 };
 
-static struct weft_account *get_account(struct weft_mount *mount, u8 type, u32 id)
+static struct weft_account *get_account(struct weft_session *session, u8 type, u32 id)
 {
-	struct weft_quotas *quotas = &mount->quotas;
+	struct weft_quotas *quotas = &session->quotas;
 	struct weft_account *account, *fresh = NULL;
 
 	for (;;) {
@@ -40,7 +40,7 @@ static struct weft_account *get_account(struct weft_mount *mount, u8 type, u32 i
 		if (!account && fresh) {
 			swap(account, fresh);
 			hash_add(quotas->accounts, &account->node, id);
-			queue_delayed_work(mount->lease_wq, &quotas->work, PERIOD);
+			queue_delayed_work(session->mount->lease_wq, &quotas->work, PERIOD);
 		}
 		if (account) {
 			account->claims++;
@@ -102,16 +102,16 @@ static void describe(struct weft_quota_grant *grant, struct weft_account *accoun
  * Tells the MDT all that was spent, and has it replace the grant of @account, which may be NULL.
  * The log goes first, since it has the new inodes and the small files. Returns an answered request.
  */
-static struct weft_op *report(struct weft_mount *mount, struct weft_account *account,
+static struct weft_op *report(struct weft_session *session, struct weft_account *account,
 			      const u64 *needed)
 {
-	struct weft_quotas *quotas = &mount->quotas;
+	struct weft_quotas *quotas = &session->quotas;
 	struct weft_op_shape shape = {
 		.opcode = WEFT_OP_QUOTA_GRANT,
 		.records = WEFT_MAX_GROWING * WEFT_RECORD_SIZE(sizeof(struct weft_growth), 0) +
 			   WEFT_RECORD_SIZE(sizeof(struct weft_quota_grant), 0),
 	};
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(session, &shape);
 	struct weft_growth *growth;
 	int error;
 
@@ -128,7 +128,7 @@ static struct weft_op *report(struct weft_mount *mount, struct weft_account *acc
 				    sizeof(struct weft_quota_grant), NULL, 0),
 			 account, needed);
 	spin_unlock(&quotas->lock);
-	op->call.after = weft_oplog_last(mount);
+	op->call.after = weft_oplog_last(session);
 	op->call.request.flags |= WNET_URGENT;
 	error = weft_op_ask(op);
 	if (!error)
@@ -138,25 +138,26 @@ static struct weft_op *report(struct weft_mount *mount, struct weft_account *acc
 }
 
 /* Reports growth, and gives back the grant of @account, which may be NULL. */
-static int flush(struct weft_mount *mount, struct weft_account *account)
+static int flush(struct weft_session *session, struct weft_account *account)
 {
 	struct weft_op *op;
 
-	if (mutex_lock_killable(&mount->quotas.mutex))
+	if (mutex_lock_killable(&session->quotas.mutex))
 		return -EINTR;
-	op = account || READ_ONCE(mount->quotas.nr_growing) ? report(mount, account, NULL) : NULL;
-	mutex_unlock(&mount->quotas.mutex);
+	op = account || READ_ONCE(session->quotas.nr_growing) ? report(session, account, NULL) :
+								NULL;
+	mutex_unlock(&session->quotas.mutex);
 	if (!IS_ERR_OR_NULL(op))
 		weft_op_put(op);
 	return PTR_ERR_OR_ZERO(op);
 }
 
 /* Returns 0 with all that the limit allows, -EAGAIN if others' grants are in the way, or an error. */
-static int ask(struct weft_mount *mount, struct weft_account *account, const u64 *needed,
+static int ask(struct weft_session *session, struct weft_account *account, const u64 *needed,
 	       u64 *taken)
 {
 	unsigned long asked_at = jiffies;
-	struct weft_op *op = report(mount, account, needed);
+	struct weft_op *op = report(session, account, needed);
 	const struct weft_quota_grant *grant;
 	int error, i;
 
@@ -164,7 +165,7 @@ static int ask(struct weft_mount *mount, struct weft_account *account, const u64
 		return PTR_ERR(op);
 	grant = weft_op_reply(op, WEFT_REC_QUOTA_GRANT, sizeof(*grant));
 	error = !grant ? -EIO : grant->flags & WEFT_QUOTA_CONTENDED ? -EAGAIN : 0;
-	spin_lock(&mount->quotas.lock);
+	spin_lock(&session->quotas.lock);
 	for (i = 0; grant && i < WEFT_RESOURCES; i++) {
 		account->is_limited |= le64_to_cpu(grant->given[i]) != WEFT_QUOTA_UNLIMITED;
 		account->left[i] += min_t(u64, le64_to_cpu(grant->given[i]), WEFT_QUOTA_MAX);
@@ -172,7 +173,7 @@ static int ask(struct weft_mount *mount, struct weft_account *account, const u64
 	}
 	if (!error)
 		take(account, needed, taken, true);
-	spin_unlock(&mount->quotas.lock);
+	spin_unlock(&session->quotas.lock);
 	weft_op_put(op);
 	return error;
 }
@@ -188,10 +189,10 @@ static bool take_at_once(struct weft_quotas *quotas, struct weft_account *accoun
 	return enough;
 }
 
-static int obtain(struct weft_mount *mount, struct weft_account *account, const u64 *needed,
+static int obtain(struct weft_session *session, struct weft_account *account, const u64 *needed,
 		  u64 *taken, bool is_fault)
 {
-	struct weft_quotas *quotas = &mount->quotas;
+	struct weft_quotas *quotas = &session->quotas;
 
 	while (!take_at_once(quotas, account, needed, taken)) {
 		int error;
@@ -200,7 +201,7 @@ static int obtain(struct weft_mount *mount, struct weft_account *account, const 
 			return -EINTR;
 		error = take_at_once(quotas, account, needed, taken) ?
 				0 :
-				ask(mount, account, needed, taken);
+				ask(session, account, needed, taken);
 		mutex_unlock(&quotas->mutex);
 		if (error != -EAGAIN)
 			return error;
@@ -213,7 +214,7 @@ static int obtain(struct weft_mount *mount, struct weft_account *account, const 
 	return 0;
 }
 
-void weft_quota_end(struct weft_mount *mount, struct weft_claim *claim, bool spent)
+void weft_quota_end(struct weft_claim *claim, bool spent)
 {
 	int type, i;
 
@@ -222,33 +223,35 @@ void weft_quota_end(struct weft_mount *mount, struct weft_claim *claim, bool spe
 
 		if (!account)
 			continue;
-		spin_lock(&mount->quotas.lock);
+		spin_lock(&claim->quotas->lock);
 		for (i = 0; i < WEFT_RESOURCES; i++) {
 			account->kept[i] -= claim->taken[type][i];
 			account->left[i] += claim->taken[type][i] - (spent ? claim->amounts[i] : 0);
 		}
 		account->claims--;
-		spin_unlock(&mount->quotas.lock);
+		spin_unlock(&claim->quotas->lock);
 	}
 	*claim = (struct weft_claim){ .is_fault = claim->is_fault };
 }
 
-int weft_quota_claim_some(struct weft_mount *mount, struct weft_claim *claim, const u32 *ids,
+int weft_quota_claim_some(struct weft_session *session, struct weft_claim *claim, const u32 *ids,
 			  u64 bytes, u64 inodes)
 {
 	int type, error, i;
 
+	claim->quotas = &session->quotas;
 	claim->amounts[WEFT_BYTES] = bytes;
 	claim->amounts[WEFT_INODES] = inodes;
 	for (type = 0; (bytes || inodes) && type < WEFT_QUOTA_TYPES; type++) {
-		if (!ids[type] || !weft_has_quotas(mount, type))
+		if (!ids[type] || !weft_has_quotas(session, type))
 			continue;
-		claim->accounts[type] = get_account(mount, type, ids[type]);
-		error = claim->accounts[type] ? obtain(mount, claim->accounts[type], claim->amounts,
-						       claim->taken[type], claim->is_fault) :
-						-ENOMEM;
+		claim->accounts[type] = get_account(session, type, ids[type]);
+		error = claim->accounts[type] ?
+				obtain(session, claim->accounts[type], claim->amounts,
+				       claim->taken[type], claim->is_fault) :
+				-ENOMEM;
 		if (error) {
-			weft_quota_end(mount, claim, false);
+			weft_quota_end(claim, false);
 			return error;
 		}
 		for (i = 0; i < WEFT_RESOURCES; i++)
@@ -260,11 +263,11 @@ int weft_quota_claim_some(struct weft_mount *mount, struct weft_claim *claim, co
 /* A removed file counts until this client has forgotten it. */
 static int forget_removed(struct weft_mount *mount)
 {
-	int error = weft_oplog_sync(mount);
+	int error = weft_oplog_sync_all(mount, NULL);
 
 	if (!error) {
 		flush_workqueue(weft_finish_wq);
-		weft_returns_flush(mount, HZ);
+		weft_returns_flush_all(mount, HZ);
 	}
 	return error;
 }
@@ -274,19 +277,19 @@ int weft_quota_tell_all(struct weft_mount *mount)
 	return weft_active_sync(mount) == -EINTR ? -EINTR : forget_removed(mount);
 }
 
-int weft_quota_claim(struct weft_mount *mount, struct weft_claim *claim,
+int weft_quota_claim(struct weft_session *session, struct weft_claim *claim,
 		     const u32 ids[WEFT_QUOTA_TYPES], u64 bytes, u64 inodes)
 {
 	bool told = false;
 
 	for (;; told = true) {
-		int error = weft_quota_claim_some(mount, claim, ids, bytes, inodes);
+		int error = weft_quota_claim_some(session, claim, ids, bytes, inodes);
 
 		if (error ||
 		    (claim->amounts[WEFT_BYTES] == bytes && claim->amounts[WEFT_INODES] == inodes))
 			return error;
-		weft_quota_end(mount, claim, false);
-		error = told ? -EDQUOT : weft_quota_tell_all(mount);
+		weft_quota_end(claim, false);
+		error = told ? -EDQUOT : weft_quota_tell_all(session->mount);
 		if (error)
 			return error;
 	}
@@ -294,7 +297,7 @@ int weft_quota_claim(struct weft_mount *mount, struct weft_claim *claim,
 
 static bool note_growth(struct weft_inode *wi, u64 bytes, u64 end)
 {
-	struct weft_quotas *quotas = &weft_mount_of(wi)->quotas;
+	struct weft_quotas *quotas = &wi->session->quotas;
 	__le64 ino = cpu_to_le64(wi->vfs.i_ino);
 	struct weft_growth *growth = quotas->growing;
 	bool fits;
@@ -318,7 +321,7 @@ static bool note_growth(struct weft_inode *wi, u64 bytes, u64 end)
 
 void weft_quota_note_growth(struct weft_inode *wi, u64 bytes, u64 end)
 {
-	while (!note_growth(wi, bytes, end) && !flush(weft_mount_of(wi), NULL))
+	while (!note_growth(wi, bytes, end) && !flush(wi->session, NULL))
 		;
 }
 
@@ -347,30 +350,42 @@ static struct weft_account *find_idle(struct weft_quotas *quotas)
 /* Nothing else frees an account. */
 static void tidy(struct work_struct *work)
 {
-	struct weft_mount *mount = container_of(work, struct weft_mount, quotas.work.work);
+	struct weft_session *session = container_of(work, struct weft_session, quotas.work.work);
 	struct weft_account *idle;
 
 	do {
-		idle = find_idle(&mount->quotas);
-	} while (!flush(mount, idle) && idle);
-	if (!hash_empty(mount->quotas.accounts))
-		queue_delayed_work(mount->lease_wq, &mount->quotas.work, PERIOD);
+		idle = find_idle(&session->quotas);
+	} while (!flush(session, idle) && idle);
+	if (!hash_empty(session->quotas.accounts))
+		queue_delayed_work(session->mount->lease_wq, &session->quotas.work, PERIOD);
 }
 
-static struct weft_op *quota_op(struct weft_mount *mount, u16 opcode,
+static struct weft_op *quota_op(struct weft_session *session, u16 opcode,
 				const struct weft_quota *quota)
 {
-	struct weft_op *op = weft_op_simple(mount, opcode, WEFT_REC_QUOTA, sizeof(*quota), NULL, 0);
+	struct weft_op *op =
+		weft_op_simple(session, opcode, WEFT_REC_QUOTA, sizeof(*quota), NULL, 0);
 
 	if (op)
 		*(struct weft_quota *)weft_op_record(op) = *quota;
 	return op;
 }
 
+static int flush_all(struct weft_mount *mount)
+{
+	struct weft_session *session;
+	unsigned long index;
+	int error = 0;
+
+	xa_for_each(&mount->sessions, index, session)
+		error = error ?: flush(session, NULL);
+	return error;
+}
+
 int weft_quota_get(struct weft_mount *mount, struct weft_quota *quota)
 {
-	int error = forget_removed(mount) ?: flush(mount, NULL);
-	struct weft_op *op = error ? NULL : quota_op(mount, WEFT_OP_GET_QUOTA, quota);
+	int error = forget_removed(mount) ?: flush_all(mount);
+	struct weft_op *op = error ? NULL : quota_op(mount->first, WEFT_OP_GET_QUOTA, quota);
 	const struct weft_quota *answer;
 
 	if (!op)
@@ -383,39 +398,51 @@ int weft_quota_get(struct weft_mount *mount, struct weft_quota *quota)
 	return answer ? 0 : error ?: -EIO;
 }
 
+static void end_grants(struct weft_quotas *quotas)
+{
+	struct weft_account *account;
+	int bucket;
+
+	spin_lock(&quotas->lock);
+	hash_for_each(quotas->accounts, bucket, account, node)
+		account->until = jiffies;
+	spin_unlock(&quotas->lock);
+}
+
 int weft_quota_set(struct weft_mount *mount, const struct weft_quota *quota)
 {
-	struct weft_op *op = quota_op(mount, WEFT_OP_SET_QUOTA, quota);
-	struct weft_account *account;
-	int error, bucket;
+	struct weft_op *op = quota_op(mount->first, WEFT_OP_SET_QUOTA, quota);
+	struct weft_session *session;
+	unsigned long index;
+	int error;
 
 	if (!op)
 		return -ENOMEM;
 	error = weft_op_ask(op);
 	if (!error)
-		weft_oplog_allow(mount, &op->call.request);
+		weft_oplog_allow(mount->first, &op->call.request);
 	weft_op_put(op);
-	spin_lock(&mount->quotas.lock);
-	hash_for_each(mount->quotas.accounts, bucket, account, node)
-		account->until = jiffies;
-	spin_unlock(&mount->quotas.lock);
+	xa_for_each(&mount->sessions, index, session) {
+		WRITE_ONCE(session->quotas.limited, READ_ONCE(mount->first->quotas.limited));
+		end_grants(&session->quotas);
+	}
 	return error;
 }
 
-void weft_quotas_init(struct weft_mount *mount)
+void weft_quotas_init(struct weft_session *session)
 {
-	mutex_init(&mount->quotas.mutex);
-	spin_lock_init(&mount->quotas.lock);
-	INIT_DELAYED_WORK(&mount->quotas.work, tidy);
+	mutex_init(&session->quotas.mutex);
+	spin_lock_init(&session->quotas.lock);
+	INIT_DELAYED_WORK(&session->quotas.work, tidy);
 }
 
-void weft_quotas_destroy(struct weft_mount *mount)
+void weft_quotas_destroy(struct weft_session *session)
 {
 	struct weft_account *account;
 	struct hlist_node *next;
 	int bucket;
 
-	cancel_delayed_work_sync(&mount->quotas.work);
-	hash_for_each_safe(mount->quotas.accounts, bucket, next, account, node)
+	cancel_delayed_work_sync(&session->quotas.work);
+	hash_for_each_safe(session->quotas.accounts, bucket, next, account, node)
 		kfree(account);
 }

@@ -35,7 +35,7 @@ static void read_done(struct weft_call *call)
 	if (error)
 		weft_log(err, call->mount, "inode %llu: cannot read at %lld from %s%u (%pe)",
 			 (u64)io->wi->vfs.i_ino, io->pos,
-			 call->target == call->mount->cluster.mdt ? "MDT" : "OST",
+			 call->target == call->session->mdt ? "MDT" : "OST",
 			 WEFT_TARGET_INDEX(call->target->id), ERR_PTR(call->request.status));
 	for (i = 0; i < call->request.nr_bulk; i++) {
 		struct folio *folio = page_folio(io->vecs[i].bv_page);

@@ -103,8 +103,8 @@ static int weft_dir_release(struct inode *inode, struct file *file)
 
 static int weft_dir_fsync(struct file *file, loff_t first, loff_t last, int data_only)
 {
-	return weft_oplog_sync(weft_sb(file_inode(file)->i_sb)) ?:
-								  file_check_and_advance_wb_err(file);
+	return weft_oplog_sync_all(weft_sb(file_inode(file)->i_sb), NULL) ?:
+		       file_check_and_advance_wb_err(file);
 }
 
 static loff_t weft_dir_llseek(struct file *file, loff_t offset, int whence)

@@ -264,11 +264,15 @@ static void take_notice(struct weft_inode *wi, const struct weft_recall *recall,
 static void receive(struct weft_mount *mount, const struct weft_recall *recall)
 {
 	u64 ino = le64_to_cpu(recall->ino), seq = le64_to_cpu(recall->seq);
-	struct weft_return *answer = weft_return_alloc(0);
+	struct weft_session *session = xa_load(&mount->sessions, weft_ino_mdt(ino));
+	struct weft_return *answer;
 	struct weft_inode *wi;
 	bool taken = false;
 
 	trace_weft_recall(mount, recall);
+	if (!session)
+		return;
+	answer = weft_return_alloc(0);
 	/* Once the mount is closing, its inodes are clean, unused, and must gain no reference. */
 	spin_lock(&mount->table_lock);
 	wi = weft_inode_find_locked(mount, ino);
@@ -287,8 +291,8 @@ static void receive(struct weft_mount *mount, const struct weft_recall *recall)
 		}
 		spin_unlock(&wi->lock);
 	} else if (recall->kind != WEFT_NOTICE_UNLOCKED) {
-		weft_inode_bury(mount, ino, seq);
-		weft_return_unknown(mount, recall, answer);
+		weft_inode_bury(session, ino, seq);
+		weft_return_unknown(session, recall, answer);
 		taken = true;
 	}
 	spin_unlock(&mount->table_lock);

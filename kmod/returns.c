@@ -29,16 +29,16 @@ struct weft_return *weft_return_alloc(unsigned int nr_locks)
 	return allocate(nr_locks, nr_locks ? GFP_NOFS : GFP_NOFS | __GFP_NOFAIL);
 }
 
-static void enqueue(struct weft_mount *mount, struct weft_return *item, unsigned long delay)
+static void enqueue(struct weft_session *session, struct weft_return *item, unsigned long delay)
 {
-	struct weft_returns *returns = &mount->returns;
+	struct weft_returns *returns = &session->returns;
 
 	spin_lock(&returns->lock);
 	list_add_tail(&item->link, &returns->queue);
 	if (++returns->queued - returns->taken >= BATCH || !delay)
-		mod_delayed_work(mount->session_wq, &returns->work, 0);
+		mod_delayed_work(session->mount->session_wq, &returns->work, 0);
 	else
-		queue_delayed_work(mount->session_wq, &returns->work, delay);
+		queue_delayed_work(session->mount->session_wq, &returns->work, delay);
 	spin_unlock(&returns->lock);
 }
 
@@ -66,7 +66,7 @@ void weft_return_part(struct weft_inode *wi, enum weft_part part, struct weft_re
 	if (part == WEFT_CONTENT && inode_is_open_for_write(&wi->vfs) &&
 	    time_before(jiffies, wi->written_at + WRITING_TIME))
 		holding->flags |= WEFT_HOLDING_WRITING;
-	enqueue(weft_mount_of(wi), answer, 0);
+	enqueue(wi->session, answer, 0);
 }
 
 void weft_return_nothing(struct weft_inode *wi, enum weft_part part, struct weft_return *answer)
@@ -74,7 +74,7 @@ void weft_return_nothing(struct weft_inode *wi, enum weft_part part, struct weft
 	describe(wi, &answer->holding, false);
 	answer->holding.part = part;
 	answer->holding.mode[part] = wi->lease[part].mode;
-	enqueue(weft_mount_of(wi), answer, 0);
+	enqueue(wi->session, answer, 0);
 }
 
 /* If this fails the MDT keeps a lease too many, and its recall puts that right. */
@@ -87,7 +87,7 @@ static struct weft_return *alloc_forget(void)
 	return item;
 }
 
-void weft_return_unknown(struct weft_mount *mount, const struct weft_recall *recall,
+void weft_return_unknown(struct weft_session *session, const struct weft_recall *recall,
 			 struct weft_return *answer)
 {
 	struct weft_return *forget = alloc_forget();
@@ -98,11 +98,11 @@ void weft_return_unknown(struct weft_mount *mount, const struct weft_recall *rec
 		answer->holding.part = recall->part;
 	else
 		answer->holding.flags = WEFT_HOLDING_FORGET;
-	enqueue(mount, answer, 0);
+	enqueue(session, answer, 0);
 	if (forget && recall->kind == WEFT_RECALL_PART) {
 		forget->holding.ino = recall->ino;
 		forget->holding.seq = recall->seq;
-		enqueue(mount, forget, FORGET_DELAY);
+		enqueue(session, forget, FORGET_DELAY);
 	} else {
 		kfree(forget);
 	}
@@ -115,7 +115,7 @@ void weft_return_inode(struct weft_inode *wi)
 	if (!forget)
 		return;
 	describe(wi, &forget->holding, true);
-	enqueue(weft_mount_of(wi), forget, wi->vfs.i_nlink ? FORGET_DELAY : UNLINKED_DELAY);
+	enqueue(wi->session, forget, wi->vfs.i_nlink ? FORGET_DELAY : UNLINKED_DELAY);
 }
 
 /* Takes what fits in a body, or else one large record. Returns their size. */
@@ -137,11 +137,11 @@ static size_t dequeue(struct weft_returns *returns, struct list_head *items)
 }
 
 /* Returns false for want of memory. Any other failure is the end of the session. */
-static bool send(struct weft_mount *mount, const struct list_head *items, size_t size)
+static bool send(struct weft_session *session, const struct list_head *items, size_t size)
 {
 	bool in_body = size <= BODY_ROOM;
 	struct weft_op_shape shape = { .opcode = WEFT_OP_RETURN, .records = in_body ? size : 0 };
-	struct weft_op *op = weft_op_create(mount, &shape);
+	struct weft_op *op = weft_op_create(session, &shape);
 	struct weft_return *item;
 	bool built;
 	char *at;
@@ -176,43 +176,62 @@ static void free_all(struct list_head *items)
 
 static void send_queue(struct work_struct *work)
 {
-	struct weft_mount *mount = container_of(work, struct weft_mount, returns.work.work);
-	struct weft_returns *returns = &mount->returns;
+	struct weft_session *session = container_of(work, struct weft_session, returns.work.work);
+	struct weft_returns *returns = &session->returns;
 	LIST_HEAD(items);
 	size_t size;
 
 	while ((size = dequeue(returns, &items))) {
-		while (!send(mount, &items, size))
+		while (!send(session, &items, size))
 			memalloc_retry_wait(GFP_NOFS);
 		free_all(&items);
 		WRITE_ONCE(returns->answered, returns->taken);
-		wake_up_all(&mount->session.changed);
+		wake_up_all(&session->mount->changed);
 	}
 }
 
-void weft_returns_init(struct weft_mount *mount)
+void weft_returns_init(struct weft_session *session)
 {
-	spin_lock_init(&mount->returns.lock);
-	INIT_LIST_HEAD(&mount->returns.queue);
-	INIT_DELAYED_WORK(&mount->returns.work, send_queue);
+	spin_lock_init(&session->returns.lock);
+	INIT_LIST_HEAD(&session->returns.queue);
+	INIT_DELAYED_WORK(&session->returns.work, send_queue);
 }
 
-bool weft_returns_flush(struct weft_mount *mount, long timeout)
+static u64 hurry(struct weft_session *session)
 {
-	struct weft_returns *returns = &mount->returns;
+	struct weft_returns *returns = &session->returns;
 	u64 last;
 
 	spin_lock(&returns->lock);
 	last = returns->queued;
 	if (returns->taken != last)
-		mod_delayed_work(mount->session_wq, &returns->work, 0);
+		mod_delayed_work(session->mount->session_wq, &returns->work, 0);
 	spin_unlock(&returns->lock);
-	return wait_event_killable_timeout(mount->session.changed,
-					   READ_ONCE(returns->answered) >= last, timeout) > 0;
+	return last;
 }
 
-void weft_returns_destroy(struct weft_mount *mount)
+long weft_returns_flush(struct weft_session *session, long timeout)
 {
-	cancel_delayed_work_sync(&mount->returns.work);
-	free_all(&mount->returns.queue);
+	u64 last = hurry(session);
+
+	return wait_event_killable_timeout(session->mount->changed,
+					   READ_ONCE(session->returns.answered) >= last, timeout);
+}
+
+void weft_returns_flush_all(struct weft_mount *mount, long timeout)
+{
+	struct weft_session *session;
+	unsigned long index;
+
+	xa_for_each(&mount->sessions, index, session)
+		hurry(session);
+	xa_for_each(&mount->sessions, index, session)
+		if (timeout > 0)
+			timeout = weft_returns_flush(session, timeout);
+}
+
+void weft_returns_destroy(struct weft_session *session)
+{
+	cancel_delayed_work_sync(&session->returns.work);
+	free_all(&session->returns.queue);
 }

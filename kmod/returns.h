@@ -14,11 +14,12 @@ struct weft_return {
 	struct weft_lock locks[];
 };
 
-void weft_returns_init(struct weft_mount *mount);
-/* Sends what is queued. Returns whether the MDT answered in time. */
-bool weft_returns_flush(struct weft_mount *mount, long timeout);
+void weft_returns_init(struct weft_session *session);
+/* Sends what is queued. Returns the time that is left, if the MDT answered within it. */
+long weft_returns_flush(struct weft_session *session, long timeout);
+void weft_returns_flush_all(struct weft_mount *mount, long timeout);
 /* Once the cluster has stopped. */
-void weft_returns_destroy(struct weft_mount *mount);
+void weft_returns_destroy(struct weft_session *session);
 
 /* Cannot fail without locks. Free it with kvfree(). */
 struct weft_return *weft_return_alloc(unsigned int nr_locks);
@@ -27,7 +28,7 @@ void weft_return_part(struct weft_inode *wi, enum weft_part part, struct weft_re
 /* Declines a recall that was only for an idle file. */
 void weft_return_nothing(struct weft_inode *wi, enum weft_part part, struct weft_return *answer);
 /* For a recall of an inode that is not cached. */
-void weft_return_unknown(struct weft_mount *mount, const struct weft_recall *recall,
+void weft_return_unknown(struct weft_session *session, const struct weft_recall *recall,
 			 struct weft_return *answer);
 /* Gives up all of an inode that is being evicted. Needs its lock. */
 void weft_return_inode(struct weft_inode *wi);

@@ -68,7 +68,7 @@ static int try_key(struct weft_mount *mount, const u8 *key, struct trial *trial)
 {
 	static const struct wnet_peer_ops ops = { .failed = end_trial };
 	struct weft_writer body = weft_writer(trial->body, sizeof(trial->body));
-	struct weft_target *mdt = mount->cluster.mdt;
+	struct weft_target *mdt = mount->first->mdt;
 	struct wnet_peer_config config;
 	struct wnet_peer *peer;
 	int error;

@@ -28,8 +28,11 @@ static void answered(struct weft_call *call)
 
 static void ask(struct question *question, struct weft_mount *mount, struct weft_target *target)
 {
-	weft_call_init(&question->call, mount, target, WEFT_OP_STATFS, question->body,
+	weft_call_init(&question->call, mount->first, target, WEFT_OP_STATFS, question->body,
 		       sizeof(question->body));
+	/* The other MDTs do not know that session, and need none. */
+	if (WEFT_TARGET_KIND(target->id) == WEFT_MDT && target != mount->first->mdt)
+		weft_call_caller(&question->call)->session = 0;
 	init_completion(&question->answered);
 	question->call.request.reply = question->reply;
 	question->call.request.reply_room = sizeof(question->reply);
@@ -105,7 +108,7 @@ static void show_project(struct weft_inode *wi, struct kstatfs *stats)
 	struct weft_quota quota = { .id = cpu_to_le32(READ_ONCE(wi->project)),
 				    .type = WEFT_QUOTA_PROJECT };
 
-	if (!quota.id || !weft_has_quotas(weft_mount_of(wi), WEFT_QUOTA_PROJECT) ||
+	if (!quota.id || !weft_has_quotas(wi->session, WEFT_QUOTA_PROJECT) ||
 	    weft_quota_get(weft_mount_of(wi), &quota))
 		return;
 	cap(&quota.of[WEFT_BYTES], SZ_4K, &stats->f_blocks, &stats->f_bfree);
@@ -137,7 +140,7 @@ int weft_statfs(struct dentry *dentry, struct kstatfs *stats)
 			stats->f_bavail += rows[i].bytes_available / SZ_4K;
 		}
 	}
-	/* The MDT comes first. */
+	/* MDT 0 comes first. */
 	if (count && !rows->error)
 		show_project(weft_i(d_inode(dentry)), stats);
 	kvfree(rows);

@@ -59,18 +59,23 @@ static int weft_sync_fs(struct super_block *sb, int wait)
 
 	/* Removed files give their space back once the MDT knows that they are forgotten. */
 	if (wait && !error)
-		weft_returns_flush(weft_sb(sb), HZ);
+		weft_returns_flush_all(weft_sb(sb), HZ);
 	return error;
 }
 
 /* umount -f gives up on servers that are away, and costs a healthy mount nothing. */
 static void weft_umount_begin(struct super_block *sb)
 {
-	if (weft_cluster_is_stuck(weft_sb(sb))) {
-		weft_log(warn, weft_sb(sb), "forced unmount: dropping all unanswered requests");
-		WRITE_ONCE(weft_sb(sb)->session.trusted_until, 0);
-		weft_cluster_stop(weft_sb(sb));
-	}
+	struct weft_mount *mount = weft_sb(sb);
+	struct weft_session *session;
+	unsigned long index;
+
+	if (!weft_cluster_is_stuck(mount))
+		return;
+	weft_log(warn, mount, "forced unmount: dropping all unanswered requests");
+	xa_for_each(&mount->sessions, index, session)
+		WRITE_ONCE(session->trusted_until, 0);
+	weft_cluster_stop(mount);
 }
 
 static const struct super_operations super_ops = {
@@ -88,6 +93,7 @@ static const struct super_operations super_ops = {
 
 static void free_mount(struct weft_mount *mount)
 {
+	weft_cluster_destroy(mount);
 	if (mount->migration_wq)
 		destroy_workqueue(mount->migration_wq);
 	if (mount->lease_wq)
@@ -97,8 +103,9 @@ static void free_mount(struct weft_mount *mount)
 	put_net(mount->net);
 	kfree(mount->spare_reply);
 	memzero_explicit(mount->options.key, sizeof(mount->options.key));
-	/* A path walk in RCU mode may still look at the session. */
+	/* A path walk in RCU mode may still look at a session. */
 	synchronize_rcu();
+	weft_sessions_free(mount);
 	put_cred(mount->nobody);
 	kvfree(mount);
 }
@@ -118,18 +125,14 @@ static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context 
 	weft_cluster_init(mount);
 	weft_early_init(mount);
 	weft_map_init(mount);
-	weft_session_init(mount);
-	weft_returns_init(mount);
-	weft_active_init(mount);
-	weft_oplog_init(mount);
 	weft_names_init(mount);
 	weft_prefetch_init(mount);
-	weft_quotas_init(mount);
 	weft_jobs_init(&mount->jobs, mount->options.job_variable);
 	mount->session_wq = alloc_workqueue("weft-session", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	mount->lease_wq = alloc_workqueue("weft-lease", WQ_UNBOUND, 0);
 	mount->migration_wq = alloc_workqueue("weft-migrate", WQ_UNBOUND, MAX_MIGRATIONS);
-	if (mount->session_wq && mount->lease_wq && mount->migration_wq)
+	if (!weft_sessions_init(mount) && mount->session_wq && mount->lease_wq &&
+	    mount->migration_wq)
 		return mount;
 	free_mount(mount);
 	return NULL;
@@ -183,12 +186,12 @@ static int connect(struct weft_mount *mount, struct fs_context *fc)
 {
 	int error = weft_map_start(mount);
 
-	if (!error && !READ_ONCE(mount->cluster.mdt->server)) {
+	if (!error && !READ_ONCE(mount->first->mdt->server)) {
 		errorf(fc, "%s has no MDT at an address that this node can reach",
 		       mount->options.fs_name);
 		return -EHOSTUNREACH;
 	}
-	error = error ?: weft_session_open(mount);
+	error = error ?: PTR_ERR_OR_ZERO(weft_session_join(mount, 0));
 	WRITE_ONCE(mount->cluster.mounting, false);
 	return error ? explain_failure(mount, fc, error) : 0;
 }
@@ -245,20 +248,27 @@ static void wait_for_background(struct weft_mount *mount)
 /* Makes all durable, and ends whatever holds an inode. A fatal signal gives up on the servers. */
 static void quiesce(struct weft_mount *mount)
 {
+	struct weft_session *session;
+	unsigned long index;
+
 	if (weft_active_sync(mount) == -EINTR ||
 	    wait_var_event_killable(&mount->background, !atomic_read(&mount->background)))
 		weft_cluster_stop(mount);
 	spin_lock(&mount->table_lock);
 	mount->closing = true;
 	spin_unlock(&mount->table_lock);
-	weft_active_stop(mount);
-	weft_oplog_hurry(mount);
+	xa_for_each(&mount->sessions, index, session) {
+		weft_active_stop(session);
+		weft_oplog_hurry(session);
+	}
 	wait_for_background(mount);
 }
 
 void weft_super_kill(struct super_block *sb)
 {
 	struct weft_mount *mount = weft_sb(sb);
+	struct weft_session *session;
+	unsigned long index;
 
 	if (mount)
 		quiesce(mount);
@@ -266,18 +276,18 @@ void weft_super_kill(struct super_block *sb)
 	if (!mount)
 		return;
 	weft_early_stop(mount, FAREWELL_TIME);
-	weft_session_close(mount);
+	weft_sessions_close(mount);
 	weft_cluster_stop(mount);
 	/* Those that submit end before the peers do, and again after the peers' last callbacks. */
 	cancel_delayed_work_sync(&mount->cluster.watch_work);
-	weft_quotas_destroy(mount);
+	xa_for_each(&mount->sessions, index, session)
+		weft_quotas_destroy(session);
 	flush_workqueue(mount->session_wq);
 	weft_cluster_disconnect(mount);
-	cancel_delayed_work_sync(&mount->session.work);
-	cancel_delayed_work_sync(&mount->session.lapse_work);
-	weft_returns_destroy(mount);
+	xa_for_each(&mount->sessions, index, session)
+		weft_session_stop(session);
 	wait_for_background(mount);
-	weft_oplog_destroy(mount);
-	weft_cluster_destroy(mount);
+	xa_for_each(&mount->sessions, index, session)
+		weft_oplog_destroy(session);
 	free_mount(mount);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/mm.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "early.h"
@@ -13,7 +14,7 @@
 /* Commits end recalls, which other changes wait for: they have slots of their own. */
 #define URGENT_SLOTS GENMASK_ULL(WEFT_MAX_SLOTS - 1, WEFT_MAX_SLOTS - WNET_URGENT_CREDITS / 2)
 
-/* Lives as long as the mount. OSTs at the same addresses share one. */
+/* Lives as long as the mount. Targets of a kind at the same addresses share one. */
 struct weft_server {
 	struct list_head link;
 	struct weft_mount *mount;
@@ -117,6 +118,15 @@ static void pass_slot_on(struct weft_target *target, struct weft_call *call)
 		route(target, next);
 }
 
+/* An MDT that has started again, or elsewhere, waits to hear from each session. */
+static void renew_session(struct weft_mount *mount, const struct weft_target *target)
+{
+	struct weft_session *session = xa_load(&mount->sessions, WEFT_TARGET_INDEX(target->id));
+
+	if (session && session->mdt == target)
+		weft_session_renew_now(session);
+}
+
 static void request_done(struct wnet_request *request)
 {
 	struct weft_call *call = container_of(request, struct weft_call, request);
@@ -130,7 +140,9 @@ static void request_done(struct wnet_request *request)
 			if (status == -WEFT_ENOTARGET && call->server == target->server) {
 				target->paused = true;
 				queue_delayed_work(mount->session_wq, &mount->cluster.retry_work,
-						   RETRY_DELAY);
+						   RETRY_DELAY -
+							   get_random_u32() % (RETRY_DELAY / 2));
+				renew_session(mount, target);
 			}
 			call->server = NULL;
 			route(target, call);
@@ -153,7 +165,7 @@ static void request_done(struct wnet_request *request)
 	trace_weft_reply(call);
 	atomic_long_add(request->bulk_received, &mount->bytes_received);
 	if (status == -WEFT_EEVICTED)
-		weft_session_lost(mount, le64_to_cpu(weft_call_caller(call)->session));
+		weft_session_lost(call->session, le64_to_cpu(weft_call_caller(call)->session));
 	call->done(call);
 }
 
@@ -165,21 +177,22 @@ static void end_unsent(struct weft_call *call, int status)
 	call->done(call);
 }
 
-void weft_call_init(struct weft_call *call, struct weft_mount *mount, struct weft_target *target,
-		    u16 opcode, void *body, size_t body_room)
+void weft_call_init(struct weft_call *call, struct weft_session *session,
+		    struct weft_target *target, u16 opcode, void *body, size_t body_room)
 {
 	struct weft_actor actor;
 
 	*call = (struct weft_call){
 		.request = { .service = target->id, .opcode = opcode, .done = request_done },
 		.body = weft_writer(body, body_room),
-		.mount = mount,
+		.mount = session->mount,
+		.session = session,
 		.target = target,
 		.slot = NO_SLOT,
 	};
 	INIT_LIST_HEAD(&call->link);
-	weft_actor_of_current(&mount->jobs, &actor);
-	weft_actor_write(&call->body, &actor)->session = cpu_to_le64(READ_ONCE(mount->session.id));
+	weft_actor_of_current(&session->mount->jobs, &actor);
+	weft_actor_write(&call->body, &actor)->session = cpu_to_le64(READ_ONCE(session->id));
 }
 
 unsigned int weft_map_bulk(struct bio_vec *vecs, void *memory, size_t size)
@@ -279,16 +292,26 @@ struct weft_target *weft_target_get(struct weft_mount *mount, u32 id)
 	return xa_is_err(other) ? NULL : other;
 }
 
+bool weft_cluster_has(struct weft_mount *mount, u32 id)
+{
+	struct weft_target *target = xa_load(&mount->cluster.targets, id);
+
+	return target && READ_ONCE(target->in_map);
+}
+
 static void server_connected(void *context)
 {
 	struct weft_server *server = context;
 	char addr[WNET_ADDR_TEXT_SIZE];
+	struct weft_session *session;
+	unsigned long index;
 
 	wnet_addr_format(server->addrs, addr);
 	if (atomic_xchg(&server->failures, 0) > 1)
 		weft_log(info, server->mount, "the server at %s is back", addr);
-	if (server->kind == WEFT_MDT)
-		weft_session_renew_now(server->mount);
+	xa_for_each(&server->mount->sessions, index, session)
+		if (READ_ONCE(session->mdt->server) == server)
+			weft_session_renew_now(session);
 }
 
 static void server_failed(void *context, int error)
@@ -394,6 +417,7 @@ int weft_target_route(struct weft_mount *mount, struct weft_target *target, u32 
 		      const struct wnet_addr *addrs, unsigned int nr_addrs)
 {
 	struct weft_server *server = NULL;
+	bool moved;
 
 	if (nr_addrs) {
 		mutex_lock(&mount->cluster.key_mutex);
@@ -404,11 +428,14 @@ int weft_target_route(struct weft_mount *mount, struct weft_target *target, u32 
 	}
 	spin_lock(&target->lock);
 	target->in_map = true;
+	moved = epoch != target->epoch || (server && server != target->server);
 	target->epoch = epoch;
 	if (server && server != target->server) {
-		target->server = server;
+		WRITE_ONCE(target->server, server);
 		cancel_strays(target);
 	}
+	if (moved)
+		renew_session(mount, target);
 	route_waiting(target);
 	spin_unlock(&target->lock);
 	return 0;
@@ -516,7 +543,7 @@ void weft_cluster_stop(struct weft_mount *mount)
 		end_waiting(target);
 		spin_unlock(&target->lock);
 	}
-	wake_up_all(&mount->session.changed);
+	wake_up_all(&mount->changed);
 }
 
 void weft_cluster_disconnect(struct weft_mount *mount)

@@ -23,7 +23,8 @@ enum weft_early_state {
 /* What early.c keeps of an OST. */
 struct weft_early {
 	enum weft_early_state state;
-	u64 session; /* that began */
+	struct weft_session *owner; /* only its writes are early */
+	u64 session; /* the id that began */
 	unsigned int turn; /* rises with each beginning and end */
 	unsigned int nr_told;
 	bool hurried; /* since the last was told */
@@ -57,6 +58,7 @@ struct weft_call {
 	struct wnet_request request;
 	struct weft_writer body;
 	struct weft_mount *mount;
+	struct weft_session *session; /* for an object, that with its file's MDT */
 	struct weft_target *target;
 	/* Runs in the transport's callback, and may free the call. */
 	void (*done)(struct weft_call *call);
@@ -75,8 +77,8 @@ struct weft_call {
 };
 
 /* The caller's memory becomes a body that starts with CALLER. */
-void weft_call_init(struct weft_call *call, struct weft_mount *mount, struct weft_target *target,
-		    u16 opcode, void *body, size_t body_room);
+void weft_call_init(struct weft_call *call, struct weft_session *session,
+		    struct weft_target *target, u16 opcode, void *body, size_t body_room);
 /*
  * Ends in done(), which may run before this returns. With @at_once the caller,
  * who is about to wait for it, does the sending too, and may sleep.
@@ -97,6 +99,8 @@ unsigned int weft_map_bulk(struct bio_vec *vecs, void *memory, size_t size);
 
 /* Also for a target that the map does not have yet, whose calls wait. NULL without memory. */
 struct weft_target *weft_target_get(struct weft_mount *mount, u32 id);
+/* Whether the map has it, as far as this client has read. */
+bool weft_cluster_has(struct weft_mount *mount, u32 id);
 /* Moves the target and its calls to the server at these addresses. One caller at a time. */
 int weft_target_route(struct weft_mount *mount, struct weft_target *target, u32 epoch,
 		      const struct wnet_addr *addrs, unsigned int nr_addrs);

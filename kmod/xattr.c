@@ -69,8 +69,8 @@ static struct weft_xattrs *fetch(struct weft_inode *wi)
 	struct weft_op *op;
 	int error;
 
-	op = weft_op_simple(weft_mount_of(wi), WEFT_OP_GET_XATTRS, WEFT_REC_INODE, sizeof(*call),
-			    NULL, 0);
+	op = weft_op_simple(wi->session, WEFT_OP_GET_XATTRS, WEFT_REC_INODE, sizeof(*call), NULL,
+			    0);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
 	call = weft_op_record(op);
@@ -194,7 +194,7 @@ int weft_xattr_set(struct weft_inode *wi, const char *name, const void *value, s
 	struct weft_writer tail;
 	int error;
 
-	error = weft_change_create(&change, weft_mount_of(wi), WEFT_REC_SET_XATTR, sizeof(*set),
+	error = weft_change_create(&change, wi->session, WEFT_REC_SET_XATTR, sizeof(*set),
 				   tail_size);
 	if (error)
 		return error;
