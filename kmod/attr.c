@@ -299,18 +299,18 @@ static int check_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct 
 /* As on a local disk, root may give a file to those who have no room for it. */
 static int set_within_quota(struct inode *inode, const struct iattr *attr, unsigned int valid)
 {
-	struct weft_session *session = weft_session_of(inode);
+	struct weft_mount *mount = weft_sb(inode->i_sb);
 	u32 ids[WEFT_QUOTA_TYPES] = {};
 	struct weft_claim claim = {};
 	int error = 0;
 
-	if (changes_group(inode, attr) && weft_has_quotas(session, WEFT_QUOTA_GROUP) &&
-	    (session->mount->nobody || !capable(CAP_SYS_RESOURCE))) {
+	if (changes_group(inode, attr) && weft_has_quotas(mount, WEFT_QUOTA_GROUP) &&
+	    (mount->nobody || !capable(CAP_SYS_RESOURCE))) {
 		ids[WEFT_QUOTA_GROUP] = from_kgid(&init_user_ns, attr->ia_gid);
-		error = weft_quota_claim(session, &claim, ids, READ_ONCE(inode->i_blocks) * 512, 1);
+		error = weft_quota_claim(mount, &claim, ids, READ_ONCE(inode->i_blocks) * 512, 1);
 	}
 	error = error ?: set_on_mdt(inode, attr, valid);
-	weft_quota_end(&claim, !error);
+	weft_quota_end(mount, &claim, !error);
 	return error;
 }
 

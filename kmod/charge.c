@@ -59,10 +59,10 @@ static s64 count_lacking(struct weft_inode *wi, loff_t pos, size_t size)
 static int claim_at_limit(struct weft_inode *wi, struct weft_claim *claim, const u32 *ids,
 			  loff_t pos, size_t *size, bool may_shorten)
 {
-	struct weft_session *session = wi->session;
+	struct weft_mount *mount = weft_mount_of(wi);
 	s64 bytes = count_lacking(wi, pos, *size);
-	int error = bytes > 0 ? weft_quota_tell_all(session->mount) ?:
-				weft_quota_claim_some(session, claim, ids, bytes, 0) :
+	int error = bytes > 0 ? weft_quota_tell_all(mount) ?:
+				weft_quota_claim_some(mount, claim, ids, bytes, 0) :
 				bytes;
 	u64 end;
 
@@ -74,7 +74,7 @@ static int claim_at_limit(struct weft_inode *wi, struct weft_claim *claim, const
 		*size = end - pos;
 		return 0;
 	}
-	weft_quota_end(claim, false);
+	weft_quota_end(mount, claim, false);
 	return -EDQUOT;
 }
 
@@ -83,23 +83,23 @@ int weft_charge_begin(struct weft_inode *wi, struct weft_claim *claim, loff_t po
 {
 	const u32 ids[WEFT_QUOTA_TYPES] = { i_uid_read(&wi->vfs), i_gid_read(&wi->vfs),
 					    READ_ONCE(wi->project) };
-	struct weft_session *session = wi->session;
+	struct weft_mount *mount = weft_mount_of(wi);
 	u64 bytes, proof;
 	int error;
 
-	if (!READ_ONCE(session->quotas.limited) || !*size)
+	if (!READ_ONCE(mount->quotas.limited) || !*size)
 		return 0;
 	bytes = bytes_lacking(wi, pos, *size);
 	/* An estimate of nothing holds only while there is room. */
 	proof = max_t(u64, bytes, PAGE_SIZE);
-	error = weft_quota_claim_some(session, claim, ids, proof, 0);
+	error = weft_quota_claim_some(mount, claim, ids, proof, 0);
 	if (error)
 		return error;
 	if (claim->amounts[WEFT_BYTES] == proof) {
 		claim->amounts[WEFT_BYTES] = bytes;
 		return 0;
 	}
-	weft_quota_end(claim, false);
+	weft_quota_end(mount, claim, false);
 	return claim_at_limit(wi, claim, ids, pos, size, may_shorten);
 }
 
@@ -110,5 +110,5 @@ void weft_charge_end(struct weft_inode *wi, struct weft_claim *claim, loff_t end
 	if (bytes && !weft_is_inline(wi))
 		weft_quota_note_growth(wi, bytes, end);
 	claim->amounts[WEFT_BYTES] = bytes;
-	weft_quota_end(claim, true);
+	weft_quota_end(weft_mount_of(wi), claim, true);
 }

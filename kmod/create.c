@@ -9,6 +9,8 @@
 #include "quota.h"
 #include "scope.h"
 #include "session.h"
+#include "shards.h"
+#include "striping.h"
 #include "xattr.h"
 
 struct birth {
@@ -16,8 +18,11 @@ struct birth {
 	dev_t rdev;
 	u32 flags;
 	const char *path;
+	struct weft_striping striping; /* of a directory, unless its count is zero */
 
 	/* Filled in by conceive(). */
+	u64 cookie;
+	struct weft_session *holder; /* of the name, where the inode is born */
 	struct weft_acl_value acls[2];
 	struct weft_create record;
 	size_t text_size, acls_size;
@@ -55,10 +60,27 @@ static int claim_quota(struct inode *dir, struct birth *birth)
 	const u32 ids[WEFT_QUOTA_TYPES] = { le32_to_cpu(birth->record.uid),
 					    le32_to_cpu(birth->record.gid),
 					    READ_ONCE(weft_i(dir)->project) };
-	int error = weft_quota_claim(weft_session_of(dir), &birth->claim, ids, 0, 1);
+	int error = weft_quota_claim(weft_sb(dir->i_sb), &birth->claim, ids, 0, 1);
 
 	birth->over_quota = error == -EDQUOT;
+	/* Only MDT 0 knows the limits. */
+	if (birth->over_quota && weft_has_several_mdts(weft_sb(dir->i_sb)))
+		birth->record.flags |= cpu_to_le32(WEFT_CREATE_OVER_QUOTA);
 	return birth->over_quota ? 0 : error;
+}
+
+static int choose_number(struct inode *dir, struct birth *birth)
+{
+	int error;
+	u64 ino;
+
+	birth->holder = weft_shards_holder(weft_i(dir), birth->cookie);
+	if (IS_ERR(birth->holder))
+		return PTR_ERR(birth->holder);
+	error = weft_session_take_ino(birth->holder, &ino);
+	if (!error)
+		birth->record.ino = cpu_to_le64(ino);
+	return error;
 }
 
 /* Whatever it returns, end_birth() follows. */
@@ -67,13 +89,12 @@ static int conceive(struct inode *dir, const struct qstr *name, struct birth *bi
 	size_t path_size = birth->path ? strlen(birth->path) : 0;
 	bool setgid = dir->i_mode & S_ISGID;
 	int error;
-	u64 ino;
 
 	if (name->len > WEFT_NAME_MAX || path_size > WEFT_SYMLINK_MAX)
 		return -ENAMETOOLONG;
 	if (weft_sb(dir->i_sb)->nobody && (S_ISCHR(birth->mode) || S_ISBLK(birth->mode)))
 		return -EPERM;
-	error = inherit_acls(dir, birth) ?: weft_session_take_ino(weft_session_of(dir), &ino);
+	error = inherit_acls(dir, birth);
 	if (error)
 		return error;
 	birth->text_size = WEFT_ALIGN(name->len + path_size);
@@ -81,7 +102,6 @@ static int conceive(struct inode *dir, const struct qstr *name, struct birth *bi
 		weft_acl_record_size(birth->acls) + weft_acl_record_size(birth->acls + 1);
 	birth->record = (struct weft_create){
 		.dir = cpu_to_le64(dir->i_ino),
-		.ino = cpu_to_le64(ino),
 		.time = weft_now(dir),
 		.mode = cpu_to_le32(birth->mode | (setgid && S_ISDIR(birth->mode) ? S_ISGID : 0)),
 		.rdev_major = cpu_to_le32(MAJOR(birth->rdev)),
@@ -91,12 +111,13 @@ static int conceive(struct inode *dir, const struct qstr *name, struct birth *bi
 		.path_size = cpu_to_le16(path_size),
 	};
 	choose_owners(dir, &birth->record);
-	return claim_quota(dir, birth);
+	birth->cookie = name->len ? weft_cookie_of(weft_i(dir), name) : WEFT_FIRST_COOKIE;
+	return choose_number(dir, birth) ?: claim_quota(dir, birth);
 }
 
 static void end_birth(struct inode *dir, struct birth *birth, bool created)
 {
-	weft_quota_end(&birth->claim, created);
+	weft_quota_end(weft_sb(dir->i_sb), &birth->claim, created);
 	kvfree(birth->acls[0].bytes);
 	kvfree(birth->acls[1].bytes);
 }
@@ -107,11 +128,27 @@ static void write_acls(const struct birth *birth, struct weft_writer writer)
 	weft_acl_write(&writer, birth->acls + 1);
 }
 
+static size_t striping_size(const struct birth *birth)
+{
+	return birth->striping.count ? WEFT_RECORD_SIZE(sizeof(birth->striping), 0) : 0;
+}
+
+static size_t tail_size(const struct birth *birth)
+{
+	return birth->text_size + birth->acls_size + striping_size(birth);
+}
+
 static void write_record(struct weft_create *create, const struct qstr *name,
 			 const struct birth *birth)
 {
 	char *tail = (char *)weft_record_tail(weft_record_of(create));
+	struct weft_writer rest =
+		weft_writer(tail + birth->text_size + birth->acls_size, striping_size(birth));
+	struct weft_striping *striping =
+		weft_write(&rest, WEFT_REC_STRIPING, sizeof(*striping), NULL, 0);
 
+	if (striping)
+		*striping = birth->striping;
 	*create = birth->record;
 	memset(tail, 0, birth->text_size);
 	memcpy(tail, name->name, name->len);
@@ -148,6 +185,7 @@ static struct inode *foresee(struct inode *dir, const struct birth *birth)
 	if (is_dir) {
 		weft_i(inode)->names.end = WEFT_END_COOKIE;
 		weft_i(inode)->files_inline = READ_ONCE(weft_i(dir)->files_inline);
+		weft_i(inode)->spreads_among = READ_ONCE(weft_i(dir)->spreads_among);
 	}
 	if (birth->path)
 		inode->i_link = kstrdup(birth->path, GFP_KERNEL_ACCOUNT);
@@ -161,12 +199,23 @@ static struct inode *foresee(struct inode *dir, const struct birth *birth)
 	return inode;
 }
 
+/* After an MDT has joined, one mkdir is sent to learn whether the directory spreads now. */
+static bool stays_with_parent(struct inode *dir, const struct birth *birth)
+{
+	const struct weft_inode *wi = weft_i(dir);
+
+	return !birth->striping.count && !READ_ONCE(wi->spreads) &&
+	       READ_ONCE(wi->spreads_among) == READ_ONCE(weft_mount_of(wi)->cluster.nr_mdts);
+}
+
 static bool may_log(struct inode *dir, const struct birth *birth)
 {
 	const struct weft_oplog *log = &weft_session_of(dir)->oplog;
 
 	if (!weft_change_may_log(dir, WEFT_CONTENT) || !READ_ONCE(log->allowance) ||
-	    birth->acls_size > PAGE_SIZE || birth->over_quota)
+	    birth->acls_size > PAGE_SIZE || birth->over_quota ||
+	    birth->holder != weft_session_of(dir) ||
+	    (S_ISDIR(birth->mode) && !stays_with_parent(dir, birth)))
 		return false;
 	/* That is allowed only while the directory is setgid, which another node may end. */
 	if (weft_sb(dir->i_sb)->nobody && !birth->record.gid)
@@ -185,8 +234,7 @@ static int log_create(struct inode *dir, struct dentry *dentry, const struct bir
 
 	if (!inode)
 		return 1;
-	create = weft_oplog_begin(session, WEFT_REC_CREATE, sizeof(*create),
-				  birth->text_size + birth->acls_size);
+	create = weft_oplog_begin(session, WEFT_REC_CREATE, sizeof(*create), tail_size(birth));
 	if (IS_ERR(create)) {
 		iput(inode);
 		return PTR_ERR(create);
@@ -210,24 +258,59 @@ static int log_create(struct inode *dir, struct dentry *dentry, const struct bir
 }
 
 /* An answered CREATE, whose error is zero or -EEXIST; or an error pointer. */
-static struct weft_op *run_create(struct inode *dir, const struct qstr *name,
+static struct weft_op *ask_holder(struct inode *dir, const struct qstr *name,
 				  const struct birth *birth)
 {
-	struct weft_session *session = weft_session_of(dir);
+	struct weft_session *session = birth->holder;
 	struct weft_change change;
 	int error = weft_change_create(&change, session, WEFT_REC_CREATE, sizeof(birth->record),
-				       birth->text_size + birth->acls_size);
+				       tail_size(birth));
 
 	if (error)
 		return ERR_PTR(error);
 	write_record(change.fixed, name, birth);
 	change.op->call.after = READ_ONCE(session->oplog.barrier);
+	weft_op_show_capability(change.op, dir);
 	weft_op_hold(change.op, dir, name->len ? WEFT_CHANGES_CONTENT : 0);
 	error = weft_op_run(change.op);
 	if (!error || (error == -EEXIST && change.op->result))
 		return change.op;
 	weft_op_put(change.op);
 	return ERR_PTR(error);
+}
+
+/* The same, from whichever MDT holds the name. */
+static struct weft_op *run_create(struct inode *dir, const struct qstr *name, struct birth *birth)
+{
+	for (;;) {
+		struct weft_op *op = ask_holder(dir, name, birth);
+		int error;
+
+		if (op != ERR_PTR(-EREMOTE))
+			return op;
+		error = weft_shards_redirect(weft_i(dir), birth->cookie, birth->holder) ?:
+				choose_number(dir, birth);
+		if (error)
+			return ERR_PTR(error);
+	}
+}
+
+/* Returns as above. *@inode, which has the name, is referenced or an error pointer. */
+static struct weft_op *create_or_find(struct inode *dir, const struct qstr *name,
+				      struct birth *birth, struct inode **inode)
+{
+	u64 gone = 0;
+
+	for (;;) {
+		struct weft_op *op = run_create(dir, name, birth);
+
+		if (IS_ERR(op))
+			return op;
+		*inode = weft_named_inode(op);
+		if (!op->error || !weft_name_has_moved_on(op, *inode, &gone))
+			return op;
+		weft_op_put(op);
+	}
 }
 
 static void note_birth(struct inode *dir, const struct qstr *name, struct inode *inode)
@@ -240,12 +323,12 @@ static void note_birth(struct inode *dir, const struct qstr *name, struct inode 
 }
 
 /* Returns as ->lookup() does, and says whether the name is new. */
-static struct dentry *ask_to_create(struct inode *dir, struct dentry *dentry,
-				    const struct birth *birth, bool *created)
+static struct dentry *ask_to_create(struct inode *dir, struct dentry *dentry, struct birth *birth,
+				    bool *created)
 {
-	struct weft_op *op = run_create(dir, &dentry->d_name, birth);
-	struct dentry *alias;
 	struct inode *inode;
+	struct weft_op *op = create_or_find(dir, &dentry->d_name, birth, &inode);
+	struct dentry *alias;
 
 	if (IS_ERR(op))
 		return ERR_CAST(op);
@@ -253,13 +336,13 @@ static struct dentry *ask_to_create(struct inode *dir, struct dentry *dentry,
 	if (!d_in_lookup(dentry))
 		d_drop(dentry);
 	/* A lookup may have met a directory that was moved the moment that it was made. */
-	alias = weft_dentry_splice(dentry, op);
+	alias = weft_dentry_splice(dir, dentry, inode, op);
 	inode = IS_ERR(alias) ? NULL : d_inode(alias ?: dentry);
 	if (*created && inode)
 		note_birth(dir, &dentry->d_name, inode);
 	else if (*created)
 		weft_names_drop(weft_i(dir));
-	if (*created && inode && S_ISDIR(inode->i_mode))
+	if (*created && inode && S_ISDIR(inode->i_mode) && weft_op_state(op, inode->i_ino))
 		weft_names_start_empty(weft_i(inode), le64_to_cpu(op->result->seq));
 	weft_op_put(op);
 	return alias;
@@ -286,8 +369,9 @@ static int make(struct inode *dir, struct dentry *dentry, struct birth *birth)
 	bool created;
 	struct dentry *alias = create(dir, dentry, birth, &created);
 
+	/* Another client may remove a directory between its birth on another MDT and its LEASE. */
 	if (IS_ERR(alias))
-		return PTR_ERR(alias);
+		return created && alias == ERR_PTR(-ESTALE) ? 0 : PTR_ERR(alias);
 	dput(alias);
 	return created ? 0 : -EEXIST;
 }
@@ -307,7 +391,10 @@ int weft_create(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentr
 
 WEFT_MKDIR(weft_mkdir)
 {
-	return weft_mkdir_result(make(dir, dentry, &(struct birth){ .mode = mode | S_IFDIR }));
+	struct birth birth = { .mode = mode | S_IFDIR,
+			       .striping = weft_striping_wished(weft_i(dir)) };
+
+	return weft_mkdir_result(make(dir, dentry, &birth));
 }
 
 int weft_symlink(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
@@ -367,7 +454,7 @@ int weft_tmpfile(struct mnt_idmap *idmap, struct inode *dir, struct file *file, 
 	end_birth(dir, &birth, !IS_ERR(op));
 	if (IS_ERR(op))
 		return PTR_ERR(op);
-	inode = op->error ? ERR_PTR(-EIO) : weft_op_inode(op);
+	inode = op->error ? ERR_PTR(-EIO) : weft_named_inode(op);
 	weft_op_put(op);
 	if (IS_ERR(inode))
 		return PTR_ERR(inode);

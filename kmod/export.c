@@ -34,9 +34,9 @@ static struct dentry *decode(struct super_block *sb, const u32 *words)
 	struct inode *inode;
 	int error;
 
-	if (!weft_cluster_has(weft_sb(sb), WEFT_TARGET(WEFT_MDT, weft_ino_mdt(ino))))
+	if (!weft_cluster_has(weft_sb(sb), WEFT_TARGET(WEFT_MDT, WEFT_INO_MDT(ino))))
 		return ERR_PTR(-ESTALE);
-	inode = ilookup(sb, ino) ?: weft_fetch_inode(weft_sb(sb), ino);
+	inode = ilookup(sb, ino) ?: weft_fetch_inode(weft_sb(sb), ino, NULL);
 	if (IS_ERR(inode))
 		return ERR_CAST(inode);
 	error = weft_refresh_identity(weft_i(inode));
@@ -69,14 +69,7 @@ static struct dentry *weft_fh_to_parent(struct super_block *sb, struct fid *fid,
 
 static struct dentry *weft_get_parent(struct dentry *child)
 {
-	struct weft_op *op = weft_lookup_name(d_inode(child), "..", 2, 0);
-	struct inode *parent;
-
-	if (IS_ERR(op))
-		return ERR_CAST(op);
-	parent = weft_op_inode(op);
-	weft_op_put(op);
-	return d_obtain_alias(parent);
+	return d_obtain_alias(weft_lookup_inode(d_inode(child), "..", 2));
 }
 
 /* An NFS server answers a change only when it is durable. */

@@ -98,6 +98,7 @@ void weft_inode_evict(struct inode *inode)
 	clear_inode(inode);
 	weft_xattrs_put(wi->xattrs);
 	kfree(wi->layout);
+	kfree(wi->shards);
 }
 
 static struct weft_inode *inode_of(const struct rb_node *node)
@@ -210,6 +211,10 @@ static void take_attributes(struct weft_inode *wi, const struct weft_state *stat
 		ctime = weft_later(ctime, inode_get_ctime(inode));
 	inode_set_ctime_to_ts(inode, ctime);
 	wi->files_inline = le32_to_cpu(state->flags) & WEFT_STATE_INLINE_FILES;
+	wi->spreads = le32_to_cpu(state->flags) & WEFT_STATE_SPREADS;
+	wi->spreads_among = READ_ONCE(weft_mount_of(wi)->cluster.nr_mdts);
+	if (le32_to_cpu(state->flags) & WEFT_STATE_SPLIT)
+		WRITE_ONCE(wi->is_split, true);
 }
 
 static void take_capability(struct weft_inode *wi, const struct weft_state *state)

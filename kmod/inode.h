@@ -10,6 +10,7 @@
 #include "lease_state.h"
 #include "mount.h"
 
+struct weft_shards;
 struct weft_xattrs;
 
 /* Where a regular file's data is. It leaves the MDT for good. */
@@ -66,6 +67,11 @@ struct weft_inode {
 	struct weft_names names;
 	struct weft_interest interest;
 	bool files_inline; /* new ones may be born in the MDT */
+	bool spreads; /* its MDT wants to place new subdirectories */
+	u16 spreads_among; /* how many MDTs the map had when it said whether it does */
+	bool is_split;
+	struct weft_shards *shards; /* set once, without the lock; NULL until they are known */
+	struct hlist_head wishes; /* striping.c */
 
 	/* A regular file's content. */
 	u8 home; /* size_mutex too, if the file has any data */
@@ -130,14 +136,9 @@ static inline struct weft_session *weft_session_of(const struct inode *inode)
 	return weft_i(inode)->session;
 }
 
-static inline u16 weft_ino_mdt(u64 ino)
-{
-	return ino >> WEFT_INO_MDT_SHIFT;
-}
-
 static inline bool weft_session_has(const struct weft_session *session, u64 ino)
 {
-	return weft_ino_mdt(ino) == weft_ino_mdt(session->first_ino);
+	return WEFT_INO_MDT(ino) == WEFT_INO_MDT(session->first_ino);
 }
 
 /* Whether something learnt about @part at @seq is still so. */

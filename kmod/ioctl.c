@@ -13,6 +13,7 @@
 #include "recall.h"
 #include "scope.h"
 #include "statfs.h"
+#include "striping.h"
 #include "writeback.h"
 
 static int copy_records_out(struct weft_ioc_layout __user *argument,
@@ -275,6 +276,14 @@ long weft_ioctl(struct file *file, unsigned int command, unsigned long argument)
 		return get_quota(mount, pointer);
 	case WEFT_IOC_SET_QUOTA:
 		return set_quota(file, pointer);
+	case WEFT_IOC_GET_SHARDS:
+		return weft_striping_get(file, pointer);
+	case WEFT_IOC_SET_STRIPING:
+		return weft_striping_set(file, pointer, WEFT_STRIPING_DEFAULT);
+	case WEFT_IOC_SPLIT:
+		return weft_striping_set(file, pointer, 0);
+	case WEFT_IOC_STRIPE_MKDIR:
+		return weft_striping_wish(file, pointer);
 	default:
 		return -ENOTTY;
 	}

@@ -67,9 +67,10 @@ int weft_refresh_all(struct weft_inode *wi)
 	return refresh(wi, WEFT_READ);
 }
 
-struct inode *weft_fetch_inode(struct weft_mount *mount, u64 ino)
+struct inode *weft_fetch_inode(struct weft_mount *mount, u64 ino,
+			       const struct weft_capability *capability)
 {
-	struct weft_session *session = weft_session_join(mount, weft_ino_mdt(ino));
+	struct weft_session *session = weft_session_join(mount, WEFT_INO_MDT(ino));
 	struct inode *inode;
 	struct weft_op *op;
 	int error;
@@ -79,6 +80,10 @@ struct inode *weft_fetch_inode(struct weft_mount *mount, u64 ino)
 	op = lease_op(session, ino, WEFT_NONE, WEFT_WANT_IDENTITY);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
+	if (capability)
+		memcpy(weft_write(&op->call.body, WEFT_REC_CAPABILITY, sizeof(*capability), NULL,
+				  0),
+		       capability, sizeof(*capability));
 	error = ask(op);
 	inode = error ? ERR_PTR(error) : weft_inode_get(session, weft_op_state(op, ino));
 	weft_op_put(op);

@@ -45,6 +45,8 @@ void weft_use_abandoned_end(struct weft_inode *wi);
 int weft_refresh_identity(struct weft_inode *wi);
 /* Makes every attribute current, of anything but a regular file. */
 int weft_refresh_all(struct weft_inode *wi);
-struct inode *weft_fetch_inode(struct weft_mount *mount, u64 ino);
+/* From whichever MDT has it. @capability may be NULL. */
+struct inode *weft_fetch_inode(struct weft_mount *mount, u64 ino,
+			       const struct weft_capability *capability);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "inline.h"
 #include "listing.h"
+#include "shards.h"
 
 static size_t room_for(u32 intents)
 {
@@ -15,13 +16,13 @@ static u32 flags_for(u32 intents)
 }
 
 /* The inode stays in the cache, where a lookup finds it by the directory's names. */
-static void take_state(struct weft_inode *dir, const struct weft_state *state,
+static void take_state(struct weft_session *session, const struct weft_state *state,
 		       struct weft_reader rest, u32 intents)
 {
 	const struct weft_record *next = weft_read(&rest);
 	const struct weft_data *data =
 		next ? weft_record_fixed(next, WEFT_REC_DATA, sizeof(*data)) : NULL;
-	struct inode *inode = weft_inode_get(dir->session, state);
+	struct inode *inode = weft_inode_get(session, state);
 
 	if (IS_ERR(inode))
 		return;
@@ -46,33 +47,51 @@ static int take_window(struct weft_inode *dir, struct weft_op *op, struct weft_w
 	if (window->to <= window->from || window->to > WEFT_END_COOKIE)
 		return -EIO;
 	while ((state = weft_read_type(&rest, WEFT_REC_STATE, sizeof(*state)))) {
-		take_state(dir, state, rest, window->intents);
+		take_state(op->call.session, state, rest, window->intents);
 		cond_resched();
 	}
-	weft_names_fill(dir, all, window->from, window->to, le64_to_cpu(op->result->seq));
+	if (READ_ONCE(dir->is_split) && window->intents)
+		weft_names_note_seen(dir, all, op->call.session, le64_to_cpu(op->result->seq));
+	else
+		weft_names_fill(dir, all, window->from, window->to, weft_op_seq_for(op, dir));
 	window->size = all.left;
 	swap(window->records, op->bulk);
 	return 0;
 }
 
-int weft_listing_fetch(struct weft_inode *dir, struct weft_window *window)
+static int fetch_from(struct weft_session *holder, struct weft_inode *dir,
+		      struct weft_window *window)
 {
 	struct weft_listing *call;
 	struct weft_op *op;
 	int error;
 
-	op = weft_op_simple(dir->session, WEFT_OP_READDIR, WEFT_REC_LISTING, sizeof(*call), NULL,
-			    0);
+	op = weft_op_simple(holder, WEFT_OP_READDIR, WEFT_REC_LISTING, sizeof(*call), NULL, 0);
 	if (!op)
 		return -ENOMEM;
 	call = weft_op_record(op);
 	call->dir = cpu_to_le64(dir->vfs.i_ino);
 	call->cookie = cpu_to_le64(window->from);
 	call->flags = cpu_to_le32(flags_for(window->intents));
+	weft_op_show_capability(op, &dir->vfs);
 	weft_op_follow(op, dir);
 	error = weft_op_add_bulk(op, room_for(window->intents), WNET_BULK_IN);
 	error = error ?: weft_op_ask(op);
 	error = error ?: take_window(dir, op, window);
 	weft_op_put(op);
 	return error;
+}
+
+int weft_listing_fetch(struct weft_inode *dir, struct weft_window *window)
+{
+	for (;;) {
+		struct weft_session *holder = weft_shards_holder(dir, window->from);
+		int error = IS_ERR(holder) ? PTR_ERR(holder) : fetch_from(holder, dir, window);
+
+		if (error != -EREMOTE || IS_ERR(holder))
+			return error;
+		error = weft_shards_redirect(dir, window->from, holder);
+		if (error)
+			return error;
+	}
 }

@@ -14,6 +14,8 @@ static int take_target(struct weft_mount *mount, const struct weft_target_info *
 	u32 id = le32_to_cpu(info->target), kind = WEFT_TARGET_KIND(id);
 	struct wnet_addr usable[WNET_MAX_ADDRS];
 	struct weft_target *target;
+	bool is_new;
+	int error;
 
 	if (kind != WEFT_MDT && kind != WEFT_OST)
 		return 0;
@@ -32,7 +34,11 @@ static int take_target(struct weft_mount *mount, const struct weft_target_info *
 	if (!count)
 		weft_log(warn, mount, "%s%u has no address that this node can reach",
 			 kind == WEFT_MDT ? "MDT" : "OST", WEFT_TARGET_INDEX(id));
-	return weft_target_route(mount, target, le32_to_cpu(info->epoch), usable, count);
+	is_new = !READ_ONCE(target->in_map);
+	error = weft_target_route(mount, target, le32_to_cpu(info->epoch), usable, count);
+	if (!error && is_new && kind == WEFT_MDT)
+		WRITE_ONCE(mount->cluster.nr_mdts, mount->cluster.nr_mdts + 1);
+	return error;
 }
 
 /* Returns 1 if there is more to read. */

@@ -57,6 +57,7 @@ struct weft_cluster {
 
 	/* The map's watcher alone writes these. */
 	u64 version;
+	u16 nr_mdts;
 	u8 uuid[WEFT_UUID_SIZE];
 	siphash_key_t hash_key;
 	struct delayed_work watch_work;
@@ -120,10 +121,12 @@ struct weft_prefetch {
 	unsigned long useful_at[WEFT_INTENTS]; /* in jiffies */
 };
 
-/* What the MDT has granted of the quotas, and what it has yet to hear of. */
+/* What MDT 0 has granted of the quotas, and what the MDTs have yet to hear of. */
 struct weft_quotas {
 	u32 limited; /* WEFT_ALLOWANCE_QUOTA() of each type that has limits */
-	struct mutex mutex; /* one request at a time */
+	struct mutex mutex; /* one report at a time, and the two below */
+	unsigned int nr_reporting;
+	struct weft_growth reporting[WEFT_MAX_GROWING];
 	struct delayed_work work;
 
 	spinlock_t lock; /* what follows, and every account */
@@ -155,7 +158,6 @@ struct weft_session {
 	struct weft_returns returns;
 	struct weft_active active;
 	struct weft_oplog oplog;
-	struct weft_quotas quotas;
 
 	/* The mount's table_lock. Grants up to these were given back unseen. */
 	u64 tombstones[1 << WEFT_TOMBSTONE_BITS];
@@ -173,6 +175,7 @@ struct weft_mount {
 		changed; /* a session's id, refusal or returns.answered; cluster.stopped */
 	struct weft_name_caches name_caches;
 	struct weft_prefetch prefetch;
+	struct weft_quotas quotas;
 	struct weft_jobs jobs;
 	struct weft_scope scope; /* of the key; constant once mounted */
 	const struct cred *nobody; /* if root is squashed */
@@ -197,6 +200,11 @@ extern struct workqueue_struct *weft_finish_wq;
 static inline struct weft_mount *weft_sb(const struct super_block *sb)
 {
 	return sb->s_fs_info;
+}
+
+static inline bool weft_has_several_mdts(const struct weft_mount *mount)
+{
+	return READ_ONCE(mount->cluster.nr_mdts) > 1;
 }
 
 static inline bool weft_session_is_trusted(const struct weft_session *session)

@@ -9,7 +9,9 @@
 #include "create.h"
 #include "dentry.h"
 #include "direct.h"
+#include "lease.h"
 #include "prefetch.h"
+#include "shards.h"
 #include "writeback.h"
 
 #define ASK_MDT 1 /* the change cannot be logged */
@@ -25,36 +27,129 @@ static void write_link(struct weft_link *link, struct inode *dir, const struct d
 	       dentry->d_name.len);
 }
 
+static void write_rename(struct weft_rename *rename, struct dentry *old, struct dentry *new,
+			 unsigned int flags)
+{
+	char *tail = (char *)weft_record_tail(weft_record_of(rename));
+	struct inode *old_dir = d_inode(old->d_parent);
+
+	*rename = (struct weft_rename){
+		.old_dir = cpu_to_le64(old_dir->i_ino),
+		.new_dir = cpu_to_le64(d_inode(new->d_parent)->i_ino),
+		.ino = cpu_to_le64(d_inode(old)->i_ino),
+		.replaced_ino = cpu_to_le64(d_inode(new) ? d_inode(new)->i_ino : 0),
+		.time = weft_now(old_dir),
+		.flags = cpu_to_le32((flags & RENAME_NOREPLACE ? WEFT_RENAME_NOREPLACE : 0) |
+				     (flags & RENAME_EXCHANGE ? WEFT_RENAME_EXCHANGE : 0)),
+		.old_name_size = cpu_to_le32(old->d_name.len),
+	};
+	memcpy(tail, old->d_name.name, old->d_name.len);
+	memcpy(tail + old->d_name.len, new->d_name.name, new->d_name.len);
+}
+
 /* Nothing may be logged in a directory that is on its way out, even if the caller is killed. */
 static u32 parts_to_unname(const struct inode *inode)
 {
 	return WEFT_CHANGES_IDENTITY | (inode && S_ISDIR(inode->i_mode) ? WEFT_CHANGES_CONTENT : 0);
 }
 
-/* Returns the answered request, or an error pointer. */
-static struct weft_op *run_link(u16 type, struct inode *dir, const struct dentry *dentry,
-				struct inode *inode, u32 flags)
+/* A change of names, which goes to the MDT that holds the first. */
+struct name_change {
+	u16 type;
+	u32 flags;
+	struct dentry *name, *new_name; /* the second only for RENAME */
+	struct inode *inode;
+};
+
+static int build_link(struct weft_change *change, struct weft_session *holder,
+		      const struct name_change *what)
 {
-	struct weft_change change;
-	int error = weft_change_create(&change, weft_session_of(dir), type,
-				       sizeof(struct weft_link), dentry->d_name.len);
+	struct inode *dir = d_inode(what->name->d_parent);
+	int error = weft_change_create(change, holder, what->type, sizeof(struct weft_link),
+				       what->name->d_name.len);
 
 	if (error)
-		return ERR_PTR(error);
-	write_link(change.fixed, dir, dentry, inode, flags);
-	weft_op_hold(change.op, dir, WEFT_CHANGES_CONTENT);
-	weft_op_hold(change.op, inode, parts_to_unname(inode));
-	error = weft_op_run(change.op);
-	if (!error)
-		return change.op;
-	weft_op_put(change.op);
+		return error;
+	write_link(change->fixed, dir, what->name, what->inode, what->flags);
+	weft_op_hold(change->op, dir, WEFT_CHANGES_CONTENT);
+	weft_op_hold(change->op, what->inode, parts_to_unname(what->inode));
+	return 0;
+}
+
+static int build_rename(struct weft_change *change, struct weft_session *holder,
+			const struct name_change *what)
+{
+	struct dentry *old = what->name, *new = what->new_name;
+	int error = weft_change_create(change, holder, WEFT_REC_RENAME, sizeof(struct weft_rename),
+				       old->d_name.len + new->d_name.len);
+
+	if (error)
+		return error;
+	write_rename(change->fixed, old, new, what->flags);
+	weft_op_hold(change->op, d_inode(old->d_parent), WEFT_CHANGES_CONTENT);
+	weft_op_hold(change->op, d_inode(new->d_parent), WEFT_CHANGES_CONTENT);
+	weft_op_hold(change->op, d_inode(old), WEFT_CHANGES_IDENTITY);
+	weft_op_hold(change->op, d_inode(new), parts_to_unname(d_inode(new)));
+	return 0;
+}
+
+/* The request follows its own session's log. It is sent once its inodes' others are answered. */
+static int run_after_logs(struct weft_op *op)
+{
+	unsigned int i;
+
+	for (i = 0; i < op->nr_held; i++) {
+		struct weft_inode *wi = op->held[i].wi;
+
+		if (wi->session != op->call.session && weft_oplog_sync(wi->session))
+			return -EINTR;
+		weft_op_show_capability(op, &wi->vfs);
+	}
+	return weft_op_run(op);
+}
+
+/* Returns the answered request, or an error pointer. */
+static struct weft_op *run_change(const struct name_change *what)
+{
+	struct weft_inode *dir = weft_i(d_inode(what->name->d_parent));
+	u64 cookie = weft_cookie_of(dir, &what->name->d_name);
+	int error;
+
+	do {
+		struct weft_session *holder = weft_shards_holder(dir, cookie);
+		struct weft_change change;
+
+		if (IS_ERR(holder))
+			return ERR_CAST(holder);
+		error = what->new_name ? build_rename(&change, holder, what) :
+					 build_link(&change, holder, what);
+		if (error)
+			break;
+		error = run_after_logs(change.op);
+		if (!error)
+			return change.op;
+		weft_op_put(change.op);
+		if (error == -EREMOTE)
+			error = weft_shards_redirect(dir, cookie, holder);
+	} while (!error);
 	return ERR_PTR(error);
+}
+
+static struct weft_op *run_link(u16 type, struct dentry *dentry, struct inode *inode, u32 flags)
+{
+	return run_change(&(struct name_change){
+		.type = type, .flags = flags, .name = dentry, .inode = inode });
+}
+
+static bool are_near(const struct inode *a, const struct inode *b)
+{
+	return weft_session_of(a) == weft_session_of(b);
 }
 
 static bool may_log(const struct inode *dir, const struct inode *inode)
 {
 	return weft_change_may_log(dir, WEFT_CONTENT) &&
-	       (!inode || weft_change_may_log(inode, WEFT_IDENTITY));
+	       (!inode || (are_near(dir, inode) && weft_change_may_log(inode, WEFT_IDENTITY)));
 }
 
 /* Claims a name's directory, and its inode if it has one. */
@@ -94,7 +189,9 @@ static void hurry_if_large(struct inode *removed)
 static int flush_before_naming(struct dentry *dentry)
 {
 	if (d_is_dir(dentry))
-		return weft_active_flush_below(dentry);
+		return weft_active_flush_below(dentry) ?:
+							 weft_oplog_sync_all(weft_sb(dentry->d_sb),
+									     weft_session_of(d_inode(dentry)));
 	if (!d_is_reg(dentry))
 		return 0;
 	return weft_writeback_flush(weft_i(d_inode(dentry)), 0, LLONG_MAX) ?:
@@ -134,12 +231,16 @@ static int weft_link(struct dentry *old, struct inode *dir, struct dentry *dentr
 		return -EXDEV;
 	error = flush_before_naming(old) ?: log_link(old, dir, dentry);
 	if (error == ASK_MDT) {
-		struct weft_op *op = run_link(WEFT_REC_LINK, dir, dentry, inode, 0);
+		struct weft_op *op = run_link(WEFT_REC_LINK, dentry, inode, 0);
 
 		if (IS_ERR(op))
 			return PTR_ERR(op);
-		weft_dentry_vouch(dentry, op);
+		if (!weft_dentry_vouch(dentry, inode, op))
+			WRITE_ONCE(dentry->d_time, 0);
 		weft_op_put(op);
+		/* No STATE came from across MDTs, and the VFS goes by whether the count is zero. */
+		if (!inode->i_nlink)
+			weft_refresh_identity(weft_i(inode));
 	} else if (error) {
 		return error;
 	}
@@ -178,10 +279,11 @@ static int weft_unlink(struct inode *dir, struct dentry *dentry)
 	u32 flags = d_is_dir(dentry) ? WEFT_UNLINK_DIR : 0;
 	int error = log_unlink(dir, dentry, flags);
 
-	if (error == ASK_MDT && !flags && weft_prefetch_missed(weft_i(dir), WEFT_TO_CHANGE, 0))
+	if (error == ASK_MDT && !flags && are_near(dir, d_inode(dentry)) &&
+	    weft_prefetch_missed(weft_i(dir), WEFT_TO_CHANGE, 0))
 		error = log_unlink(dir, dentry, flags);
 	if (error == ASK_MDT) {
-		struct weft_op *op = run_link(WEFT_REC_UNLINK, dir, dentry, d_inode(dentry), flags);
+		struct weft_op *op = run_link(WEFT_REC_UNLINK, dentry, d_inode(dentry), flags);
 
 		error = PTR_ERR_OR_ZERO(op);
 		if (!error)
@@ -194,26 +296,6 @@ static int weft_unlink(struct inode *dir, struct dentry *dentry)
 	if (!error || error == -ENOENT)
 		d_drop(dentry);
 	return error;
-}
-
-static void write_rename(struct weft_rename *rename, struct dentry *old, struct dentry *new,
-			 unsigned int flags)
-{
-	char *tail = (char *)weft_record_tail(weft_record_of(rename));
-	struct inode *old_dir = d_inode(old->d_parent);
-
-	*rename = (struct weft_rename){
-		.old_dir = cpu_to_le64(old_dir->i_ino),
-		.new_dir = cpu_to_le64(d_inode(new->d_parent)->i_ino),
-		.ino = cpu_to_le64(d_inode(old)->i_ino),
-		.replaced_ino = cpu_to_le64(d_inode(new) ? d_inode(new)->i_ino : 0),
-		.time = weft_now(old_dir),
-		.flags = cpu_to_le32((flags & RENAME_NOREPLACE ? WEFT_RENAME_NOREPLACE : 0) |
-				     (flags & RENAME_EXCHANGE ? WEFT_RENAME_EXCHANGE : 0)),
-		.old_name_size = cpu_to_le32(old->d_name.len),
-	};
-	memcpy(tail, old->d_name.name, old->d_name.len);
-	memcpy(tail + old->d_name.len, new->d_name.name, new->d_name.len);
 }
 
 static void move_names(struct dentry *old, struct dentry *new, unsigned int flags)
@@ -232,7 +314,8 @@ static int log_rename(struct inode *old_dir, struct dentry *old, struct inode *n
 	struct weft_rename *rename;
 
 	if (flags & RENAME_EXCHANGE || (d_is_dir(old) && old_dir != new_dir) ||
-	    !may_log(old_dir, d_inode(old)) || !may_log(new_dir, replaced))
+	    !are_near(old_dir, new_dir) || !may_log(old_dir, d_inode(old)) ||
+	    !may_log(new_dir, replaced))
 		return ASK_MDT;
 	rename = weft_oplog_begin(session, WEFT_REC_RENAME, sizeof(*rename),
 				  old->d_name.len + new->d_name.len);
@@ -256,32 +339,24 @@ static int log_rename(struct inode *old_dir, struct dentry *old, struct inode *n
 static int run_rename(struct inode *old_dir, struct dentry *old, struct inode *new_dir,
 		      struct dentry *new, unsigned int flags)
 {
-	struct weft_change change;
-	int error =
-		weft_change_create(&change, weft_session_of(old_dir), WEFT_REC_RENAME,
-				   sizeof(struct weft_rename), old->d_name.len + new->d_name.len);
+	struct weft_op *op =
+		run_change(&(struct name_change){ .flags = flags, .name = old, .new_name = new });
 
-	if (error)
-		return error;
-	write_rename(change.fixed, old, new, flags);
-	weft_op_hold(change.op, old_dir, WEFT_CHANGES_CONTENT);
-	weft_op_hold(change.op, new_dir, WEFT_CHANGES_CONTENT);
-	weft_op_hold(change.op, d_inode(old), WEFT_CHANGES_IDENTITY);
-	weft_op_hold(change.op, d_inode(new), parts_to_unname(d_inode(new)));
-	error = weft_op_run(change.op);
+	if (IS_ERR(op))
+		return PTR_ERR(op);
 	/* The VFS moves the dentries next. A name that stood for another inode has been recalled. */
-	if (!error && le64_to_cpu(change.op->result->ino) == d_inode(old)->i_ino)
-		weft_dentry_vouch(old, change.op);
-	weft_op_put(change.op);
+	if (le64_to_cpu(op->result->ino) == d_inode(old)->i_ino)
+		weft_dentry_vouch(old, d_inode(old), op);
+	weft_op_put(op);
 	/* Without a directory's lease, its name may have stood for another inode than here. */
-	if (!error && weft_names_end(weft_i(old_dir)) != WEFT_FIRST_COOKIE &&
+	if (weft_names_end(weft_i(old_dir)) != WEFT_FIRST_COOKIE &&
 	    weft_names_end(weft_i(new_dir)) != WEFT_FIRST_COOKIE) {
 		move_names(old, new, flags);
-	} else if (!error) {
+	} else {
 		weft_names_drop(weft_i(old_dir));
 		weft_names_drop(weft_i(new_dir));
 	}
-	return error;
+	return 0;
 }
 
 static int weft_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct dentry *old,

@@ -10,6 +10,7 @@ struct name {
 	};
 	u64 cookie;
 	u64 ino;
+	u64 seen; /* in a split directory: when it was right, by its inode's MDT; else zero */
 	u8 type;
 	u8 length;
 	char text[];
@@ -26,12 +27,16 @@ static struct name *name_of(const struct rb_node *node)
 	return rb_entry_safe(node, struct name, node);
 }
 
-static struct name_key key_for(const struct weft_inode *dir, const struct qstr *name)
+u64 weft_cookie_of(const struct weft_inode *dir, const struct qstr *name)
 {
 	u64 hash = siphash(name->name, name->len, &weft_mount_of(dir)->cluster.hash_key);
 
-	return (struct name_key){ clamp_t(u64, hash >> 1, WEFT_FIRST_COOKIE, WEFT_LAST_COOKIE),
-				  name->name, name->len };
+	return clamp_t(u64, hash >> 1, WEFT_FIRST_COOKIE, WEFT_LAST_COOKIE);
+}
+
+static struct name_key key_for(const struct weft_inode *dir, const struct qstr *name)
+{
+	return (struct name_key){ weft_cookie_of(dir, name), name->name, name->len };
 }
 
 static struct name_key key_of(const struct name *name)
@@ -64,6 +69,7 @@ static struct name *alloc_name(struct name_key key, u64 ino, umode_t mode)
 	if (name) {
 		name->cookie = key.cookie;
 		name->ino = ino;
+		name->seen = 0;
 		name->type = fs_umode_to_dtype(mode);
 		name->length = key.length;
 		memcpy(name->text, key.text, key.length);
@@ -151,6 +157,19 @@ bool weft_names_find(struct weft_inode *dir, const struct qstr *name, u64 *ino, 
 	}
 	spin_unlock(&dir->lock);
 	return known;
+}
+
+bool weft_names_find_seen(struct weft_inode *dir, const struct qstr *name, u64 *ino, u64 *seq)
+{
+	struct name_key key = key_for(dir, name);
+	struct name *found;
+
+	spin_lock(&dir->lock);
+	found = name_of(rb_find(&key, &dir->names.tree, compare));
+	*ino = found ? found->ino : 0;
+	*seq = found ? found->seen : 0;
+	spin_unlock(&dir->lock);
+	return *seq;
 }
 
 bool weft_names_are_none(struct weft_inode *dir, u64 *seq)
@@ -268,6 +287,36 @@ out:
 		kfree(name);
 }
 
+/* Returns the name that it replaces, or NULL. */
+static struct name *add(struct weft_inode *dir, struct name *name)
+{
+	struct name *old = name_of(rb_find_add(&name->node, &dir->names.tree, compare_nodes));
+
+	if (old)
+		rb_replace_node(&old->node, &name->node, &dir->names.tree);
+	else
+		add_to_count(dir, 1);
+	return old;
+}
+
+void weft_names_note_seen(struct weft_inode *dir, struct weft_reader dirents,
+			  const struct weft_session *holder, u64 seq)
+{
+	struct name *name, *next;
+	LIST_HEAD(names);
+
+	copy_names(dirents, WEFT_FIRST_COOKIE, WEFT_END_COOKIE, &names);
+	list_for_each_entry_safe(name, next, &names, link) {
+		if (weft_session_has(holder, name->ino)) {
+			name->seen = seq;
+			spin_lock(&dir->lock);
+			name = add(dir, name);
+			spin_unlock(&dir->lock);
+		}
+		kfree(name);
+	}
+}
+
 void weft_names_start_empty(struct weft_inode *dir, u64 seq)
 {
 	spin_lock(&dir->lock);
@@ -282,11 +331,12 @@ void weft_names_start_empty(struct weft_inode *dir, u64 seq)
 void weft_names_set(struct weft_inode *dir, const struct qstr *text, const struct inode *inode)
 {
 	struct name_key key = key_for(dir, text);
+	bool is_split = READ_ONCE(dir->is_split);
 	struct name *name = NULL, *old = NULL;
 
-	if (key.cookie >= READ_ONCE(dir->names.end))
+	if (!is_split && key.cookie >= READ_ONCE(dir->names.end))
 		return;
-	if (inode) {
+	if (inode && !is_split) {
 		name = alloc_name(key, inode->i_ino, inode->i_mode);
 		if (!name) {
 			weft_names_drop(dir);
@@ -294,14 +344,10 @@ void weft_names_set(struct weft_inode *dir, const struct qstr *text, const struc
 		}
 	}
 	spin_lock(&dir->lock);
-	if (key.cookie >= dir->names.end) {
+	if (!is_split && key.cookie >= dir->names.end) {
 		old = name;
 	} else if (name) {
-		old = name_of(rb_find_add(&name->node, &dir->names.tree, compare_nodes));
-		if (old)
-			rb_replace_node(&old->node, &name->node, &dir->names.tree);
-		else
-			add_to_count(dir, 1);
+		old = add(dir, name);
 	} else {
 		old = name_of(rb_find(&key, &dir->names.tree, compare));
 		if (old) {

@@ -6,6 +6,7 @@
 #include "op.h"
 #include "oplog.h"
 #include "reply.h"
+#include "scope.h"
 
 #define MIN_HELD 4
 
@@ -78,7 +79,7 @@ static void release(struct weft_op *op)
 	if (abandoned && op->on_abandon)
 		op->on_abandon(op);
 	for (i = 0; i < op->nr_held; i++)
-		let_go(&op->held[i], !abandoned, op->result ? le64_to_cpu(op->result->seq) : 0);
+		let_go(&op->held[i], !abandoned, weft_op_seq_for(op, op->held[i].wi));
 	kvfree(op->bulk);
 	kfree(op->call.request.bulk);
 	kfree(xchg(&session->mount->spare_reply, op->call.request.reply));
@@ -145,7 +146,8 @@ struct weft_op *weft_op_simple(struct weft_session *session, u16 opcode, u16 typ
 			       size_t fixed_size, const void *tail, size_t tail_size)
 {
 	struct weft_op_shape shape = { .opcode = opcode,
-				       .records = WEFT_RECORD_SIZE(fixed_size, tail_size) };
+				       .records = WEFT_RECORD_SIZE(fixed_size, tail_size) +
+						  WEFT_CAPABILITY_SIZE };
 	struct weft_op *op = weft_op_create(session, &shape);
 
 	if (op)
@@ -199,7 +201,14 @@ void weft_op_trim_bulk(struct weft_op *op, size_t size)
 
 void weft_op_follow(struct weft_op *op, const struct weft_inode *wi)
 {
-	op->call.after = max(op->call.after, weft_oplog_pos(wi));
+	if (wi->session == op->call.session)
+		op->call.after = max(op->call.after, weft_oplog_pos(wi));
+}
+
+void weft_op_show_capability(struct weft_op *op, const struct inode *inode)
+{
+	if (inode)
+		weft_capability_write(&op->call.body, weft_i(inode));
 }
 
 struct weft_held *weft_op_hold(struct weft_op *op, struct inode *inode, u32 changing)
@@ -280,11 +289,4 @@ const struct weft_state *weft_op_state(const struct weft_op *op, u64 ino)
 		if (le64_to_cpu(state->attr.ino) == ino)
 			break;
 	return state;
-}
-
-struct inode *weft_op_inode(const struct weft_op *op)
-{
-	const struct weft_state *state = weft_op_state(op, le64_to_cpu(op->result->ino));
-
-	return state ? weft_inode_get(op->call.session, state) : ERR_PTR(-ESTALE);
 }

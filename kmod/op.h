@@ -62,8 +62,10 @@ static inline void *weft_op_record(const struct weft_op *op)
 int weft_op_add_bulk(struct weft_op *op, size_t size, u16 direction);
 /* Sends only the first @size bytes of it. */
 void weft_op_trim_bulk(struct weft_op *op, size_t size);
-/* Sends the request only after the logged changes of the inode. */
+/* Sends the request only after the logged changes of the inode, if that is on its MDT. */
 void weft_op_follow(struct weft_op *op, const struct weft_inode *wi);
+/* For an MDT on which the session may not pin the inode. There is room for one, or for a change's. */
+void weft_op_show_capability(struct weft_op *op, const struct inode *inode);
 /* Follows it too. Does not sleep. A NULL inode is ignored. */
 struct weft_held *weft_op_hold(struct weft_op *op, struct inode *inode, u32 changing);
 
@@ -77,7 +79,11 @@ int weft_op_ask(struct weft_op *op);
 /* The fixed part of the reply's first record of this type, or NULL. */
 const void *weft_op_reply(const struct weft_op *op, u16 type, size_t size);
 const struct weft_state *weft_op_state(const struct weft_op *op, u64 ino);
-/* The inode that the RESULT names. */
-struct inode *weft_op_inode(const struct weft_op *op);
+
+/* The RESULT's number, or zero if that cannot be compared with those of the inode's leases. */
+static inline u64 weft_op_seq_for(const struct weft_op *op, const struct weft_inode *wi)
+{
+	return op->result && op->call.session == wi->session ? le64_to_cpu(op->result->seq) : 0;
+}
 
 #endif

@@ -74,7 +74,9 @@ void weft_oplog_allow(struct weft_session *session, const struct wnet_request *r
 
 	if (!allowance)
 		return;
-	WRITE_ONCE(session->quotas.limited, le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_QUOTAS);
+	if (session == session->mount->first)
+		WRITE_ONCE(session->mount->quotas.limited,
+			   le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_QUOTAS);
 	WRITE_ONCE(session->oplog.allowance, le32_to_cpu(allowance->bytes));
 	WRITE_ONCE(session->oplog.allows_inline,
 		   le32_to_cpu(allowance->flags) & WEFT_ALLOWANCE_INLINE);

@@ -48,11 +48,13 @@ static bool is_recent(unsigned long moment, unsigned long time)
 	return moment && time_in_range(jiffies, moment, moment + time);
 }
 
-/* What comes with a listing is found through the names, which need the directory's lease. */
-static bool may_guess(struct weft_inode *dir)
+/* What comes with a listing is found through the names, which need the lease or a split. */
+static bool may_guess(struct weft_inode *dir, enum weft_intent intent)
 {
 	struct weft_mount *mount = weft_mount_of(dir);
 
+	if (intent == WEFT_TO_CHANGE && READ_ONCE(dir->is_split))
+		return false;
 	return !READ_ONCE(mount->options.no_prefetch) && READ_ONCE(mount->prefetch.credit) > 0 &&
 	       !is_recent(dir->interest.refused_at, REFUSAL_TIME);
 }
@@ -62,7 +64,7 @@ static int fetch(struct weft_inode *dir, struct weft_window *window, bool asked_
 	struct weft_interest *interest = &dir->interest;
 	int error = weft_listing_fetch(dir, window), intent;
 
-	if (error || !weft_inode_holds(dir, WEFT_CONTENT))
+	if (error || !(weft_inode_holds(dir, WEFT_CONTENT) || READ_ONCE(dir->is_split)))
 		interest->refused_at = jiffies;
 	if (error)
 		return error;
@@ -102,7 +104,7 @@ int weft_prefetch_list(struct weft_inode *dir, struct weft_window *window)
 	for (intent = 0; intent < WEFT_INTENTS; intent++) {
 		unsigned long useful_at = READ_ONCE(prefetch->useful_at[intent]);
 
-		if (may_guess(dir) &&
+		if (may_guess(dir, intent) &&
 		    time_in_range_open(jiffies, useful_at, useful_at + HABIT_TIME))
 			window->intents |= BIT(intent);
 		if (window->from == WEFT_FIRST_COOKIE)
@@ -124,10 +126,13 @@ bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent, size_
 	if (interest->misses[intent] < U8_MAX)
 		interest->misses[intent]++;
 	if (interest->misses[intent] < (again ? MISSES_TO_RESTART : misses_to_start[intent]) ||
-	    !may_guess(dir) ||
+	    !may_guess(dir, intent) ||
 	    (intent == WEFT_TO_CHANGE && is_recent(interest->write_refused_at, HABIT_TIME)))
 		return false;
-	from = again ? WEFT_FIRST_COOKIE : min(from, weft_names_end(dir));
+	if (again)
+		from = WEFT_FIRST_COOKIE;
+	else if (!READ_ONCE(dir->is_split))
+		from = min(from, weft_names_end(dir));
 	interest->next[intent] = from;
 	return guess(dir, from, BIT(intent));
 }
@@ -142,7 +147,7 @@ bool weft_prefetch_names(struct weft_inode *dir, bool to_create)
 	if (to_create)
 		return READ_ONCE(dir->lease[WEFT_CONTENT].mode) == WEFT_WRITE &&
 		       guess(dir, from, 0);
-	if (++dir->interest.missing_names < MISSING_NAMES_TO_LIST || !may_guess(dir))
+	if (++dir->interest.missing_names < MISSING_NAMES_TO_LIST || !may_guess(dir, WEFT_TO_STAT))
 		return false;
 	dir->interest.missing_names = 0;
 	return guess(dir, from, 0);

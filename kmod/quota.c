@@ -27,9 +27,9 @@ struct weft_account {
 	u64 kept[WEFT_RESOURCES]; /* by claims */
 };
 
-static struct weft_account *get_account(struct weft_session *session, u8 type, u32 id)
+static struct weft_account *get_account(struct weft_mount *mount, u8 type, u32 id)
 {
-	struct weft_quotas *quotas = &session->quotas;
+	struct weft_quotas *quotas = &mount->quotas;
 	struct weft_account *account, *fresh = NULL;
 
 	for (;;) {
@@ -40,7 +40,7 @@ static struct weft_account *get_account(struct weft_session *session, u8 type, u
 		if (!account && fresh) {
 			swap(account, fresh);
 			hash_add(quotas->accounts, &account->node, id);
-			queue_delayed_work(session->mount->lease_wq, &quotas->work, PERIOD);
+			queue_delayed_work(mount->lease_wq, &quotas->work, PERIOD);
 		}
 		if (account) {
 			account->claims++;
@@ -98,36 +98,32 @@ static void describe(struct weft_quota_grant *grant, struct weft_account *accoun
 	account->is_limited = false;
 }
 
-/*
- * Tells the MDT all that was spent, and has it replace the grant of @account, which may be NULL.
- * The log goes first, since it has the new inodes and the small files. Returns an answered request.
- */
-static struct weft_op *report(struct weft_session *session, struct weft_account *account,
-			      const u64 *needed)
+/* Sends the session's share of the growths, after its log, and @grant if there is one. */
+static struct weft_op *tell(struct weft_session *session, const struct weft_quota_grant *grant)
 {
-	struct weft_quotas *quotas = &session->quotas;
+	struct weft_quotas *quotas = &session->mount->quotas;
 	struct weft_op_shape shape = {
 		.opcode = WEFT_OP_QUOTA_GRANT,
-		.records = WEFT_MAX_GROWING * WEFT_RECORD_SIZE(sizeof(struct weft_growth), 0) +
-			   WEFT_RECORD_SIZE(sizeof(struct weft_quota_grant), 0),
+		.records = quotas->nr_reporting * WEFT_RECORD_SIZE(sizeof(struct weft_growth), 0) +
+			   WEFT_RECORD_SIZE(sizeof(*grant), 0),
 	};
 	struct weft_op *op = weft_op_create(session, &shape);
 	struct weft_growth *growth;
+	unsigned int i;
 	int error;
 
-	lockdep_assert_held(&quotas->mutex);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
-	spin_lock(&quotas->lock);
-	while (quotas->nr_growing) {
+	for (i = quotas->nr_reporting; i--;) {
+		if (!weft_session_has(session, le64_to_cpu(quotas->reporting[i].ino)))
+			continue;
 		growth = weft_write(&op->call.body, WEFT_REC_GROWTH, sizeof(*growth), NULL, 0);
-		*growth = quotas->growing[--quotas->nr_growing];
+		*growth = quotas->reporting[i];
+		quotas->reporting[i] = quotas->reporting[--quotas->nr_reporting];
 	}
-	if (account)
-		describe(weft_write(&op->call.body, WEFT_REC_QUOTA_GRANT,
-				    sizeof(struct weft_quota_grant), NULL, 0),
-			 account, needed);
-	spin_unlock(&quotas->lock);
+	if (grant)
+		memcpy(weft_write(&op->call.body, WEFT_REC_QUOTA_GRANT, sizeof(*grant), NULL, 0),
+		       grant, sizeof(*grant));
 	op->call.after = weft_oplog_last(session);
 	op->call.request.flags |= WNET_URGENT;
 	error = weft_op_ask(op);
@@ -137,27 +133,72 @@ static struct weft_op *report(struct weft_session *session, struct weft_account 
 	return ERR_PTR(error);
 }
 
+static bool has_growth(const struct weft_session *session)
+{
+	const struct weft_quotas *quotas = &session->mount->quotas;
+	unsigned int i;
+
+	for (i = 0; i < quotas->nr_reporting; i++)
+		if (weft_session_has(session, le64_to_cpu(quotas->reporting[i].ino)))
+			return true;
+	return false;
+}
+
+/*
+ * Tells the MDTs all that was spent, and has MDT 0 replace the grant of @account, which may be NULL.
+ * The logs go first, since they have the new inodes and the small files. Returns an answered request.
+ */
+static struct weft_op *report(struct weft_mount *mount, struct weft_account *account,
+			      const u64 *needed)
+{
+	struct weft_quotas *quotas = &mount->quotas;
+	struct weft_quota_grant grant = {};
+	struct weft_session *session;
+	unsigned long index;
+
+	lockdep_assert_held(&quotas->mutex);
+	spin_lock(&quotas->lock);
+	memcpy(quotas->reporting, quotas->growing, quotas->nr_growing * sizeof(*quotas->growing));
+	quotas->nr_reporting = quotas->nr_growing;
+	quotas->nr_growing = 0;
+	if (account)
+		describe(&grant, account, needed);
+	spin_unlock(&quotas->lock);
+
+	if (account && weft_oplog_sync_all(mount, mount->first))
+		return ERR_PTR(-EINTR);
+	xa_for_each_start(&mount->sessions, index, session, 1)
+	{
+		struct weft_op *op = has_growth(session) ? tell(session, NULL) : NULL;
+
+		if (IS_ERR(op))
+			return op;
+		if (op)
+			weft_op_put(op);
+	}
+	return tell(mount->first, account ? &grant : NULL);
+}
+
 /* Reports growth, and gives back the grant of @account, which may be NULL. */
-static int flush(struct weft_session *session, struct weft_account *account)
+static int flush(struct weft_mount *mount, struct weft_account *account)
 {
 	struct weft_op *op;
 
-	if (mutex_lock_killable(&session->quotas.mutex))
+	if (mutex_lock_killable(&mount->quotas.mutex))
 		return -EINTR;
-	op = account || READ_ONCE(session->quotas.nr_growing) ? report(session, account, NULL) :
-								NULL;
-	mutex_unlock(&session->quotas.mutex);
+	op = account || READ_ONCE(mount->quotas.nr_growing) ? report(mount, account, NULL) : NULL;
+	mutex_unlock(&mount->quotas.mutex);
 	if (!IS_ERR_OR_NULL(op))
 		weft_op_put(op);
 	return PTR_ERR_OR_ZERO(op);
 }
 
 /* Returns 0 with all that the limit allows, -EAGAIN if others' grants are in the way, or an error. */
-static int ask(struct weft_session *session, struct weft_account *account, const u64 *needed,
+static int ask(struct weft_mount *mount, struct weft_account *account, const u64 *needed,
 	       u64 *taken)
 {
 	unsigned long asked_at = jiffies;
-	struct weft_op *op = report(session, account, needed);
+	struct weft_op *op = report(mount, account, needed);
 	const struct weft_quota_grant *grant;
 	int error, i;
 
@@ -165,7 +206,7 @@ static int ask(struct weft_session *session, struct weft_account *account, const
 		return PTR_ERR(op);
 	grant = weft_op_reply(op, WEFT_REC_QUOTA_GRANT, sizeof(*grant));
 	error = !grant ? -EIO : grant->flags & WEFT_QUOTA_CONTENDED ? -EAGAIN : 0;
-	spin_lock(&session->quotas.lock);
+	spin_lock(&mount->quotas.lock);
 	for (i = 0; grant && i < WEFT_RESOURCES; i++) {
 		account->is_limited |= le64_to_cpu(grant->given[i]) != WEFT_QUOTA_UNLIMITED;
 		account->left[i] += min_t(u64, le64_to_cpu(grant->given[i]), WEFT_QUOTA_MAX);
@@ -173,7 +214,7 @@ static int ask(struct weft_session *session, struct weft_account *account, const
 	}
 	if (!error)
 		take(account, needed, taken, true);
-	spin_unlock(&session->quotas.lock);
+	spin_unlock(&mount->quotas.lock);
 	weft_op_put(op);
 	return error;
 }
@@ -189,10 +230,10 @@ static bool take_at_once(struct weft_quotas *quotas, struct weft_account *accoun
 	return enough;
 }
 
-static int obtain(struct weft_session *session, struct weft_account *account, const u64 *needed,
+static int obtain(struct weft_mount *mount, struct weft_account *account, const u64 *needed,
 		  u64 *taken, bool is_fault)
 {
-	struct weft_quotas *quotas = &session->quotas;
+	struct weft_quotas *quotas = &mount->quotas;
 
 	while (!take_at_once(quotas, account, needed, taken)) {
 		int error;
@@ -201,7 +242,7 @@ static int obtain(struct weft_session *session, struct weft_account *account, co
 			return -EINTR;
 		error = take_at_once(quotas, account, needed, taken) ?
 				0 :
-				ask(session, account, needed, taken);
+				ask(mount, account, needed, taken);
 		mutex_unlock(&quotas->mutex);
 		if (error != -EAGAIN)
 			return error;
@@ -214,7 +255,7 @@ static int obtain(struct weft_session *session, struct weft_account *account, co
 	return 0;
 }
 
-void weft_quota_end(struct weft_claim *claim, bool spent)
+void weft_quota_end(struct weft_mount *mount, struct weft_claim *claim, bool spent)
 {
 	int type, i;
 
@@ -223,35 +264,33 @@ void weft_quota_end(struct weft_claim *claim, bool spent)
 
 		if (!account)
 			continue;
-		spin_lock(&claim->quotas->lock);
+		spin_lock(&mount->quotas.lock);
 		for (i = 0; i < WEFT_RESOURCES; i++) {
 			account->kept[i] -= claim->taken[type][i];
 			account->left[i] += claim->taken[type][i] - (spent ? claim->amounts[i] : 0);
 		}
 		account->claims--;
-		spin_unlock(&claim->quotas->lock);
+		spin_unlock(&mount->quotas.lock);
 	}
 	*claim = (struct weft_claim){ .is_fault = claim->is_fault };
 }
 
-int weft_quota_claim_some(struct weft_session *session, struct weft_claim *claim, const u32 *ids,
+int weft_quota_claim_some(struct weft_mount *mount, struct weft_claim *claim, const u32 *ids,
 			  u64 bytes, u64 inodes)
 {
 	int type, error, i;
 
-	claim->quotas = &session->quotas;
 	claim->amounts[WEFT_BYTES] = bytes;
 	claim->amounts[WEFT_INODES] = inodes;
 	for (type = 0; (bytes || inodes) && type < WEFT_QUOTA_TYPES; type++) {
-		if (!ids[type] || !weft_has_quotas(session, type))
+		if (!ids[type] || !weft_has_quotas(mount, type))
 			continue;
-		claim->accounts[type] = get_account(session, type, ids[type]);
-		error = claim->accounts[type] ?
-				obtain(session, claim->accounts[type], claim->amounts,
-				       claim->taken[type], claim->is_fault) :
-				-ENOMEM;
+		claim->accounts[type] = get_account(mount, type, ids[type]);
+		error = claim->accounts[type] ? obtain(mount, claim->accounts[type], claim->amounts,
+						       claim->taken[type], claim->is_fault) :
+						-ENOMEM;
 		if (error) {
-			weft_quota_end(claim, false);
+			weft_quota_end(mount, claim, false);
 			return error;
 		}
 		for (i = 0; i < WEFT_RESOURCES; i++)
@@ -277,19 +316,19 @@ int weft_quota_tell_all(struct weft_mount *mount)
 	return weft_active_sync(mount) == -EINTR ? -EINTR : forget_removed(mount);
 }
 
-int weft_quota_claim(struct weft_session *session, struct weft_claim *claim,
+int weft_quota_claim(struct weft_mount *mount, struct weft_claim *claim,
 		     const u32 ids[WEFT_QUOTA_TYPES], u64 bytes, u64 inodes)
 {
 	bool told = false;
 
 	for (;; told = true) {
-		int error = weft_quota_claim_some(session, claim, ids, bytes, inodes);
+		int error = weft_quota_claim_some(mount, claim, ids, bytes, inodes);
 
 		if (error ||
 		    (claim->amounts[WEFT_BYTES] == bytes && claim->amounts[WEFT_INODES] == inodes))
 			return error;
-		weft_quota_end(claim, false);
-		error = told ? -EDQUOT : weft_quota_tell_all(session->mount);
+		weft_quota_end(mount, claim, false);
+		error = told ? -EDQUOT : weft_quota_tell_all(mount);
 		if (error)
 			return error;
 	}
@@ -297,7 +336,7 @@ int weft_quota_claim(struct weft_session *session, struct weft_claim *claim,
 
 static bool note_growth(struct weft_inode *wi, u64 bytes, u64 end)
 {
-	struct weft_quotas *quotas = &wi->session->quotas;
+	struct weft_quotas *quotas = &weft_mount_of(wi)->quotas;
 	__le64 ino = cpu_to_le64(wi->vfs.i_ino);
 	struct weft_growth *growth = quotas->growing;
 	bool fits;
@@ -321,7 +360,7 @@ static bool note_growth(struct weft_inode *wi, u64 bytes, u64 end)
 
 void weft_quota_note_growth(struct weft_inode *wi, u64 bytes, u64 end)
 {
-	while (!note_growth(wi, bytes, end) && !flush(wi->session, NULL))
+	while (!note_growth(wi, bytes, end) && !flush(weft_mount_of(wi), NULL))
 		;
 }
 
@@ -350,42 +389,31 @@ static struct weft_account *find_idle(struct weft_quotas *quotas)
 /* Nothing else frees an account. */
 static void tidy(struct work_struct *work)
 {
-	struct weft_session *session = container_of(work, struct weft_session, quotas.work.work);
+	struct weft_mount *mount = container_of(work, struct weft_mount, quotas.work.work);
 	struct weft_account *idle;
 
 	do {
-		idle = find_idle(&session->quotas);
-	} while (!flush(session, idle) && idle);
-	if (!hash_empty(session->quotas.accounts))
-		queue_delayed_work(session->mount->lease_wq, &session->quotas.work, PERIOD);
+		idle = find_idle(&mount->quotas);
+	} while (!flush(mount, idle) && idle);
+	if (!hash_empty(mount->quotas.accounts))
+		queue_delayed_work(mount->lease_wq, &mount->quotas.work, PERIOD);
 }
 
-static struct weft_op *quota_op(struct weft_session *session, u16 opcode,
+static struct weft_op *quota_op(struct weft_mount *mount, u16 opcode,
 				const struct weft_quota *quota)
 {
 	struct weft_op *op =
-		weft_op_simple(session, opcode, WEFT_REC_QUOTA, sizeof(*quota), NULL, 0);
+		weft_op_simple(mount->first, opcode, WEFT_REC_QUOTA, sizeof(*quota), NULL, 0);
 
 	if (op)
 		*(struct weft_quota *)weft_op_record(op) = *quota;
 	return op;
 }
 
-static int flush_all(struct weft_mount *mount)
-{
-	struct weft_session *session;
-	unsigned long index;
-	int error = 0;
-
-	xa_for_each(&mount->sessions, index, session)
-		error = error ?: flush(session, NULL);
-	return error;
-}
-
 int weft_quota_get(struct weft_mount *mount, struct weft_quota *quota)
 {
-	int error = forget_removed(mount) ?: flush_all(mount);
-	struct weft_op *op = error ? NULL : quota_op(mount->first, WEFT_OP_GET_QUOTA, quota);
+	int error = forget_removed(mount) ?: flush(mount, NULL);
+	struct weft_op *op = error ? NULL : quota_op(mount, WEFT_OP_GET_QUOTA, quota);
 	const struct weft_quota *answer;
 
 	if (!op)
@@ -398,23 +426,11 @@ int weft_quota_get(struct weft_mount *mount, struct weft_quota *quota)
 	return answer ? 0 : error ?: -EIO;
 }
 
-static void end_grants(struct weft_quotas *quotas)
-{
-	struct weft_account *account;
-	int bucket;
-
-	spin_lock(&quotas->lock);
-	hash_for_each(quotas->accounts, bucket, account, node)
-		account->until = jiffies;
-	spin_unlock(&quotas->lock);
-}
-
 int weft_quota_set(struct weft_mount *mount, const struct weft_quota *quota)
 {
-	struct weft_op *op = quota_op(mount->first, WEFT_OP_SET_QUOTA, quota);
-	struct weft_session *session;
-	unsigned long index;
-	int error;
+	struct weft_op *op = quota_op(mount, WEFT_OP_SET_QUOTA, quota);
+	struct weft_account *account;
+	int error, bucket;
 
 	if (!op)
 		return -ENOMEM;
@@ -422,27 +438,27 @@ int weft_quota_set(struct weft_mount *mount, const struct weft_quota *quota)
 	if (!error)
 		weft_oplog_allow(mount->first, &op->call.request);
 	weft_op_put(op);
-	xa_for_each(&mount->sessions, index, session) {
-		WRITE_ONCE(session->quotas.limited, READ_ONCE(mount->first->quotas.limited));
-		end_grants(&session->quotas);
-	}
+	spin_lock(&mount->quotas.lock);
+	hash_for_each(mount->quotas.accounts, bucket, account, node)
+		account->until = jiffies;
+	spin_unlock(&mount->quotas.lock);
 	return error;
 }
 
-void weft_quotas_init(struct weft_session *session)
+void weft_quotas_init(struct weft_mount *mount)
 {
-	mutex_init(&session->quotas.mutex);
-	spin_lock_init(&session->quotas.lock);
-	INIT_DELAYED_WORK(&session->quotas.work, tidy);
+	mutex_init(&mount->quotas.mutex);
+	spin_lock_init(&mount->quotas.lock);
+	INIT_DELAYED_WORK(&mount->quotas.work, tidy);
 }
 
-void weft_quotas_destroy(struct weft_session *session)
+void weft_quotas_destroy(struct weft_mount *mount)
 {
 	struct weft_account *account;
 	struct hlist_node *next;
 	int bucket;
 
-	cancel_delayed_work_sync(&session->quotas.work);
-	hash_for_each_safe(session->quotas.accounts, bucket, next, account, node)
+	cancel_delayed_work_sync(&mount->quotas.work);
+	hash_for_each_safe(mount->quotas.accounts, bucket, next, account, node)
 		kfree(account);
 }

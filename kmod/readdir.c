@@ -6,6 +6,7 @@
 #include "lock.h"
 #include "oplog.h"
 #include "prefetch.h"
+#include "striping.h"
 
 #define END_POS LLONG_MAX
 
@@ -96,6 +97,7 @@ static int weft_dir_release(struct inode *inode, struct file *file)
 {
 	struct listing *listing = file->private_data;
 
+	weft_striping_drop_wish(file);
 	kvfree(listing->records);
 	kfree(listing);
 	return 0;

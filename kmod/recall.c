@@ -264,7 +264,7 @@ static void take_notice(struct weft_inode *wi, const struct weft_recall *recall,
 static void receive(struct weft_mount *mount, const struct weft_recall *recall)
 {
 	u64 ino = le64_to_cpu(recall->ino), seq = le64_to_cpu(recall->seq);
-	struct weft_session *session = xa_load(&mount->sessions, weft_ino_mdt(ino));
+	struct weft_session *session = xa_load(&mount->sessions, WEFT_INO_MDT(ino));
 	struct weft_return *answer;
 	struct weft_inode *wi;
 	bool taken = false;

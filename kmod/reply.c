@@ -50,6 +50,13 @@ static bool recall_is_sound(const void *fixed, const void *tail, size_t tail_siz
 	return recall->kind != WEFT_RECALL_PART || recall->part < WEFT_PARTS;
 }
 
+static bool split_is_sound(const void *fixed, const void *mdts, size_t size)
+{
+	u32 count = le32_to_cpu(((const struct weft_split *)fixed)->count);
+
+	return count >= 2 && count <= WEFT_MAX_SHARDS && size >= count * sizeof(__le16);
+}
+
 /* The other types have only numbers, of which any will do. */
 static const struct rule {
 	size_t size;
@@ -61,6 +68,7 @@ static const struct rule {
 	[WEFT_REC_DATA] = { sizeof(struct weft_data), data_is_sound },
 	[WEFT_REC_INODE] = { sizeof(struct weft_inode_call), link_is_sound },
 	[WEFT_REC_RECALL] = { sizeof(struct weft_recall), recall_is_sound },
+	[WEFT_REC_SPLIT] = { sizeof(struct weft_split), split_is_sound },
 };
 
 bool weft_records_are_sound(const void *records, size_t size)

@@ -8,7 +8,6 @@
 #include "lock.h"
 #include "op.h"
 #include "oplog.h"
-#include "quota.h"
 #include "recall.h"
 #include "returns.h"
 #include "scope.h"
@@ -30,7 +29,7 @@ static struct weft_op *session_op(struct weft_session *session, u64 id, enum wef
 		return NULL;
 	call = weft_op_record(op);
 	call->verb = cpu_to_le32(verb);
-	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_SCOPES);
+	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_SCOPES | WEFT_SESSION_KNOWS_MDTS);
 	weft_call_caller(&op->call)->session = cpu_to_le64(id);
 	op->call.request.flags |= WNET_URGENT;
 	return op;
@@ -235,7 +234,7 @@ static int heal(struct weft_session *session)
 	u64 ino;
 
 	weft_log(warn, session->mount, "evicted by MDT%u; starting a new session",
-		 weft_ino_mdt(session->first_ino));
+		 WEFT_INO_MDT(session->first_ino));
 	WRITE_ONCE(session->trusted_until, 0);
 	weft_oplog_hurry(session);
 	weft_oplog_sync(session);
@@ -298,7 +297,6 @@ static struct weft_session *alloc_session(struct weft_mount *mount, u16 index)
 	weft_returns_init(session);
 	weft_active_init(session);
 	weft_oplog_init(session);
-	weft_quotas_init(session);
 	return session;
 }
 

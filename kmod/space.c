@@ -82,7 +82,7 @@ long weft_fallocate(struct file *file, int mode, loff_t offset, loff_t length)
 	/* No estimate covers blocks past the end, so a quota needs the commit. */
 	if (!error && (file->f_flags & O_DSYNC || IS_SYNC(inode) || claim.amounts[WEFT_BYTES]))
 		error = weft_commit(weft_i(inode), 0);
-	weft_quota_end(&claim, true);
+	weft_quota_end(weft_sb(inode->i_sb), &claim, true);
 	inode_unlock(inode);
 	return error;
 }

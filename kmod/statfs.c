@@ -108,7 +108,7 @@ static void show_project(struct weft_inode *wi, struct kstatfs *stats)
 	struct weft_quota quota = { .id = cpu_to_le32(READ_ONCE(wi->project)),
 				    .type = WEFT_QUOTA_PROJECT };
 
-	if (!quota.id || !weft_has_quotas(wi->session, WEFT_QUOTA_PROJECT) ||
+	if (!quota.id || !weft_has_quotas(weft_mount_of(wi), WEFT_QUOTA_PROJECT) ||
 	    weft_quota_get(weft_mount_of(wi), &quota))
 		return;
 	cap(&quota.of[WEFT_BYTES], SZ_4K, &stats->f_blocks, &stats->f_bfree);

@@ -127,6 +127,7 @@ static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context 
 	weft_map_init(mount);
 	weft_names_init(mount);
 	weft_prefetch_init(mount);
+	weft_quotas_init(mount);
 	weft_jobs_init(&mount->jobs, mount->options.job_variable);
 	mount->session_wq = alloc_workqueue("weft-session", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	mount->lease_wq = alloc_workqueue("weft-lease", WQ_UNBOUND, 0);
@@ -140,17 +141,14 @@ static struct weft_mount *alloc_mount(struct super_block *sb, struct fs_context 
 
 static struct inode *find_root(struct weft_mount *mount, const char *path)
 {
-	struct inode *inode = weft_fetch_inode(mount, weft_scope_root(&mount->scope));
+	struct inode *inode = weft_fetch_inode(mount, weft_scope_root(&mount->scope), NULL);
 
 	for (path += strspn(path, "/"); *path && !IS_ERR(inode); path += strspn(path, "/")) {
 		size_t length = strcspn(path, "/");
-		struct weft_op *op = weft_lookup_name(inode, path, length, 0);
+		struct inode *dir = inode;
 
-		iput(inode);
-		if (IS_ERR(op))
-			return ERR_CAST(op);
-		inode = op->error ? ERR_PTR(op->error) : weft_op_inode(op);
-		weft_op_put(op);
+		inode = weft_lookup_inode(dir, path, length);
+		iput(dir);
 		path += length;
 	}
 	if (!IS_ERR(inode) && !S_ISDIR(inode->i_mode)) {
@@ -280,8 +278,7 @@ void weft_super_kill(struct super_block *sb)
 	weft_cluster_stop(mount);
 	/* Those that submit end before the peers do, and again after the peers' last callbacks. */
 	cancel_delayed_work_sync(&mount->cluster.watch_work);
-	xa_for_each(&mount->sessions, index, session)
-		weft_quotas_destroy(session);
+	weft_quotas_destroy(mount);
 	flush_workqueue(mount->session_wq);
 	weft_cluster_disconnect(mount);
 	xa_for_each(&mount->sessions, index, session)

@@ -4,6 +4,7 @@
 #define WEFT_IOCTL_H
 
 #include <linux/ioctl.h>
+#include <weft/wire_mdt.h>
 #include <weft/wire_quota.h>
 
 #define WEFT_SUPER_MAGIC 0x57454654
@@ -31,6 +32,13 @@ struct weft_ioc_targets {
 	char fs_name[WNET_REALM_MAX + 8]; /* out */
 };
 
+struct weft_ioc_shards {
+	struct weft_striping inherited; /* by new subdirectories; a count of zero for none */
+	__u32 count; /* one, unless the directory is split */
+	__u32 reserved;
+	__u16 mdts[WEFT_MAX_SHARDS]; /* the first has its inode */
+};
+
 #define WEFT_IOC_TYPE 0xbe
 
 #define WEFT_IOC_GET_LAYOUT _IOWR(WEFT_IOC_TYPE, 1, struct weft_ioc_layout)
@@ -52,5 +60,14 @@ struct weft_ioc_targets {
 /* Takes the type and the id. Another user's, or a group's that is not the caller's, needs root. */
 #define WEFT_IOC_GET_QUOTA _IOWR(WEFT_IOC_TYPE, 6, struct weft_quota)
 #define WEFT_IOC_SET_QUOTA _IOW(WEFT_IOC_TYPE, 7, struct weft_quota) /* needs CAP_SYS_ADMIN */
+
+/* These are for directories. ENODEV: the striping names an MDT that the filesystem does not have. */
+#define WEFT_IOC_GET_SHARDS _IOR(WEFT_IOC_TYPE, 8, struct weft_ioc_shards)
+/* Sets what new subdirectories inherit, which a count of zero removes. The caller must own it. */
+#define WEFT_IOC_SET_STRIPING _IOW(WEFT_IOC_TYPE, 9, struct weft_striping)
+/* Splits it, even while it is in use. The caller must own it. EEXIST: it is split already. */
+#define WEFT_IOC_SPLIT _IOW(WEFT_IOC_TYPE, 10, struct weft_striping)
+/* Until this file is closed, a mkdir by the calling thread in this directory takes the striping. */
+#define WEFT_IOC_STRIPE_MKDIR _IOW(WEFT_IOC_TYPE, 11, struct weft_striping)
 
 #endif
