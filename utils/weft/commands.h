@@ -7,6 +7,8 @@
 
 int weft_setstripe(int argc, char **argv);
 int weft_getstripe(int argc, char **argv);
+int weft_setdirstripe(int argc, char **argv);
+int weft_getdirstripe(int argc, char **argv);
 int weft_find_files(int argc, char **argv);
 int weft_df(int argc, char **argv);
 int weft_migrate(int argc, char **argv);

@@ -16,6 +16,9 @@ static const struct command {
 	{ "setstripe", weft_setstripe,
 	  "create a file with a layout, or set a directory's default" },
 	{ "getstripe", weft_getstripe, "show layouts" },
+	{ "mkdir", weft_setdirstripe, "create a directory on a chosen MDT, or split over several" },
+	{ "setdirstripe", weft_setdirstripe, "split a directory, or set its subdirectories' MDTs" },
+	{ "getdirstripe", weft_getdirstripe, "show the MDTs of directories" },
 	{ "migrate", weft_migrate, "move the data of a file, even one in use, to a new layout" },
 	{ "find", weft_find_files, "list files by name, type, size, age, owner, OST or pool" },
 	{ "df", weft_df, "show the space and inodes of each target" },
@@ -32,7 +35,7 @@ static void print_usage(FILE *out)
 
 	fputs("usage: weft COMMAND [--help] [ARGUMENT]...\n\n", out);
 	for (command = commands; command->name; command++)
-		fprintf(out, "  %-10s %s\n", command->name, command->summary);
+		fprintf(out, "  %-12s %s\n", command->name, command->summary);
 	fputs("\nExample: weft setstripe -c -1 checkpoint.h5\n", out);
 }
 

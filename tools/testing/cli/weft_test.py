@@ -27,7 +27,7 @@ class WeftCommand(unittest.TestCase):
 
     def test_help_and_version(self):
         commands = re.findall(r"^  (\w+) ", self.weft("--help").stdout, re.MULTILINE)
-        self.assertEqual(len(commands), 9)
+        self.assertEqual(len(commands), 12)
         for command in [[], *([name] for name in commands)]:
             result = self.weft(*command, "--help")
             self.assertEqual((result.returncode, result.stderr), (0, ""))
@@ -36,7 +36,8 @@ class WeftCommand(unittest.TestCase):
             self.assertRegex(self.weft(*command, "--version").stdout, r"^weft \d+\.\d+\.\d+\n$")
 
     def test_completion(self):
-        for words, expected in ("set", "setquota setstripe"), ("setstripe --p", "--pool"):
+        for words, expected in [("set", "setdirstripe setquota setstripe"),
+                                ("setstripe --p", "--pool")]:
             script = f"""source packaging/bash-completion/weft; COMP_WORDS=(weft {words})
                 COMP_CWORD={len(words.split())}; _weft "$0"; echo "${{COMPREPLY[*]}}" """
             self.assertEqual(subprocess.check_output(["bash", "-c", script, WEFT], text=True),
@@ -72,6 +73,27 @@ class WeftCommand(unittest.TestCase):
             for line in lines:
                 with self.subTest(line):
                     self.fails(2, words, *line.split())
+
+    def test_wrong_stripings_of_directories(self):
+        for words, lines in {
+            "give -c, -i or -d": ["mkdir d", "setdirstripe -D d"],
+            "give a directory": ["mkdir -c 2", "getdirstripe"],
+            "no count of MDTs": ["mkdir -c 129 d", "mkdir -c -2 d", "mkdir -c two d"],
+            "no index of an MDT": ["mkdir -i 65535 d", "mkdir -i 0,1 d"],
+            "no number of levels": ["setdirstripe -D -c 2 -X 0 d"],
+            "no mode": ["mkdir -c 2 -o 8 d", "mkdir -c 2 -o 17777 d", "mkdir -c 2 -o u+x d"],
+            "-X is for a default": ["mkdir -c 2 -X 2 d"],
+            "-o is for a new": ["setdirstripe -D -c 2 -o 700 d"],
+            "-d takes no": ["setdirstripe -d -c 2 d"],
+            "Weft lacks": ["mkdir --mdt-hash crush -c 2 d", "getdirstripe --mdt-hash d"],
+            "every field": ["getdirstripe --json -c d"],
+        }.items():
+            for line in lines:
+                with self.subTest(line):
+                    self.fails(2, words, *line.split())
+        for line in "mkdir -c -1 -i 3 d", "setdirstripe -c 2 .", "getdirstripe .":
+            self.fails(1, "not on a Weft filesystem", *line.split())
+        self.assertEqual(os.listdir(self.directory), [])
 
     def test_wrong_command_lines(self):
         for words, line in [("usage", ""), ("unknown command 'stripe'", "stripe"),
