@@ -29,6 +29,10 @@ def environment(options: Namespace, logs: Path, network: Network) -> dict[str, s
     env.pop("WEFT_NODE", None)
     if options.fs == "ext4":
         env["ONE_CLIENT"] = "1"
+    if options.spread:
+        env["WEFT_SPREAD"] = "all"
+    if options.split:
+        env["WEFT_SPLIT_NAMES"] = str(options.split)
     return env | {
         "PATH": f"{programs}:{TOP}/tools/testing/rig/bin:/usr/local/sbin:/usr/local/bin:"
                 "/usr/sbin:/usr/bin",
@@ -41,6 +45,7 @@ def environment(options: Namespace, logs: Path, network: Network) -> dict[str, s
         "WEFT_KERNEL": options.kernel,
         "WEFT_KERNEL_DIR": kernel.strip(),
         "WEFT_LOGS": str(logs),
+        "WEFT_MDTS": str(options.mdts),
         "WEFT_MODULES": str(TOP / "build/modules" / options.kernel),
         "WEFT_MTU": str(network.mtu),
         "WEFT_OPTIONS": options.options,
