@@ -54,6 +54,16 @@ struct weft_entry {
 	/* tail: the key, padding to 8 bytes, and the value */
 };
 
+/*
+ * Keeps an MDT from deciding changes that go across, and waits for those that it has decided.
+ * Snapshots that are taken while all MDTs are paused agree with each other.
+ */
+struct weft_pause {
+	__le64 token; /* from the reply, to end it. ESTALE: it has not lasted */
+	__le32 ms; /* at most; zero ends it */
+	__le32 reserved;
+};
+
 /* Counts change by an amount, so that a repair is right whatever clients have done meanwhile. */
 enum weft_repair_verb {
 	WEFT_REPAIR_LINKS = 1,
@@ -65,7 +75,7 @@ enum weft_repair_verb {
 	WEFT_REPAIR_XATTRS = 7, /* these two make an inode and what is stored beside it agree */
 	WEFT_REPAIR_DATA = 8,
 	WEFT_REPAIR_ORPHAN = 9, /* one without links goes with its last pin */
-	WEFT_REPAIR_DROP_INODE = 10, /* one that cannot be read */
+	WEFT_REPAIR_DROP_INODE = 10, /* one that cannot be read, or an empty shard */
 	WEFT_REPAIR_DROP_OBJECT = 11, /* it becomes a hole */
 	WEFT_REPAIR_DROP_NAMES = 12, /* those that cannot be read, whose cookie is the amount */
 };
@@ -73,7 +83,7 @@ enum weft_repair_verb {
 struct weft_repair {
 	__le64 ino;
 	__le64 dir;
-	__le64 amount; /* signed */
+	__le64 amount; /* signed; for PUT_NAME of a far inode, its type */
 	__le32 verb;
 	__le16 component; /* its id */
 	__le16 stripe;

@@ -36,24 +36,32 @@ static bool has_name_like(struct mdt_bytes xattrs, const char *prefix)
 	return false;
 }
 
-static bool has_acl(struct mdt *mdt, struct mdt_inode *inode)
+bool mdt_xattrs_have_acl(struct mdt_bytes xattrs)
+{
+	return has_name_like(xattrs, ACL_NAME);
+}
+
+bool mdt_has_acl(struct mdt *mdt, struct mdt_inode *inode)
 {
 	struct mdt_bytes xattrs;
-	bool found = !mdt_xattrs_read(mdt, inode, &xattrs) && has_name_like(xattrs, ACL_NAME);
+	bool found;
 
+	if (mdt_is_far(mdt, mdt_ino(inode)))
+		return inode->directory &&
+		       le32_to_cpu(inode->directory->stored.flags) & WEFT_DIRECTORY_HAS_ACL;
+	found = !mdt_xattrs_read(mdt, inode, &xattrs) && mdt_xattrs_have_acl(xattrs);
 	free(xattrs.data);
 	return found;
 }
 
-/* R_OK, W_OK and X_OK, as far as any user that the client may name has them. */
-static unsigned int rights_to(struct mdt *mdt, const struct weft_scope *scope,
-			      struct mdt_inode *inode)
+unsigned int mdt_access_rights(struct mdt *mdt, const struct weft_scope *scope,
+			       struct mdt_inode *inode)
 {
 	unsigned int rights = R_OK | W_OK | X_OK, group = (mdt_mode(inode) & S_IRWXG) >> 3;
 
 	if (is_squashed(scope) && !inode->stored.attr.uid) {
 		rights = mdt_mode(inode) & S_IRWXO;
-		if (group & ~rights && (inode->stored.attr.gid || has_acl(mdt, inode)))
+		if (group & ~rights && (inode->stored.attr.gid || mdt_has_acl(mdt, inode)))
 			rights |= group;
 	}
 	return is_read_only(scope) ? rights & ~W_OK : rights;
@@ -62,7 +70,7 @@ static unsigned int rights_to(struct mdt *mdt, const struct weft_scope *scope,
 enum weft_access mdt_access_to(struct mdt *mdt, const struct weft_scope *scope,
 			       struct mdt_inode *inode)
 {
-	unsigned int rights = rights_to(mdt, scope, inode);
+	unsigned int rights = mdt_access_rights(mdt, scope, inode);
 
 	/* A client reads what it runs, and the rest of a page that it writes. */
 	return rights & W_OK ? WEFT_MAY_WRITE : rights ? WEFT_MAY_READ : WEFT_MAY_STAT;
@@ -79,13 +87,37 @@ __le64 mdt_access_sign(struct mdt *mdt, const struct mdt_hold *hold)
 					      mdt_access_to(mdt, scope, hold->inode));
 }
 
-static bool lies_in(struct mdt *mdt, const struct weft_scope *scope, struct mdt_inode *dir)
+void mdt_access_vouch(struct mdt *mdt, struct mdt_request *request, __le64 ino)
 {
-	for (uint64_t depth = 0; mdt_ino(dir) != le64_to_cpu(scope->root); depth++)
-		if (dir == mdt->root || depth > mdt->nr_inodes ||
-		    mdt_inode_peek(mdt, le64_to_cpu(dir->stored.parent), &dir))
-			return false;
-	return true;
+	const struct weft_scope *scope = &request->call.scope;
+	struct weft_capability *capability;
+
+	if (!ino || !weft_scope_needs_capabilities(scope))
+		return;
+	capability = mdt_reply_add(request, WEFT_REC_CAPABILITY, sizeof(*capability));
+	capability->ino = ino;
+	capability->mac = weft_capability_sign(mdt->settings->mac_key, scope, ino, WEFT_MAY_STAT);
+}
+
+enum whereabouts {
+	OUTSIDE,
+	INSIDE,
+	UNKNOWN, /* its parents lead to another MDT */
+};
+
+static enum whereabouts locate(struct mdt *mdt, const struct weft_scope *scope, uint64_t ino)
+{
+	for (uint64_t depth = 0; ino != le64_to_cpu(scope->root); depth++) {
+		struct mdt_inode *dir;
+
+		if (ino != WEFT_ROOT_INO && mdt_is_far(mdt, ino))
+			return UNKNOWN;
+		if (ino == WEFT_ROOT_INO || depth > mdt->nr_inodes ||
+		    mdt_inode_peek(mdt, ino, &dir))
+			return OUTSIDE;
+		ino = le64_to_cpu(dir->stored.parent);
+	}
+	return INSIDE;
 }
 
 enum weft_access mdt_access_reclaimed(struct mdt *mdt, const struct mdt_session *session,
@@ -102,40 +134,66 @@ enum weft_access mdt_access_reclaimed(struct mdt *mdt, const struct mdt_session 
 	/* One that was born in the log came with no STATE. */
 	if (!shown && weft_scope_is_confined(scope) &&
 	    !mdt_session_was_given(session, mdt_ino(inode)) &&
-	    !(mdt_is_dir(inode) && lies_in(mdt, scope, inode)))
+	    !(mdt_is_dir(inode) && locate(mdt, scope, mdt_ino(inode)) == INSIDE))
 		return WEFT_NO_ACCESS;
 	return MAX(access, shown);
 }
 
+static bool is_vouched_for(struct mdt *mdt, const struct mdt_request *request, uint64_t ino)
+{
+	struct weft_reader reader = weft_reader(request->call.body, request->call.body_size);
+	const struct weft_capability *capability;
+
+	while ((capability = weft_read_type(&reader, WEFT_REC_CAPABILITY, sizeof(*capability))))
+		if (le64_to_cpu(capability->ino) == ino || !mdt->several)
+			break;
+	return weft_capability_check(mdt->settings->mac_key, &request->call.scope, cpu_to_le64(ino),
+				     capability);
+}
+
 /* A file has no way up, so a pin or a capability has to show where it was found. */
-static bool is_in_scope(struct mdt *mdt, const struct mdt_request *request, struct mdt_inode *inode)
+static bool is_in_scope(struct mdt *mdt, const struct mdt_request *request, uint64_t ino,
+			bool has_parent)
 {
 	const struct weft_scope *scope = &request->call.scope;
+	enum whereabouts whereabouts;
 
 	if (!weft_scope_is_confined(scope))
 		return true;
-	if (mdt_is_dir(inode) && mdt_nlink(inode))
-		return lies_in(mdt, scope, inode);
-	return mdt_hold_find(mdt, request->session, mdt_ino(inode)) ||
-	       weft_capability_check(mdt->settings->mac_key, scope, inode->stored.attr.ino,
-				     mdt_request_find(request, WEFT_REC_CAPABILITY,
-						      sizeof(struct weft_capability)));
+	whereabouts = has_parent ? locate(mdt, scope, ino) : UNKNOWN;
+	if (whereabouts != UNKNOWN)
+		return whereabouts == INSIDE;
+	return mdt_hold_find(mdt, request->session, ino) || is_vouched_for(mdt, request, ino);
 }
 
 static int get(struct mdt *mdt, const struct mdt_request *request, __le64 ino,
 	       struct mdt_inode **inode)
 {
-	return mdt_inode_get(mdt, le64_to_cpu(ino), inode) ?:
-		       is_in_scope(mdt, request, *inode)   ? 0 :
-							     -ESTALE;
+	int error = mdt_inode_get(mdt, le64_to_cpu(ino), inode);
+
+	if (error)
+		return error;
+	return is_in_scope(mdt, request, le64_to_cpu(ino),
+			   mdt_is_dir(*inode) && mdt_nlink(*inode)) ?
+		       0 :
+		       -ESTALE;
 }
 
+/* The rights to a far inode that has no shard here are checked by the plan that involves it. */
 static int need(struct mdt *mdt, const struct mdt_request *request, __le64 ino, unsigned int rights)
 {
 	struct mdt_inode *inode;
-	int error = get(mdt, request, ino, &inode);
+	int error;
 
-	if (error || !(rights & ~rights_to(mdt, &request->call.scope, inode)))
+	if (!mdt_is_far(mdt, le64_to_cpu(ino)))
+		error = get(mdt, request, ino, &inode);
+	else if (!is_in_scope(mdt, request, le64_to_cpu(ino), true))
+		error = -ESTALE;
+	else if (le64_to_cpu(ino) == WEFT_ROOT_INO || mdt_piece_get(mdt, le64_to_cpu(ino), &inode))
+		return 0;
+	else
+		error = 0;
+	if (error || !(rights & ~mdt_access_rights(mdt, &request->call.scope, inode)))
 		return error;
 	return rights & W_OK && is_read_only(&request->call.scope) ? -EROFS : -EACCES;
 }
@@ -144,9 +202,12 @@ static int check_lookup(struct mdt *mdt, const struct mdt_request *request,
 			const struct weft_lookup *lookup)
 {
 	struct mdt_bytes name = mdt_tail(lookup);
+	const struct weft_scope *scope = &request->call.scope;
 
-	if (lookup->dir == request->call.scope.root && name.size == 2 &&
-	    !memcmp(name.data, "..", 2))
+	if (name.size == 2 && !memcmp(name.data, "..", 2) &&
+	    (lookup->dir == scope->root ||
+	     (weft_scope_is_confined(scope) &&
+	      locate(mdt, scope, le64_to_cpu(lookup->dir)) != INSIDE)))
 		return -ESTALE;
 	return need(mdt, request, lookup->dir, X_OK);
 }
@@ -216,7 +277,7 @@ static bool is_for_root(struct mdt *mdt, const struct weft_create *create)
 	    has_privileged_xattr(
 		    (struct mdt_bytes){ (char *)xattrs.data + skip, xattrs.size - skip }))
 		return true;
-	return !create->gid && (mdt_inode_peek(mdt, le64_to_cpu(create->dir), &dir) ||
+	return !create->gid && (mdt_piece_peek(mdt, le64_to_cpu(create->dir), &dir) ||
 				!(mdt_mode(dir) & S_ISGID) || dir->stored.attr.gid);
 }
 
@@ -296,6 +357,7 @@ static int check_inodes(struct mdt *mdt, const struct mdt_request *request,
 		return need_to_own(mdt, request, set->ino);
 	case WEFT_REC_SET_XATTR:
 	case WEFT_REC_SET_LAYOUT:
+	case WEFT_REC_SET_STRIPING:
 		return need_to_own(mdt, request, *subject);
 	case WEFT_REC_SET_LOCK:
 		return need(mdt, request, *subject, 0);
@@ -319,7 +381,7 @@ int mdt_access_check_change(struct mdt *mdt, const struct mdt_request *request,
 		return -EPERM;
 	/* These fail without WRITE on all that they alter, which was checked as it was granted. */
 	if (request->call.opcode == WEFT_OP_LOG && type != WEFT_REC_SET_LAYOUT &&
-	    type != WEFT_REC_SET_XATTR)
+	    type != WEFT_REC_SET_XATTR && type != WEFT_REC_SET_STRIPING)
 		return 0;
 	return check_inodes(mdt, request, change);
 }

@@ -18,6 +18,14 @@ int mdt_access_check_change(struct mdt *mdt, const struct mdt_request *request,
 int mdt_access_check_sticky(const struct mdt_request *request, const struct mdt_inode *dir,
 			    const struct mdt_inode *inode);
 
+bool mdt_xattrs_have_acl(struct mdt_bytes xattrs);
+bool mdt_has_acl(struct mdt *mdt, struct mdt_inode *inode);
+/* R_OK, W_OK and X_OK, as far as any user that the client may name has them. */
+unsigned int mdt_access_rights(struct mdt *mdt, const struct weft_scope *scope,
+			       struct mdt_inode *inode);
+/* Adds to the reply, if its scope needs that, the proof that an inode with no STATE lies in it. */
+void mdt_access_vouch(struct mdt *mdt, struct mdt_request *request, __le64 ino);
+
 /* What it may do with the data of an inode in its scope. */
 enum weft_access mdt_access_to(struct mdt *mdt, const struct weft_scope *scope,
 			       struct mdt_inode *inode);

@@ -3,15 +3,18 @@
 
 #include "servers/common/log.h"
 #include "servers/mdt/access.h"
+#include "servers/mdt/across.h"
 #include "servers/mdt/attr.h"
 #include "servers/mdt/changelog.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
+#include "servers/mdt/copies.h"
 #include "servers/mdt/inline.h"
 #include "servers/mdt/locks.h"
 #include "servers/mdt/migration.h"
 #include "servers/mdt/namespace.h"
 #include "servers/mdt/repair.h"
+#include "servers/mdt/spread.h"
 
 struct handler {
 	size_t size;
@@ -35,6 +38,7 @@ static const struct handler handlers[] = {
 	HANDLER(REPAIR, weft_repair, repair),
 	HANDLER(SET_PROJECT, weft_set_project, set_project),
 	HANDLER(END_MIGRATION, weft_end_migration, end_migration),
+	HANDLER(SET_STRIPING, weft_set_striping, set_striping),
 };
 
 struct census {
@@ -111,6 +115,32 @@ static void note_states(const struct mdt_change *change, struct mdt_stored_slot 
 		outcome->flags |= cpu_to_le32(MDT_SLOT_PREPARED);
 }
 
+/* Returns whether other MDTs are to hear of the change. Of the root they need only the layout. */
+static bool refresh_copies(const struct mdt_change *change)
+{
+	unsigned int type = le16_to_cpu(change->record->type);
+	struct mdt_inode *inode = change->nr_inodes ? change->inodes[0] : NULL;
+
+	if (!change->mdt->several || !inode || mdt_ino(inode) != change->ino)
+		return false;
+	if (inode == change->mdt->root ? type != WEFT_REC_SET_LAYOUT : !mdt_nr_shards(inode))
+		return false;
+	mdt_copies_refresh(change->mdt, inode);
+	return true;
+}
+
+static int apply(struct mdt_change *change)
+{
+	const struct handler *handler = handler_of(change->record);
+
+	if (change->request->across)
+		return mdt_across_conclude(change);
+	if (!handler)
+		return -EOPNOTSUPP;
+	return mdt_access_check_change(change->mdt, change->request, change->record) ?:
+		       handler->apply(change, change->record + 1);
+}
+
 /* Returns 0 or MDT_WAIT. */
 static int apply_changes(struct mdt *mdt, struct mdt_request *request, const struct census *census,
 			 struct mdt_stored_slot *outcome)
@@ -124,20 +154,21 @@ static int apply_changes(struct mdt *mdt, struct mdt_request *request, const str
 	int error = 0;
 
 	while (!error && (record = next_change(&records, &caller))) {
-		const struct handler *handler = handler_of(record);
-
 		change = (struct mdt_change){
 			.mdt = mdt,
 			.request = request,
+			.record = record,
 			.alone = census->changes == 1 && !is_log(request),
 			.logged = is_log(request),
 			.seq = seq,
 		};
-		error = handler ? mdt_access_check_change(mdt, request, record) : -EOPNOTSUPP;
-		error = error ?: handler->apply(&change, record + 1);
+		error = apply(&change);
 		done += !error;
-		if (!error && !change.is_void)
-			mdt_changelog_note(mdt, request->session, caller, record, change.ino);
+		if (error || change.is_void)
+			continue;
+		mdt_changelog_note(mdt, request->session, caller, record, change.ino);
+		if (refresh_copies(&change) && change.alone)
+			outcome->flags |= cpu_to_le32(MDT_SLOT_COPIED);
 	}
 	if (error == MDT_WAIT)
 		return error;
@@ -151,6 +182,8 @@ static int apply_changes(struct mdt *mdt, struct mdt_request *request, const str
 	};
 	if (change.alone)
 		note_states(&change, outcome);
+	if (change.went_across)
+		outcome->flags |= cpu_to_le32(MDT_SLOT_ACROSS);
 	if (change.alone && census->creates)
 		outcome->flags |= cpu_to_le32(MDT_SLOT_CREATE);
 	return 0;
@@ -167,6 +200,9 @@ static struct weft_result *reply(struct mdt *mdt, struct mdt_request *request,
 	uint32_t flags = le32_to_cpu(outcome->flags);
 
 	*result = outcome->result;
+	if (flags & MDT_SLOT_ACROSS ||
+	    (le32_to_cpu(result->error) == EEXIST && mdt->several && !outcome->states[0]))
+		mdt_access_vouch(mdt, request, result->ino);
 	if (is_log(request))
 		mdt_reply_allowance(request, mdt_allowance(mdt, request->session));
 	for (unsigned int i = 0; i < MDT_MAX_ALTERED && outcome->states[i]; i++) {
@@ -204,6 +240,28 @@ static int refuse_log(struct mdt *mdt, struct mdt_session *session,
 	return -WEFT_EEVICTED;
 }
 
+static int await_copies(struct mdt *mdt, struct mdt_request *request, const struct mdt_slot *slot)
+{
+	if (!(le32_to_cpu(slot->last.flags) & MDT_SLOT_COPIED))
+		return 0;
+	return mdt_await_copies(mdt, request, le64_to_cpu(slot->last.result.ino));
+}
+
+void mdt_batch_end_across(struct mdt *mdt, struct mdt_request *request)
+{
+	struct mdt_session *session = mdt_session_find(mdt, le64_to_cpu(request->caller->session));
+	struct mdt_slot *slot =
+		session ? &session->slots[le16_to_cpu(request->caller->slot)] : NULL;
+
+	mdt_across_free(mdt, request->across);
+	if (!slot || slot->across != request)
+		return;
+	if (slot->is_awaited)
+		mdt_wake_session(mdt, mdt_session_id(session));
+	slot->across = NULL;
+	slot->is_awaited = false;
+}
+
 int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 {
 	uint64_t seq = le64_to_cpu(request->caller->seq);
@@ -224,13 +282,20 @@ int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 	slot->highest_seen = seq;
 	if (census.commits == census.changes ? mdt_session_await_reclaim(session) : mdt->grace)
 		return MDT_WAIT;
+	if (slot->across && slot->across != request) {
+		slot->is_awaited = true;
+		return MDT_WAIT;
+	}
 
 	if (seq == le64_to_cpu(slot->last.seq)) {
+		if (await_copies(mdt, request, slot))
+			return MDT_WAIT;
 		mdt_saw(mdt, slot->needs);
 		reply(mdt, request, &slot->last);
 		return 0;
 	}
 	error = apply_changes(mdt, request, &census, &outcome);
+	slot->across = request->across ? request : NULL;
 	if (error)
 		return error;
 	if (is_log(request) && outcome.result.error)
@@ -241,9 +306,9 @@ int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request)
 	outcome.result.seq = result->seq;
 	slot->last = outcome;
 	/* What wrote nothing can be done again after a restart, and a lock even has to be. */
-	if (!STAILQ_EMPTY(&mdt->dirty_inodes))
+	if (!STAILQ_EMPTY(&mdt->dirty_inodes) || le32_to_cpu(outcome.flags) & MDT_SLOT_ACROSS)
 		mdt_session_store_slot(mdt, session, slot);
 	mdt_commit(mdt);
 	slot->needs = mdt->needs;
-	return 0;
+	return await_copies(mdt, request, slot);
 }

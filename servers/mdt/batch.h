@@ -6,5 +6,7 @@
 #include "servers/mdt/request.h"
 
 int mdt_serve_batch(struct mdt *mdt, struct mdt_request *request);
+/* As a request whose change went across is freed. */
+void mdt_batch_end_across(struct mdt *mdt, struct mdt_request *request);
 
 #endif

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/change.h"
 
+#include "servers/mdt/reserve.h"
+
 void mdt_change_alters(struct mdt_change *change, struct mdt_inode *inode, unsigned int parts)
 {
 	unsigned int i = 0;
@@ -30,8 +32,13 @@ int mdt_change_see(struct mdt_change *change, struct mdt_inode *inode, enum weft
 int mdt_change_find(struct mdt_change *change, __le64 dir, struct mdt_bytes name,
 		    struct mdt_entry *entry)
 {
-	return mdt_entry_find(change->mdt, le64_to_cpu(dir), name, entry) ?:
-		       mdt_change_see(change, entry->dir, WEFT_CONTENT);
+	int status = mdt_entry_find(change->mdt, le64_to_cpu(dir), name, entry);
+
+	if (status)
+		return status;
+	if (mdt_await_name(change->mdt, change->request, entry))
+		return change->alone ? MDT_WAIT : -EWOULDBLOCK;
+	return mdt_change_see(change, entry->dir, WEFT_CONTENT);
 }
 
 static bool holds_all(const struct mdt_change *change, unsigned int i)
@@ -50,6 +57,10 @@ static bool others_hold_any(const struct mdt_change *change, unsigned int i)
 	struct mdt_inode *inode = change->inodes[i];
 	struct mdt_hold *own = mdt_hold_find(change->mdt, change->request->session, mdt_ino(inode));
 
+	/* Its release wakes the claims. */
+	if (inode->frozen ||
+	    (change->parts[i] & MDT_IDENTITY_BIT && inode->reserved[WEFT_IDENTITY]))
+		return true;
 	for (int part = 0; part < WEFT_PARTS; part++)
 		if (change->parts[i] & 1 << part &&
 		    mdt_others_conflicting(inode, own, part, WEFT_WRITE))

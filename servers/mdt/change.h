@@ -15,6 +15,7 @@
 struct mdt_change {
 	struct mdt *mdt;
 	struct mdt_request *request;
+	const struct weft_record *record;
 	bool alone; /* in its batch, so it may wait, and brings STATEs */
 	bool logged; /* its client has done it already, under WRITE on all that it alters */
 	uint64_t seq; /* below the RESULT's */
@@ -23,6 +24,7 @@ struct mdt_change {
 	bool prepared; /* that inode, by this change */
 	bool began;
 	bool is_void; /* it succeeded, and changed nothing */
+	bool went_across;
 	unsigned int nr_inodes;
 	struct mdt_inode *inodes[MDT_MAX_ALTERED];
 	uint8_t parts[MDT_MAX_ALTERED];

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include "servers/mdt/names.h"
 
 #define CHUNK_SIZE (16 << 10) /* of the events under one key */
 #define TRIMS_PER_WRITE 1024 /* keys, so that lowering the limit stalls nobody */
@@ -137,14 +138,9 @@ static enum weft_event_kind describe_link(struct note *note, const struct weft_l
 
 static enum weft_event_kind describe_rename(struct note *note, const struct weft_rename *rename)
 {
-	size_t old_size = le32_to_cpu(rename->old_name_size);
-	struct mdt_bytes names = mdt_tail(rename);
-
 	note->event.dir = rename->new_dir;
 	note->event.old_dir = rename->old_dir;
-	note->texts[WEFT_EVENT_OLD_NAME] = (struct mdt_bytes){ names.data, old_size };
-	note->texts[WEFT_EVENT_NAME] =
-		(struct mdt_bytes){ (char *)names.data + old_size, names.size - old_size };
+	mdt_rename_names(rename, &note->texts[WEFT_EVENT_OLD_NAME], &note->texts[WEFT_EVENT_NAME]);
 	return le32_to_cpu(rename->flags) & WEFT_RENAME_EXCHANGE ? WEFT_EVENT_EXCHANGE :
 								   WEFT_EVENT_RENAME;
 }
@@ -175,6 +171,7 @@ static enum weft_event_kind describe(struct note *note, const struct weft_record
 	case WEFT_REC_SET_XATTR:
 		return WEFT_EVENT_XATTR;
 	case WEFT_REC_SET_LAYOUT:
+	case WEFT_REC_SET_STRIPING:
 	case WEFT_REC_END_MIGRATION:
 		return WEFT_EVENT_LAYOUT;
 	case WEFT_REC_COMMIT:
@@ -215,7 +212,7 @@ void mdt_changelog_note_data(struct mdt *mdt, const struct mdt_session *session,
 		append(mdt, session, &note);
 }
 
-static int set_limit(struct mdt *mdt, __le64 max_bytes)
+int mdt_changelog_set_limit(struct mdt *mdt, __le64 max_bytes)
 {
 	if (max_bytes && le64_to_cpu(max_bytes) < WEFT_CHANGELOG_MIN)
 		return -EINVAL;
@@ -259,7 +256,7 @@ int mdt_serve_changelog(struct mdt *mdt, struct mdt_request *request)
 	if (le32_to_cpu(asked->flags) & ~WEFT_CHANGELOG_SET)
 		return -EOPNOTSUPP;
 	if (asked->flags)
-		error = set_limit(mdt, asked->max_bytes);
+		error = mdt_changelog_set_limit(mdt, asked->max_bytes);
 	else
 		error = read_events(
 			mdt, request,

@@ -15,6 +15,8 @@ void mdt_changelog_note(struct mdt *mdt, const struct mdt_session *session,
 /* For a writer that leaves without committing. Only its host is known. */
 void mdt_changelog_note_data(struct mdt *mdt, const struct mdt_session *session, uint64_t ino);
 
+/* Returns 0 or -EINVAL. */
+int mdt_changelog_set_limit(struct mdt *mdt, __le64 max_bytes);
 int mdt_serve_changelog(struct mdt *mdt, struct mdt_request *request);
 
 #endif

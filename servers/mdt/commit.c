@@ -52,6 +52,23 @@ static int read_super(struct mdt *mdt)
 	return error;
 }
 
+/* A new target learns its index when it first starts. Its root is then only a copy. */
+static int take_index(struct mdt *mdt, bool is_new)
+{
+	unsigned int stored = WEFT_INO_MDT(le64_to_cpu(mdt->super.next_ino));
+	struct mdt_stored_super *super = &mdt->super;
+
+	if (stored == mdt->config.index)
+		return 0;
+	if (!is_new)
+		return weft_fail(-EXDEV, "%s: the metadata is that of MDT%u", mdt->config.path,
+				 stored);
+	super->next_ino |= cpu_to_le64((uint64_t)mdt->config.index << WEFT_INO_MDT_SHIFT);
+	super->inodes = 0;
+	super->required_features |= cpu_to_le64(MDT_FEATURE_SEVERAL);
+	return 0;
+}
+
 int mdt_super_load(struct mdt *mdt, const uint8_t hash_key[WEFT_HASH_KEY_SIZE])
 {
 	static const uint8_t no_key[WEFT_HASH_KEY_SIZE];
@@ -75,7 +92,11 @@ int mdt_super_load(struct mdt *mdt, const uint8_t hash_key[WEFT_HASH_KEY_SIZE])
 	    memcmp(super->hash_key, hash_key, sizeof(no_key)))
 		return weft_fail(-EXDEV, "%s: the metadata is of another filesystem than the MGT's",
 				 path);
+	error = take_index(mdt, !memcmp(super->hash_key, no_key, sizeof(no_key)));
+	if (error)
+		return error;
 
+	mdt->several = le64_to_cpu(super->required_features) & MDT_FEATURE_SEVERAL;
 	memcpy(super->hash_key, hash_key, sizeof(no_key));
 	/* What such a feature keeps up would go stale here. */
 	super->optional_features &= cpu_to_le64(MDT_KNOWN_OPTIONAL);
@@ -105,6 +126,10 @@ bool mdt_commit(struct mdt *mdt)
 	mdt_quotas_store(mdt);
 	mdt_changelog_store(mdt);
 	size = mdt_store_write(mdt->store);
+	if (mdt->crashes_after_write) {
+		mdt_store_sync(mdt->store);
+		mdt->config.ops->crash(mdt->config.context);
+	}
 	if (!size)
 		return false;
 	mdt->written = mdt_next_seq(mdt);

@@ -3,9 +3,11 @@
 
 #include "servers/mdt/access.h"
 #include "servers/mdt/commit.h"
+#include "servers/mdt/facts.h"
 #include "servers/mdt/locks.h"
 #include "servers/mdt/osts.h"
 #include "servers/mdt/placement.h"
+#include "servers/mdt/reserve.h"
 
 #define WANT_FLAGS \
 	(WEFT_WANT_IDENTITY | WEFT_WANT_MAY_DIRECT | WEFT_WANT_PREPARE | WEFT_WANT_MAY_INLINE)
@@ -141,9 +143,13 @@ int mdt_serve_lease(struct mdt *mdt, struct mdt_request *request)
 		return mdt_is_dir(inode) ? -EISDIR : -EINVAL;
 	if (flags & WEFT_WANT_IDENTITY && mdt_see(mdt, request, inode, WEFT_IDENTITY, WEFT_READ))
 		return MDT_WAIT;
-	if (!mdt_is_file(inode) && want->content != WEFT_NONE &&
-	    mdt_see(mdt, request, inode, WEFT_CONTENT, WEFT_READ))
-		return MDT_WAIT;
+	if (!mdt_is_file(inode) && want->content != WEFT_NONE) {
+		error = mdt_see(mdt, request, inode, WEFT_CONTENT, WEFT_READ) ?:
+				mdt_await_names(mdt, request, inode);
+		error = error ?: mdt_ask_shards(mdt, request, inode);
+		if (error)
+			return error;
+	}
 	was_settled = !mdt_has(inode, WEFT_ATTR_UNSETTLED);
 	if (mdt_is_file(inode) && want->content != WEFT_NONE) {
 		error = lease_file(mdt, request, want, inode);

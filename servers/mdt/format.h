@@ -5,9 +5,11 @@
 
 #include <weft/wire_mdt.h>
 #include <weft/wire_mgt.h>
+#include <weft/wire_peer.h>
 
 #define MDT_FORMAT_VERSION 1
-#define MDT_KNOWN_FEATURES 0 /* of the required ones */
+#define MDT_FEATURE_SEVERAL 0x1 /* required: the filesystem has other MDTs */
+#define MDT_KNOWN_FEATURES MDT_FEATURE_SEVERAL
 #define MDT_OPTIONAL_USAGE 0x1 /* the QUOTA keys count every inode */
 #define MDT_OPTIONAL_CHANGELOG 0x2 /* no change is missing from it */
 #define MDT_KNOWN_OPTIONAL (MDT_OPTIONAL_USAGE | MDT_OPTIONAL_CHANGELOG)
@@ -20,13 +22,17 @@ enum mdt_key_kind {
 	MDT_KEY_DESTROY = 'D', /* OST, number -> EXTENT */
 	MDT_KEY_EVENTS = 'E', /* the last one's index -> EVENT... */
 	MDT_KEY_FENCE = 'F', /* session -> FENCE */
-	MDT_KEY_INODE = 'I', /* inode -> INODE */
+	MDT_KEY_INODE = 'I', /* inode -> INODE, perhaps DIRECTORY */
 	MDT_KEY_MIGRATION = 'M', /* inode -> MIGRATION */
 	MDT_KEY_NAME = 'N', /* directory, cookie -> DIRENT... */
 	MDT_KEY_ORPHAN = 'O', /* inode -> nothing */
-	MDT_KEY_QUOTA = 'Q', /* type << 32 | id -> QUOTA */
+	MDT_KEY_PROMISE = 'P', /* its token -> PROMISE, STEP... */
+	MDT_KEY_QUOTA = 'Q', /* type << 32 | id -> QUOTA, whose tail is what other MDTs use */
 	MDT_KEY_SLOT = 'R', /* session, slot -> SLOT */
 	MDT_KEY_SESSION = 'S', /* session -> SESSION */
+	MDT_KEY_DECISION = 'T', /* its first promise's number -> PROMISE... */
+	MDT_KEY_UNCOPIED = 'U', /* split directory -> nothing */
+	MDT_KEY_VACATED = 'V', /* split directory -> LISTING, from where its names do not count */
 	MDT_KEY_XATTRS = 'X', /* inode -> XATTR... */
 };
 
@@ -74,6 +80,8 @@ struct mdt_stored_session {
 #define MDT_MAX_ALTERED 4 /* inodes, by one change */
 #define MDT_SLOT_CREATE 0x1 /* the change was a single CREATE */
 #define MDT_SLOT_PREPARED 0x2 /* that prepared its file */
+#define MDT_SLOT_ACROSS 0x4 /* it involved other MDTs */
+#define MDT_SLOT_COPIED 0x8 /* its result waits until other MDTs have the inode's attributes */
 
 struct mdt_stored_slot {
 	__le64 seq; /* the caller's */

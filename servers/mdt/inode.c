@@ -16,6 +16,18 @@ static void put_inode(struct mdt_store *store, const struct mdt_stored_inode *st
 			     MDT_STORED_INODE, stored, sizeof(*stored), tail);
 }
 
+static void put_directory(struct mdt_store *store, const struct mdt_inode *dir)
+{
+	uint64_t buffer[WNET_MAX_BODY / 8];
+	struct weft_writer writer = weft_writer(buffer, sizeof(buffer));
+
+	memcpy(weft_write(&writer, MDT_STORED_INODE, sizeof(dir->stored), dir->tail.data,
+			  dir->tail.size),
+	       &dir->stored, sizeof(dir->stored));
+	mdt_directory_write(&writer, dir);
+	mdt_store_put(store, MDT_KEY(INODE, mdt_ino(dir), 0), buffer, writer.used);
+}
+
 void mdt_root_format(struct mdt_store *store)
 {
 	struct weft_time now = { .seconds = cpu_to_le64(time(NULL)) };
@@ -95,6 +107,7 @@ bool mdt_stored_inode_is_sound(const struct mdt_stored_inode *stored, uint64_t i
 
 static int load(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
 {
+	const struct weft_directory *directory;
 	const struct mdt_stored_inode *stored;
 	struct mdt_bytes value;
 	int error = mdt_store_get(mdt->store, MDT_KEY(INODE, ino, 0), &value);
@@ -102,10 +115,15 @@ static int load(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
 	if (error)
 		return error == -ENOENT ? -ESTALE : error;
 	stored = weft_find(value.data, value.size, MDT_STORED_INODE, sizeof(*stored));
-	if (stored && mdt_stored_inode_is_sound(stored, ino)) {
+	directory = weft_find(value.data, value.size, WEFT_REC_DIRECTORY, sizeof(*directory));
+	if (stored && mdt_stored_inode_is_sound(stored, ino) &&
+	    (!directory ||
+	     (S_ISDIR(le32_to_cpu(stored->attr.mode)) && mdt_directory_is_sound(directory)))) {
 		*inode = add_cached(mdt, ino);
 		(*inode)->stored = *stored;
-		(*inode)->charge = mdt_charge_of(&stored->attr);
+		(*inode)->charge = mdt_charge_of(mdt, &stored->attr);
+		if (directory)
+			mdt_directory_set(*inode, directory);
 		(*inode)->tail = mdt_bytes_copy(mdt_tail(stored));
 		(*inode)->listed_orphan = !stored->attr.nlink;
 	} else {
@@ -115,7 +133,7 @@ static int load(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
 	return error;
 }
 
-int mdt_inode_peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **result)
+static int peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **result)
 {
 	struct mdt_inode *inode = mdt_inode_cached(mdt, ino);
 	int error = inode ? 0 : load(mdt, ino, &inode);
@@ -129,6 +147,29 @@ int mdt_inode_peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **result)
 	requeue_if_idle(mdt, inode);
 	*result = inode;
 	return 0;
+}
+
+int mdt_inode_peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
+{
+	return mdt_is_far(mdt, ino) ? -ESTALE : peek(mdt, ino, inode);
+}
+
+int mdt_piece_peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **dir)
+{
+	int error = peek(mdt, ino, dir);
+
+	if (error)
+		return error == -ESTALE && mdt_is_far(mdt, ino) ? -ENOENT : error;
+	return mdt_is_dir(*dir) ? 0 : -ENOTDIR;
+}
+
+int mdt_piece_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **dir)
+{
+	int error = mdt_piece_peek(mdt, ino, dir);
+
+	if (!error)
+		mdt_saw(mdt, (*dir)->written);
+	return error;
 }
 
 int mdt_inode_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode)
@@ -157,10 +198,17 @@ int mdt_ino_check_unused(struct mdt *mdt, uint64_t ino)
 
 struct mdt_inode *mdt_inode_create(struct mdt *mdt, uint64_t ino)
 {
-	struct mdt_inode *inode = add_cached(mdt, ino);
+	/* A shard that was dropped comes again if the split is tried again. */
+	struct mdt_inode *inode = mdt_is_far(mdt, ino) ? mdt_inode_cached(mdt, ino) : NULL;
 
+	if (inode) {
+		inode->stored = (struct mdt_stored_inode){ 0 };
+		inode->gone = false;
+	} else {
+		inode = add_cached(mdt, ino);
+	}
 	inode->stored.attr.ino = cpu_to_le64(ino);
-	mdt->nr_inodes++;
+	mdt->nr_inodes += !mdt_is_far(mdt, ino);
 	mdt_inode_dirty(mdt, inode);
 	requeue_if_idle(mdt, inode);
 	return inode;
@@ -208,7 +256,8 @@ void mdt_inode_set_data(struct mdt *mdt, struct mdt_inode *inode, struct mdt_byt
 
 void mdt_inode_reap(struct mdt *mdt, struct mdt_inode *inode)
 {
-	if (mdt_nlink(inode) || !LIST_EMPTY(&inode->holds) || mdt->grace || inode->gone)
+	if (mdt_nlink(inode) || !LIST_EMPTY(&inode->holds) || mdt->grace || inode->gone ||
+	    inode->reserved[WEFT_IDENTITY])
 		return;
 	if (mdt_is_file(inode))
 		mdt_osts_destroy(mdt, &inode->stored.attr, inode->tail);
@@ -240,6 +289,8 @@ static void store_inode(struct mdt_store *store, struct mdt_inode *inode)
 
 	if (inode->gone)
 		mdt_store_delete(store, MDT_KEY(INODE, ino, 0));
+	else if (inode->directory)
+		put_directory(store, inode);
 	else
 		put_inode(store, &inode->stored, inode->tail);
 
@@ -284,6 +335,7 @@ static void free_inode(struct weft_hash_node *node)
 	size_t unused = 0;
 
 	mdt_filter_clear(&inode->dropped_names, &unused);
+	mdt_directory_free(inode);
 	free(inode->tail.data);
 	free(inode);
 }

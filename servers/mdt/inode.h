@@ -4,7 +4,7 @@
 #define WEFT_MDT_INODE_H
 
 #include <sys/stat.h>
-#include "servers/mdt/machine.h"
+#include "servers/mdt/directory.h"
 
 #define MDT_MODES (WEFT_DIRECT + 1)
 #define MDT_LATELY_MS 2000
@@ -56,6 +56,12 @@ struct mdt_inode {
 	uint64_t lowest_cookie; /* a directory has no name below it */
 	bool names_known; /* each is in a cached bucket, or else in dropped_names */
 	struct mdt_filter *dropped_names;
+
+	struct mdt_directory *directory; /* or NULL */
+	unsigned int reserved[WEFT_PARTS]; /* by so many promises */
+	unsigned int frozen;
+	unsigned int nr_splitters;
+	uint16_t heat, heat_period; /* new names, and in which period */
 };
 
 static inline uint64_t mdt_ino(const struct mdt_inode *inode)
@@ -110,6 +116,12 @@ int mdt_inode_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode);
 int mdt_inode_peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **inode);
 /* As mdt_inode_get(), or -ENOTDIR. */
 int mdt_dir_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **dir);
+/*
+ * As mdt_dir_get(), but a shard of another MDT's directory will do, or the copy of the root.
+ * -ENOENT means that there is none.
+ */
+int mdt_piece_get(struct mdt *mdt, uint64_t ino, struct mdt_inode **dir);
+int mdt_piece_peek(struct mdt *mdt, uint64_t ino, struct mdt_inode **dir);
 /* Returns 0 if no inode has this number, else -EINVAL or -EIO. */
 int mdt_ino_check_unused(struct mdt *mdt, uint64_t ino);
 struct mdt_inode *mdt_inode_create(struct mdt *mdt, uint64_t ino);

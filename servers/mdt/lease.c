@@ -18,7 +18,8 @@ static uint64_t key_of(const struct mdt_session *session, uint64_t ino)
 
 struct mdt_hold *mdt_hold_find(struct mdt *mdt, const struct mdt_session *session, uint64_t ino)
 {
-	struct weft_hash_node *node = weft_hash_find(&mdt->holds, key_of(session, ino));
+	struct weft_hash_node *node =
+		session ? weft_hash_find(&mdt->holds, key_of(session, ino)) : NULL;
 
 	for (; node; node = weft_hash_find_next(node)) {
 		struct mdt_hold *hold = container_of(node, struct mdt_hold, node);
@@ -121,13 +122,21 @@ bool mdt_content_is_fenced(struct mdt *mdt, const struct mdt_inode *inode)
 	       mdt_osts_are_fenced(mdt, inode->tail);
 }
 
+/* Another MDT may change it at any time. */
+static bool is_withheld(const struct mdt_inode *inode, enum weft_part part, enum weft_mode mode)
+{
+	return inode->reserved[part] || ((inode->frozen || mdt_nr_shards(inode)) &&
+					 (part == WEFT_CONTENT || mode == WEFT_WRITE));
+}
+
 void mdt_offer_read(struct mdt *mdt, const struct mdt_request *request, struct mdt_hold *hold,
 		    enum weft_part part)
 {
 	struct mdt_inode *inode = hold->inode;
 
 	if (mdt_held(hold, part) != WEFT_NONE || mdt_claimant(inode, part, request) ||
-	    mdt_others_conflicting(inode, hold, part, WEFT_READ))
+	    mdt_others_conflicting(inode, hold, part, WEFT_READ) ||
+	    is_withheld(inode, part, WEFT_READ))
 		return;
 	if (part == WEFT_CONTENT && (!mdt_content_is_fenced(mdt, inode) ||
 				     (mdt_is_dir(inode) && mdt_several_were_active(mdt, inode))))
@@ -140,7 +149,7 @@ void mdt_offer_write(struct mdt *mdt, const struct mdt_request *request, struct 
 {
 	struct mdt_inode *inode = hold->inode;
 
-	if (!mdt_access_owns(&hold->session->scope, inode))
+	if (!mdt_access_owns(&hold->session->scope, inode) || is_withheld(inode, part, WEFT_WRITE))
 		return;
 	if (mdt_is_recalling(hold, part) || mdt_is_awaited(inode, request) || !mdt_nlink(inode) ||
 	    mdt->now < inode->shared_until || mdt_others_conflicting(inode, hold, part, WEFT_WRITE))
@@ -227,6 +236,10 @@ int mdt_see(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inod
 {
 	struct mdt_hold *own;
 
+	if (part == WEFT_IDENTITY && inode->reserved[part]) {
+		mdt_watch(mdt, request, inode);
+		return MDT_WAIT;
+	}
 	if (!inode->held[part][WEFT_WRITE])
 		return 0;
 	own = mdt_hold_find(mdt, request->session, mdt_ino(inode));
@@ -319,6 +332,12 @@ struct weft_state *mdt_write_state(struct mdt *mdt, struct weft_writer *writer,
 	state->attr = inode->stored.attr;
 	if (mdt_is_dir(inode) && mdt_files_may_be_inline(mdt, inode))
 		state->flags = cpu_to_le32(WEFT_STATE_INLINE_FILES);
+	if (mdt_is_dir(inode) && mdt_spreads(mdt, inode))
+		state->flags |= cpu_to_le32(WEFT_STATE_SPREADS);
+	if (mdt_nr_shards(inode)) {
+		state->flags |= cpu_to_le32(WEFT_STATE_SPLIT);
+		mdt_add_shards(inode, &state->attr);
+	}
 	mdt_saw(mdt, inode->written);
 	return state;
 }

@@ -89,7 +89,8 @@ bool mdt_recall_others(struct mdt *mdt, struct mdt_inode *inode, const struct md
 /* Asks another session to lower WRITE to READ, if it can spare it. */
 void mdt_recall_if_idle(struct mdt *mdt, struct mdt_hold *hold, enum weft_part part);
 /*
- * Another session may have logged changes of this part, which the request has to see.
+ * Another session may have logged changes of this part, which the request has to see, or
+ * another MDT may be changing an identity.
  * Returns 0, or MDT_WAIT after recalling it down to @keep.
  */
 int mdt_see(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inode,

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "servers/mdt/inline.h"
+#include "servers/mdt/reserve.h"
 
 #define KNOWN_FLAGS (WEFT_LISTING_STATES | WEFT_LISTING_DATA | WEFT_LISTING_WRITE)
 /* A listing waits for a slow holder while it hears from it, and briefly for one that may be dead. */
@@ -21,6 +22,7 @@ struct listing {
 	uint32_t flags;
 	bool takes_over; /* the names are about to be changed, and by nobody else */
 	uint64_t cookie; /* where to go on */
+	uint64_t end; /* above the cookies of this shard */
 	uint64_t heard; /* last, from any holder that it waits for */
 	struct weft_writer out;
 };
@@ -156,9 +158,10 @@ static bool add_entry(struct listing *listing, const struct weft_dirent *dirent)
 
 	/* Its lookup will report an inode that cannot be read. */
 	if (!mdt_inode_get(listing->mdt, le64_to_cpu(dirent->ino), &inode) &&
-	    mdt_others_holding(
-		    inode, mdt_hold_find(listing->mdt, listing->request->session, mdt_ino(inode)),
-		    WEFT_IDENTITY, WEFT_WRITE))
+	    (inode->reserved[WEFT_IDENTITY] ||
+	     mdt_others_holding(
+		     inode, mdt_hold_find(listing->mdt, listing->request->session, mdt_ino(inode)),
+		     WEFT_IDENTITY, WEFT_WRITE)))
 		inode = NULL;
 	if (inode)
 		room += WEFT_RECORD_SIZE(sizeof(struct weft_vouched_state), inode->tail.size);
@@ -195,14 +198,14 @@ static bool add_entries(struct listing *listing, struct weft_reader names)
 	return true;
 }
 
-/* Sets *@end if the directory has no more. Returns 0, MDT_WAIT or an error. */
+/* Sets *@end if this MDT has no more. Returns 0, MDT_WAIT or an error. */
 static int list(struct listing *listing, struct mdt_inode *dir, bool *end)
 {
 	size_t factor = listing->flags & WEFT_LISTING_DATA ? DATA_FACTOR : STATE_FACTOR;
 	size_t size = listing->out.size / factor + LEAST_NAMES;
 	struct weft_writer names =
 		listing->flags ? weft_writer(weft_realloc(NULL, size, 1), size) : listing->out;
-	int status = mdt_names_list(listing->mdt, dir, &listing->cookie, &names);
+	int status = mdt_names_list(listing->mdt, dir, &listing->cookie, listing->end - 1, &names);
 
 	*end = status > 0;
 	status = status < 0 ? status : 0;
@@ -218,6 +221,35 @@ static int list(struct listing *listing, struct mdt_inode *dir, bool *end)
 	return status;
 }
 
+static int find_shard(struct listing *listing, uint64_t ino, struct mdt_inode **dir)
+{
+	struct mdt *mdt = listing->mdt;
+	int status = mdt_piece_get(mdt, ino, dir) ?: mdt_await_names(mdt, listing->request, *dir);
+	unsigned int count = status ? 0 : mdt_nr_shards(*dir);
+
+	if (status || !mdt_holds_cookie(mdt, *dir, listing->cookie))
+		return status ?: -EREMOTE;
+	listing->end =
+		count ? mdt_shard_start(
+				weft_shard_of(MIN(listing->cookie, WEFT_LAST_COOKIE), count) + 1,
+				count) :
+			UINT64_MAX;
+	return mdt_see(mdt, listing->request, *dir, WEFT_CONTENT, WEFT_READ);
+}
+
+static void reply_state(const struct listing *listing, struct mdt_inode *dir)
+{
+	struct mdt *mdt = listing->mdt;
+	struct mdt_hold *hold = mdt_pin(mdt, listing->request->session, dir);
+
+	offer_write(listing, hold, WEFT_CONTENT);
+	/* It may be removed next. */
+	if (dir != mdt->root)
+		offer_write(listing, hold, WEFT_IDENTITY);
+	mdt_offer_read(mdt, listing->request, hold, WEFT_CONTENT);
+	mdt_reply_state(mdt, listing->request, hold, 0);
+}
+
 int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 {
 	const struct weft_listing *from =
@@ -230,7 +262,6 @@ int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 	struct weft_result *result;
 	struct weft_listing *next;
 	struct mdt_inode *dir;
-	struct mdt_hold *hold;
 	bool end;
 	int status;
 
@@ -240,8 +271,7 @@ int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 	listing.cookie = le64_to_cpu(from->cookie);
 	if (listing.flags & ~KNOWN_FLAGS)
 		return -EOPNOTSUPP;
-	status = mdt_dir_get(mdt, le64_to_cpu(from->dir), &dir);
-	status = status ?: mdt_see(mdt, request, dir, WEFT_CONTENT, WEFT_READ);
+	status = find_shard(&listing, le64_to_cpu(from->dir), &dir);
 	if (status)
 		return status;
 	listing.takes_over = listing.flags & WEFT_LISTING_WRITE &&
@@ -251,16 +281,15 @@ int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 		return status;
 	if (!end && !listing.out.used)
 		return -EMSGSIZE;
+	if (end && listing.end <= WEFT_LAST_COOKIE) {
+		listing.cookie = listing.end;
+		end = false;
+	}
 
 	request->bulk_used = listing.out.used;
 	result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
-	hold = mdt_pin(mdt, request->session, dir);
-	offer_write(&listing, hold, WEFT_CONTENT);
-	/* It may be removed next. */
-	if (dir != mdt->root)
-		offer_write(&listing, hold, WEFT_IDENTITY);
-	mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
-	mdt_reply_state(mdt, request, hold, 0);
+	if (!mdt_is_far(mdt, mdt_ino(dir)))
+		reply_state(&listing, dir);
 	result->seq = cpu_to_le64(mdt_next_seq(mdt));
 	next = mdt_reply_add(request, WEFT_REC_LISTING, sizeof(*next));
 	next->dir = from->dir;

@@ -18,6 +18,8 @@ struct mdt_rotation {
 	unsigned int lap_start;
 };
 
+TAILQ_HEAD(mdt_peer_calls, mdt_peer_call);
+
 struct mdt {
 	struct mdt_config config;
 	struct mdt_store *store;
@@ -25,6 +27,7 @@ struct mdt {
 	uint64_t now; /* read once for each event */
 	uint64_t last_tick;
 	uint64_t reply[WNET_MAX_BODY / 8]; /* of the request that is being tried */
+	bool is_closing;
 
 	/*
 	 * commit.c. One counter numbers what clients are told and also the writes, so
@@ -38,6 +41,7 @@ struct mdt {
 	uint64_t needs; /* the last write that the running request did or saw */
 	uint64_t nr_inodes, nr_inodes_stored;
 	struct mdt_disk disk; /* as last measured, less what was written since */
+	bool crashes_after_write; /* at a fault point */
 
 	/* inode.c */
 	struct mdt_inode *root;
@@ -108,7 +112,51 @@ struct mdt {
 	/* migration.c */
 	LIST_HEAD(, mdt_migration) migrations;
 	size_t nr_migrations;
+
+	/* peers.c */
+	bool several; /* the filesystem has had a second MDT */
+	struct weft_mdt_view *peers; /* with this one, in the order of their indices */
+	unsigned int nr_peers;
+	struct mdt_peer_calls held_calls, sent_calls, failed_calls;
+	uint64_t call_records[WEFT_CALL_MAX / 8];
+
+	/* reserve.c */
+	struct weft_hash reserved_names;
+
+	TAILQ_HEAD(, mdt_reservation) name_reservations; /* the oldest first */
+	unsigned int tree_reserved;
+
+	/* promise.c */
+	struct weft_hash promises;
+
+	TAILQ_HEAD(, mdt_promise) all_promises;
+
+	/* decision.c */
+	struct weft_hash legs;
+
+	LIST_HEAD(, mdt_decision) decisions;
+	unsigned int nr_pauses;
+	uint64_t paused_until, pause_token;
+
+	/* across.c */
+	TAILQ_HEAD(, mdt_across) all_across;
+
+	/* spread.c */
+	uint64_t nr_spread, nr_new_names;
+	uint64_t next_split;
+
+	/* copies.c */
+	LIST_HEAD(, mdt_push) pushes;
+
+	/* purge.c */
+	bool is_purged;
 };
+
+/* Whether another MDT is that inode's home. */
+static inline bool mdt_is_far(const struct mdt *mdt, uint64_t ino)
+{
+	return mdt->several && WEFT_INO_MDT(ino) != mdt->config.index;
+}
 
 static inline uint64_t mdt_next_seq(struct mdt *mdt)
 {

@@ -5,11 +5,16 @@
 #include <stdlib.h>
 #include "servers/common/log.h"
 #include "servers/mdt/access.h"
+#include "servers/mdt/across.h"
 #include "servers/mdt/admin.h"
 #include "servers/mdt/batch.h"
+#include "servers/mdt/canvass.h"
 #include "servers/mdt/changelog.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
+#include "servers/mdt/copies.h"
+#include "servers/mdt/decision.h"
+#include "servers/mdt/facts.h"
 #include "servers/mdt/holding.h"
 #include "servers/mdt/inline.h"
 #include "servers/mdt/listing.h"
@@ -18,8 +23,11 @@
 #include "servers/mdt/names.h"
 #include "servers/mdt/osts.h"
 #include "servers/mdt/outbox.h"
+#include "servers/mdt/promise.h"
+#include "servers/mdt/purge.h"
 #include "servers/mdt/query.h"
 #include "servers/mdt/quota.h"
+#include "servers/mdt/spread.h"
 
 #define CHECK_INTERVAL_MS 500
 #define LIMITED_MS 10000 /* for how long a request that met a limit marks its session */
@@ -30,6 +38,8 @@ enum prerequisite {
 	NOTHING,
 	A_SESSION,
 	GRACE_OVER, /* and a session */
+	A_PEER, /* it comes from an MDT, so there are several */
+	PEER_AND_GRACE_OVER,
 };
 
 struct operation {
@@ -63,7 +73,28 @@ static const struct operation operations[] = {
 	[WEFT_OP_GET_LAYOUT] = { mdt_serve_get_layout, NOTHING },
 	[WEFT_OP_TEST_LOCK] = { mdt_serve_test_lock, GRACE_OVER },
 	[WEFT_OP_BEGIN_MIGRATION] = { mdt_serve_begin_migration, GRACE_OVER },
+	[WEFT_OP_GET_STRIPING] = { mdt_serve_get_striping, NOTHING },
+	[WEFT_OP_PAUSE] = { mdt_serve_pause, NOTHING },
+	[WEFT_OP_ASK] = { mdt_serve_ask, PEER_AND_GRACE_OVER },
+	[WEFT_OP_CLIMB] = { mdt_serve_climb, A_PEER },
+	[WEFT_OP_PROMISE] = { mdt_serve_promise, PEER_AND_GRACE_OVER },
+	[WEFT_OP_FILL] = { mdt_serve_fill, A_PEER },
+	[WEFT_OP_RESOLVE] = { mdt_serve_resolve, A_PEER },
+	[WEFT_OP_INQUIRE] = { mdt_serve_inquire, A_PEER },
+	[WEFT_OP_COPY] = { mdt_serve_copy, A_PEER },
+	[WEFT_OP_GET_USAGE] = { mdt_serve_get_usage, A_PEER },
 };
+
+/* One that has yet to hear of a second MDT is asked again. */
+static int serve_peer(struct mdt *mdt, struct mdt_request *request,
+		      const struct operation *operation)
+{
+	if (!mdt->several || request->caller->session)
+		return mdt->several ? -EINVAL : -WEFT_ENOTARGET;
+	if (mdt->grace && operation->needs == PEER_AND_GRACE_OVER)
+		return MDT_WAIT;
+	return operation->serve(mdt, request);
+}
 
 static int serve(struct mdt *mdt, struct mdt_request *request)
 {
@@ -71,6 +102,8 @@ static int serve(struct mdt *mdt, struct mdt_request *request)
 
 	if (opcode >= ARRAY_SIZE(operations) || !operations[opcode].serve)
 		return -EOPNOTSUPP;
+	if (operations[opcode].needs >= A_PEER)
+		return serve_peer(mdt, request, &operations[opcode]);
 	request->session = mdt_session_find(mdt, le64_to_cpu(request->caller->session));
 	if (!request->session && operations[opcode].needs != NOTHING)
 		return -WEFT_EEVICTED;
@@ -85,13 +118,34 @@ static int serve(struct mdt *mdt, struct mdt_request *request)
 		       operations[opcode].serve(mdt, request);
 }
 
+static void free_request(struct mdt *mdt, struct mdt_request *request)
+{
+	mdt_canvass_free(request->canvass);
+	mdt_request_free(mdt, request);
+}
+
+static void answer_own(struct mdt *mdt, struct mdt_request *request, int status)
+{
+	struct mdt_bytes reply = { request->reply.buffer, request->reply.used };
+	struct mdt_peer_call *call = request->call.handle;
+
+	free_request(mdt, request);
+	mdt_peer_call_end(mdt, call, status == MDT_MALFORMED ? -EPROTO : status, reply);
+	mdt_commit(mdt);
+}
+
 static void try_request(struct mdt *mdt, struct mdt_request *request)
 {
+	__le64 changelog_bytes = mdt->changelog.max_bytes;
 	uint64_t needs;
 	int status;
 
 	mdt->needs = mdt->barrier;
 	status = serve(mdt, request);
+	/* An MDT that joins later gets the size too. */
+	if (!status && request->call.opcode == WEFT_OP_CHANGELOG &&
+	    changelog_bytes != mdt->changelog.max_bytes)
+		mdt_copies_refresh(mdt, mdt->root);
 	needs = mdt->needs;
 	mdt_commit(mdt);
 	/* The orphans that the last RECLAIMED frees are not that client's business. */
@@ -101,11 +155,18 @@ static void try_request(struct mdt *mdt, struct mdt_request *request)
 		mdt_request_wait(mdt, request);
 		return;
 	}
+	/* Before the reply, with which the request's memory goes. */
+	if (request->across)
+		mdt_batch_end_across(mdt, request);
+	if (request->call.is_own) {
+		answer_own(mdt, request, status);
+		return;
+	}
 	if (status == MDT_MALFORMED)
 		mdt->config.ops->reject(request->call.handle, "a record is missing or too short");
 	else
 		mdt_outbox_reply(mdt, request, status);
-	mdt_request_free(mdt, request);
+	free_request(mdt, request);
 }
 
 static void begin_event(struct mdt *mdt)
@@ -148,7 +209,17 @@ void mdt_submit(struct mdt *mdt, const struct mdt_call *call)
 
 void mdt_set_view(struct mdt *mdt, const struct weft_cluster_view *view)
 {
+	unsigned int nr_peers = mdt->nr_peers;
+	bool was_alone = !mdt->several;
+
+	begin_event(mdt);
 	mdt_osts_update(mdt, view);
+	mdt_peers_update(mdt, view);
+	if (mdt->nr_peers > nr_peers)
+		mdt_copies_refresh(mdt, mdt->root);
+	if (was_alone && mdt->several)
+		mdt_begin_spreading(mdt, mdt->root);
+	end_event(mdt);
 }
 
 void mdt_set_settings(struct mdt *mdt, struct weft_settings *settings)
@@ -170,6 +241,14 @@ void mdt_ost_answered(struct mdt *mdt, unsigned int ost, int status)
 	end_event(mdt);
 }
 
+void mdt_peer_answered(struct mdt *mdt, struct mdt_peer_call *call, int status, const void *reply,
+		       size_t size)
+{
+	begin_event(mdt);
+	mdt_peer_call_end(mdt, call, status, (struct mdt_bytes){ (void *)reply, size });
+	end_event(mdt);
+}
+
 void mdt_tick(struct mdt *mdt)
 {
 	uint64_t gap;
@@ -188,6 +267,12 @@ void mdt_tick(struct mdt *mdt)
 	mdt_wake_impatient(mdt);
 	mdt_holds_limit(mdt);
 	mdt_osts_call(mdt);
+	mdt_peer_calls_retry(mdt);
+	mdt_across_tick(mdt);
+	mdt_decisions_tick(mdt);
+	mdt_promises_tick(mdt);
+	mdt_copies_tick(mdt);
+	mdt_purge_tick(mdt);
 	end_event(mdt);
 }
 
@@ -204,6 +289,7 @@ void mdt_sync(struct mdt *mdt)
 void mdt_synced(struct mdt *mdt, uint64_t mark)
 {
 	mdt->durable = mark;
+	mdt_peer_calls_flush(mdt);
 	mdt_outbox_flush(mdt);
 	mdt_inodes_trim(mdt);
 }
@@ -229,14 +315,29 @@ static int load(struct mdt *mdt, const struct weft_cluster_view *view)
 
 	if (error)
 		return error;
-	error = mdt_dir_get(mdt, WEFT_ROOT_INO, &mdt->root);
+	error = mdt_piece_get(mdt, WEFT_ROOT_INO, &mdt->root);
 	if (error)
 		return mdt_store_damaged(mdt->store, MDT_KEY(INODE, WEFT_ROOT_INO, 0));
 	mdt_inode_use(mdt, mdt->root);
 	mdt_osts_update(mdt, view);
+	mdt_peers_update(mdt, view);
 	mdt_measure_disk(mdt);
 	error = mdt_quotas_load(mdt) ?: mdt_changelog_load(mdt) ?: mdt_migrations_load(mdt);
-	return error ?: mdt_osts_load(mdt) ?: mdt_sessions_load(mdt);
+	/* What is promised must not be taken for an orphan. */
+	error = error ?: mdt_osts_load(mdt) ?: mdt_promises_load(mdt) ?: mdt_sessions_load(mdt);
+	if (error)
+		return error;
+	/* No other MDT may hear of a number that is not reserved. */
+	mdt_commit(mdt);
+	if (mdt->several) {
+		mdt_sync(mdt);
+		mdt->durable = mdt->written;
+	}
+	/* From here on calls are out, so it must open. Damage is logged. */
+	mdt_decisions_load(mdt);
+	mdt_copies_load(mdt);
+	mdt_copies_refresh(mdt, mdt->root);
+	return 0;
 }
 
 int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *view,
@@ -263,6 +364,12 @@ int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *vi
 	TAILQ_INIT(&mdt->ready);
 	STAILQ_INIT(&mdt->outbox);
 	TAILQ_INIT(&mdt->fences);
+	TAILQ_INIT(&mdt->held_calls);
+	TAILQ_INIT(&mdt->sent_calls);
+	TAILQ_INIT(&mdt->failed_calls);
+	TAILQ_INIT(&mdt->name_reservations);
+	TAILQ_INIT(&mdt->all_promises);
+	TAILQ_INIT(&mdt->all_across);
 	begin_event(mdt);
 	mdt->last_tick = mdt->now;
 
@@ -283,11 +390,22 @@ void mdt_close(struct mdt *mdt)
 {
 	struct mdt_request *request;
 
+	mdt->is_closing = true;
 	mdt_wake_all(mdt);
 	while ((request = mdt_request_next(mdt))) {
-		mdt->config.ops->reply(request->call.handle, -ESHUTDOWN, NULL, 0, 0);
-		mdt_request_free(mdt, request);
+		struct mdt_call call = request->call;
+
+		if (request->across)
+			mdt_batch_end_across(mdt, request);
+		free_request(mdt, request);
+		if (!call.is_own)
+			mdt->config.ops->reply(call.handle, -ESHUTDOWN, NULL, 0, 0);
 	}
+	mdt_across_free_all(mdt);
+	mdt_decisions_free(mdt);
+	mdt_promises_free(mdt);
+	mdt_copies_free(mdt);
+	mdt_peers_free(mdt);
 	mdt_outbox_free(mdt);
 	mdt_sessions_free(mdt);
 	weft_hash_clear(&mdt->sessions, NULL);

@@ -15,8 +15,10 @@
 #define MDT_MAX_HOLDS (1 << 20)
 #define MDT_CACHE_BYTES (128 << 20)
 #define MDT_TICK_MS 100
+#define MDT_SPLIT_NAMES (1 << 20)
 
 struct mdt;
+struct mdt_peer_call;
 
 /* A request. Its memory stays valid until it is answered. */
 struct mdt_call {
@@ -25,6 +27,7 @@ struct mdt_call {
 	struct wnet_addr from; /* with link */
 	struct weft_scope scope; /* of its key */
 	bool limited; /* an administrator caps the rate of its job or its client */
+	bool is_own; /* the MDT has sent it to itself */
 	uint16_t opcode;
 	const void *body;
 	size_t body_size;
@@ -51,6 +54,10 @@ struct mdt_ops {
 			 const void *records, size_t size);
 	void (*measure_disk)(void *context, struct mdt_disk *disk);
 	uint64_t (*now_ms)(void *context);
+	/* Ends with mdt_peer_answered(), by -ENXIO if the map has no such MDT. */
+	void (*call_mdt)(void *context, unsigned int index, enum weft_opcode opcode,
+			 const void *records, size_t size, struct mdt_peer_call *call);
+	void (*crash)(void *context); /* at crash_at; it does not return */
 };
 
 struct mdt_config {
@@ -61,6 +68,10 @@ struct mdt_config {
 	size_t cache_bytes; /* for names, and for inodes that nobody pins */
 	const struct mdt_ops *ops;
 	void *context;
+	unsigned int index;
+	bool spreads_all; /* every directory, and not only those near the root or heavy */
+	uint64_t split_names; /* zero: MDT_SPLIT_NAMES */
+	const char *crash_at; /* a fault point, or NULL */
 };
 
 /* These two log the cause of an error. */
@@ -76,6 +87,8 @@ void mdt_set_view(struct mdt *mdt, const struct weft_cluster_view *view);
 void mdt_set_settings(struct mdt *mdt, struct weft_settings *settings);
 struct weft_health mdt_health(const struct mdt *mdt);
 void mdt_ost_answered(struct mdt *mdt, unsigned int ost, int status);
+void mdt_peer_answered(struct mdt *mdt, struct mdt_peer_call *call, int status, const void *reply,
+		       size_t size);
 /* Every MDT_TICK_MS. */
 void mdt_tick(struct mdt *mdt);
 

@@ -19,7 +19,7 @@ struct mdt_bucket {
 	bool dirty;
 };
 
-static int check_name(struct mdt_bytes name)
+int mdt_name_check(struct mdt_bytes name)
 {
 	if (name.size > WEFT_NAME_MAX)
 		return -ENAMETOOLONG;
@@ -28,7 +28,7 @@ static int check_name(struct mdt_bytes name)
 	return name.size <= 2 && !memcmp(name.data, "..", name.size) ? -EINVAL : 0;
 }
 
-static uint64_t cookie_of(struct mdt *mdt, struct mdt_bytes name)
+uint64_t mdt_cookie_of(const struct mdt *mdt, struct mdt_bytes name)
 {
 	uint64_t cookie;
 	__le64 hash;
@@ -36,6 +36,19 @@ static uint64_t cookie_of(struct mdt *mdt, struct mdt_bytes name)
 	crypto_shorthash_siphash24((void *)&hash, name.data, name.size, mdt->super.hash_key);
 	cookie = le64_to_cpu(hash) >> 1;
 	return MIN(MAX(cookie, WEFT_FIRST_COOKIE), WEFT_LAST_COOKIE);
+}
+
+int mdt_rename_names(const struct weft_rename *rename, struct mdt_bytes *old_name,
+		     struct mdt_bytes *new_name)
+{
+	size_t old_size = le32_to_cpu(rename->old_name_size);
+	struct mdt_bytes tail = mdt_tail(rename);
+
+	if (old_size > tail.size)
+		return -EINVAL;
+	*old_name = (struct mdt_bytes){ tail.data, old_size };
+	*new_name = (struct mdt_bytes){ (char *)tail.data + old_size, tail.size - old_size };
+	return 0;
 }
 
 static int load_bucket(struct mdt *mdt, struct mdt_inode *dir, uint64_t cookie,
@@ -101,39 +114,45 @@ static const struct weft_dirent *find_dirent(const struct mdt_entry *entry)
 	return dirent;
 }
 
-int mdt_entry_place(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry,
-		    uint64_t *ino)
+int mdt_entry_place(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry)
 {
 	const struct weft_dirent *dirent;
 	int error;
 
 	*entry = (struct mdt_entry){ .name = name };
-	error = check_name(name) ?: mdt_inode_peek(mdt, dir, &entry->dir);
+	error = mdt_name_check(name) ?: mdt_piece_peek(mdt, dir, &entry->dir);
 	if (error)
 		return error;
-	if (!mdt_is_dir(entry->dir))
-		return -ENOTDIR;
-	error = get_bucket(mdt, entry->dir, cookie_of(mdt, name), &entry->bucket);
+	entry->cookie = mdt_cookie_of(mdt, name);
+	if (!mdt_holds_cookie(mdt, entry->dir, entry->cookie)) {
+		mdt_saw(mdt, entry->dir->written);
+		return -EREMOTE;
+	}
+	error = get_bucket(mdt, entry->dir, entry->cookie, &entry->bucket);
 	dirent = error ? NULL : find_dirent(entry);
-	*ino = dirent ? le64_to_cpu(dirent->ino) : 0;
+	if (dirent) {
+		entry->ino = le64_to_cpu(dirent->ino);
+		entry->type = le32_to_cpu(dirent->mode);
+	}
 	return error;
 }
 
 int mdt_entry_find(struct mdt *mdt, uint64_t dir, struct mdt_bytes name, struct mdt_entry *entry)
 {
-	uint64_t ino = 0;
-	int error = mdt_entry_place(mdt, dir, name, entry, &ino);
+	int error = mdt_entry_place(mdt, dir, name, entry);
 
 	if (error)
 		return error;
 	/* An inode is written with each new name, so a name in a busy directory need not wait. */
-	if (!ino) {
+	if (!entry->ino || mdt_is_far(mdt, entry->ino)) {
 		mdt_saw(mdt, entry->dir->written);
 		return 0;
 	}
-	error = mdt_inode_get(mdt, ino, &entry->inode);
+	error = mdt_inode_get(mdt, entry->ino, &entry->inode);
 	if (error == -ESTALE)
-		return mdt_store_damaged(mdt->store, MDT_KEY(NAME, dir, entry->bucket->cookie));
+		return mdt_store_damaged(mdt->store, MDT_KEY(NAME, dir, entry->cookie));
+	if (!error)
+		entry->type = mdt_mode(entry->inode) & S_IFMT;
 	return error;
 }
 
@@ -146,8 +165,8 @@ static void remove_dirent(struct mdt_bytes *dirents, const struct weft_dirent *d
 	memmove(start, start + size, (char *)dirents->data + dirents->size - start);
 }
 
-static void add_dirent(struct mdt_bucket *bucket, struct mdt_bytes name,
-		       const struct mdt_inode *inode)
+static void add_dirent(struct mdt_bucket *bucket, struct mdt_bytes name, uint64_t ino,
+		       uint32_t type)
 {
 	size_t size = WEFT_RECORD_SIZE(sizeof(struct weft_dirent), name.size);
 	struct mdt_bytes *dirents = &bucket->dirents;
@@ -158,9 +177,9 @@ static void add_dirent(struct mdt_bucket *bucket, struct mdt_bytes name,
 	writer = weft_writer((char *)dirents->data + dirents->size, size);
 	dirents->size += size;
 	dirent = weft_write(&writer, WEFT_REC_DIRENT, sizeof(*dirent), name.data, name.size);
-	dirent->ino = cpu_to_le64(mdt_ino(inode));
+	dirent->ino = cpu_to_le64(ino);
 	dirent->cookie = cpu_to_le64(bucket->cookie);
-	dirent->mode = cpu_to_le32(mdt_mode(inode) & S_IFMT);
+	dirent->mode = cpu_to_le32(type & S_IFMT);
 }
 
 static void dirty_bucket(struct mdt *mdt, struct mdt_bucket *bucket)
@@ -204,7 +223,7 @@ void mdt_names_store(struct mdt *mdt)
 	mdt->nr_dirty_buckets = 0;
 }
 
-void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *inode)
+void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, uint64_t ino, uint32_t type)
 {
 	const struct weft_dirent *old = find_dirent(entry);
 	struct mdt_bucket *bucket = entry->bucket;
@@ -213,8 +232,8 @@ void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *i
 	mdt->bucket_bytes -= bucket->dirents.size;
 	if (old)
 		remove_dirent(&bucket->dirents, old);
-	if (inode) {
-		add_dirent(bucket, entry->name, inode);
+	if (ino) {
+		add_dirent(bucket, entry->name, ino, type);
 		if (!dir->stored.entries || dir->lowest_cookie > bucket->cookie)
 			dir->lowest_cookie = bucket->cookie;
 	}
@@ -225,12 +244,13 @@ void mdt_entry_set(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *i
 		free(bucket->dirents.data);
 		bucket->dirents.data = NULL;
 	}
-	dir->stored.entries = cpu_to_le64(le64_to_cpu(dir->stored.entries) + !!inode - !!old);
+	dir->stored.entries = cpu_to_le64(le64_to_cpu(dir->stored.entries) + !!ino - !!old);
 	mdt_inode_dirty(mdt, dir);
-	entry->inode = inode;
+	entry->ino = ino;
+	entry->type = ino ? type & S_IFMT : 0;
 }
 
-int mdt_names_list(struct mdt *mdt, struct mdt_inode *dir, uint64_t *cookie,
+int mdt_names_list(struct mdt *mdt, struct mdt_inode *dir, uint64_t *cookie, uint64_t last,
 		   struct weft_writer *writer)
 {
 	bool from_start = *cookie <= MAX(dir->lowest_cookie, WEFT_FIRST_COOKIE), end = true;
@@ -238,12 +258,12 @@ int mdt_names_list(struct mdt *mdt, struct mdt_inode *dir, uint64_t *cookie,
 	struct mdt_scan *scan;
 	struct mdt_key key;
 
-	if (!dir->stored.entries)
+	if (!dir->stored.entries || dir->lowest_cookie > last)
 		return 1;
 	/* Who removes what is listed and then starts over must not cross those keys again. */
 	scan = mdt_scan_begin(mdt->store,
 			      MDT_KEY(NAME, mdt_ino(dir), MAX(*cookie, dir->lowest_cookie)),
-			      MDT_KEY(NAME, mdt_ino(dir), WEFT_LAST_COOKIE));
+			      MDT_KEY(NAME, mdt_ino(dir), MIN(last, WEFT_LAST_COOKIE)));
 	while (mdt_scan_next(scan, &key, &dirents)) {
 		if (from_start)
 			dir->lowest_cookie = key.minor;

@@ -3,11 +3,14 @@
 
 #include <stdlib.h>
 #include "servers/mdt/access.h"
+#include "servers/mdt/across.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/content.h"
-#include "servers/mdt/names.h"
+#include "servers/mdt/links.h"
 #include "servers/mdt/placement.h"
 #include "servers/mdt/quota.h"
+#include "servers/mdt/reserve.h"
+#include "servers/mdt/spread.h"
 #include "servers/mdt/xattr.h"
 
 /* The parts of a CREATE's tail. */
@@ -15,43 +18,23 @@ struct create_tail {
 	struct mdt_bytes name, path, xattrs;
 };
 
-static void add_links(struct mdt_inode *inode, int count)
-{
-	inode->stored.attr.nlink = cpu_to_le32(mdt_nlink(inode) + count);
-}
-
-static bool is_subdir(const struct mdt_inode *inode)
-{
-	return inode && mdt_is_dir(inode);
-}
-
-/* Gives the name to @inode or to nothing, and keeps the directory's times and link count. */
+/* Gives the name to @inode or to nothing. */
 static void set_name(struct mdt *mdt, struct mdt_entry *entry, struct mdt_inode *inode,
 		     const struct weft_time *time)
 {
-	add_links(entry->dir, is_subdir(inode) - is_subdir(entry->inode));
-	mdt_entry_set(mdt, entry, inode);
-	mdt_time_set(&entry->dir->stored.attr.mtime, time);
-	mdt_inode_touch(mdt, entry->dir, time);
-	if (is_subdir(inode))
+	mdt_name_set(mdt, entry, inode ? mdt_ino(inode) : 0, inode ? mdt_mode(inode) : 0, time);
+	if (!inode)
+		return;
+	if (mdt_is_dir(inode))
 		inode->stored.parent = cpu_to_le64(mdt_ino(entry->dir));
-	if (inode)
-		mdt_inode_touch(mdt, inode, time);
+	mdt_inode_touch(mdt, inode, time);
+	mdt_note_growth(mdt, entry->dir);
 }
 
-static void drop_link(struct mdt_change *change, struct mdt_inode *inode,
-		      const struct weft_time *time)
+/* Whether this MDT cannot take the name away by itself. */
+static bool reaches_across(const struct mdt_entry *entry, bool removes)
 {
-	struct mdt_hold *hold;
-
-	add_links(inode, mdt_is_dir(inode) ? -2 : -1);
-	mdt_inode_touch(change->mdt, inode, time);
-	if (mdt_nlink(inode))
-		return;
-	LIST_FOREACH(hold, &inode->holds, of_inode)
-		if (hold->session != change->request->session)
-			mdt_notify(change->mdt, hold, WEFT_NOTICE_UNLINKED);
-	mdt_inode_reap(change->mdt, inode);
+	return entry->ino && (!entry->inode || (removes && mdt_nr_shards(entry->inode)));
 }
 
 static int check_header(__le32 flags, uint32_t known, const struct weft_time *time)
@@ -111,28 +94,39 @@ static int check_kind(const struct weft_create *create, struct mdt_bytes path)
 	return -EINVAL;
 }
 
+static struct weft_attr first_attr(const struct weft_create *create, const struct mdt_inode *dir)
+{
+	struct weft_attr attr = {
+		.ino = create->ino,
+		.size = cpu_to_le64(S_ISDIR(le32_to_cpu(create->mode)) ? WEFT_DIRECTORY_SIZE : 0),
+		.mode = create->mode,
+		.uid = create->uid,
+		.gid = create->gid,
+		.project = dir->stored.attr.project,
+	};
+
+	mdt_time_set(&attr.btime, &create->time);
+	attr.atime = attr.btime;
+	attr.mtime = attr.btime;
+	attr.ctime = attr.btime;
+	return attr;
+}
+
 static struct mdt_inode *new_inode(struct mdt *mdt, const struct weft_create *create,
 				   const struct mdt_inode *dir, struct mdt_bytes path)
 {
 	struct mdt_inode *inode = mdt_inode_create(mdt, le64_to_cpu(create->ino));
 	struct weft_attr *attr = &inode->stored.attr;
 
-	mdt_time_set(&attr->btime, &create->time);
-	attr->atime = attr->btime;
-	attr->mtime = attr->btime;
-	attr->ctime = attr->btime;
-	attr->mode = create->mode;
-	attr->uid = create->uid;
-	attr->gid = create->gid;
-	attr->project = dir->stored.attr.project;
-
+	*attr = first_attr(create, dir);
 	if (mdt_is_file(inode)) {
 		struct mdt_layout_buffer buffer;
 		enum weft_layout_origin origin;
 
 		mdt_template_apply(mdt, inode, mdt_template_of(mdt, dir, &buffer, &origin));
 	} else if (mdt_is_dir(inode)) {
-		attr->size = cpu_to_le64(WEFT_DIRECTORY_SIZE);
+		if (mdt_striping_inherited(dir).count)
+			mdt_directory_of(inode)->stored.striping = mdt_striping_inherited(dir);
 		/* The root's default is everyone's, also after it changes. */
 		if (dir != mdt->root)
 			mdt_inode_set_tail(mdt, inode, dir->tail);
@@ -174,10 +168,14 @@ static void lease_newborn(struct mdt_change *change, struct mdt_inode *inode, bo
 	mdt_hold_stamp(hold, change->logged ? 0 : change->seq);
 }
 
-static int report_existing(struct mdt_change *change, struct mdt_inode *inode)
+static int report_existing(struct mdt_change *change, const struct mdt_entry *entry)
 {
-	change->ino = mdt_ino(inode);
-	if (change->alone) {
+	struct mdt_inode *inode = entry->inode;
+
+	change->ino = entry->ino;
+	if (!inode && !change->request->session->knows_mdts)
+		return -EREMOTE;
+	if (inode && change->alone) {
 		struct mdt_hold *hold;
 
 		if (mdt_see(change->mdt, change->request, inode, WEFT_IDENTITY, WEFT_READ))
@@ -198,6 +196,8 @@ static int check_quota(const struct mdt_change *change, const struct weft_create
 	const uint32_t ids[WEFT_QUOTA_TYPES] = { le32_to_cpu(create->uid), le32_to_cpu(create->gid),
 						 le32_to_cpu(dir->stored.attr.project) };
 
+	if (le32_to_cpu(create->flags) & WEFT_CREATE_OVER_QUOTA)
+		return -EDQUOT;
 	return change->logged ? 0 : mdt_quota_check_inode(change->mdt, ids);
 }
 
@@ -215,12 +215,17 @@ static int create_with(struct mdt_change *change, const struct weft_create *crea
 			mdt_dir_get(mdt, le64_to_cpu(create->dir), &entry.dir);
 	if (error)
 		return error;
-	if (entry.inode)
-		return report_existing(change, entry.inode);
+	if (entry.ino)
+		return report_existing(change, &entry);
 	error = check_can_add(change, entry.dir, S_ISDIR(le32_to_cpu(create->mode))) ?:
 			mdt_session_check_ino(mdt, change->request->session,
 					      le64_to_cpu(create->ino));
 	error = error ?: check_quota(change, create, entry.dir);
+	if (!error && S_ISDIR(le32_to_cpu(create->mode))) {
+		struct weft_attr attr = first_attr(create, entry.dir);
+
+		error = mdt_spread_mkdir(change, entry.dir, &attr, tail->xattrs);
+	}
 	if (error)
 		return error;
 	if (named)
@@ -235,7 +240,7 @@ static int create_with(struct mdt_change *change, const struct weft_create *crea
 	if (xattrs->size)
 		mdt_xattrs_replace(mdt, inode, xattrs);
 	if (named) {
-		add_links(inode, mdt_is_dir(inode) ? 2 : 1);
+		mdt_add_links(inode, mdt_is_dir(inode) ? 2 : 1);
 		set_name(mdt, &entry, inode, &create->time);
 	} else {
 		inode->stored.flags = cpu_to_le32(MDT_INODE_LINKABLE);
@@ -254,7 +259,8 @@ int mdt_change_create(struct mdt_change *change, const void *record)
 	int error;
 
 	error = check_header(create->flags,
-			     WEFT_CREATE_PREPARE | WEFT_CREATE_UNNAMED | WEFT_CREATE_INLINE,
+			     WEFT_CREATE_PREPARE | WEFT_CREATE_UNNAMED | WEFT_CREATE_INLINE |
+				     WEFT_CREATE_OVER_QUOTA,
 			     &create->time);
 	error = error ?: split_tail(create, &tail) ?: check_kind(create, tail.path);
 	if (error)
@@ -270,19 +276,22 @@ int mdt_change_link(struct mdt_change *change, const void *record)
 {
 	const struct weft_link *link = record;
 	struct mdt *mdt = change->mdt;
-	struct mdt_inode *inode;
+	struct mdt_inode *inode = NULL;
 	struct mdt_entry entry;
 	int error = check_header(link->flags, 0, &link->time);
 
-	error = error ?: mdt_inode_get(mdt, le64_to_cpu(link->ino), &inode);
-	error = error ?: mdt_change_see(change, inode, WEFT_IDENTITY);
+	if (!error && !mdt_is_far(mdt, le64_to_cpu(link->ino)))
+		error = mdt_inode_get(mdt, le64_to_cpu(link->ino), &inode) ?:
+				mdt_change_see(change, inode, WEFT_IDENTITY);
 	error = error ?: mdt_change_find(change, link->dir, mdt_tail(link), &entry);
 	if (error)
 		return error;
-	if (entry.inode) {
-		change->ino = mdt_ino(entry.inode);
+	if (entry.ino) {
+		change->ino = entry.ino;
 		return -EEXIST;
 	}
+	if (!inode)
+		return check_can_add(change, entry.dir, false) ?: mdt_go_across(change, NULL);
 	if (mdt_is_dir(inode))
 		return -EPERM;
 	if (!mdt_nlink(inode) && !(le32_to_cpu(inode->stored.flags) & MDT_INODE_LINKABLE))
@@ -297,7 +306,7 @@ int mdt_change_link(struct mdt_change *change, const void *record)
 
 	change->ino = mdt_ino(inode);
 	inode->stored.flags &= ~cpu_to_le32(MDT_INODE_LINKABLE);
-	add_links(inode, 1);
+	mdt_add_links(inode, 1);
 	set_name(mdt, &entry, inode, &link->time);
 	return 0;
 }
@@ -327,7 +336,8 @@ static int check_removable(struct mdt_change *change, struct mdt_inode *inode, b
 	/* The client did not expect this directory, so it may be logging changes in it. */
 	if (mdt_ino(inode) != le64_to_cpu(checked) && mdt_held(own, WEFT_CONTENT) == WEFT_WRITE)
 		return -ESTALE;
-	if (mdt_change_see(change, inode, WEFT_CONTENT))
+	if (mdt_change_see(change, inode, WEFT_CONTENT) ||
+	    mdt_await(change->mdt, change->request, inode, inode->reserved[WEFT_CONTENT]))
 		return change->alone ? MDT_WAIT : -EWOULDBLOCK;
 	return inode->stored.entries ? -ENOTEMPTY : 0;
 }
@@ -343,6 +353,8 @@ int mdt_change_unlink(struct mdt_change *change, const void *record)
 	error = error ?: mdt_change_find(change, link->dir, mdt_tail(link), &entry);
 	if (error)
 		return error;
+	if (reaches_across(&entry, true))
+		return mdt_go_across(change, NULL);
 	inode = entry.inode;
 	if (!inode)
 		return -ENOENT;
@@ -358,7 +370,7 @@ int mdt_change_unlink(struct mdt_change *change, const void *record)
 		return error;
 
 	set_name(mdt, &entry, NULL, &link->time);
-	drop_link(change, inode, &link->time);
+	mdt_link_drop(mdt, inode, &link->time, change->request->session);
 	return 0;
 }
 
@@ -369,7 +381,7 @@ static int check_move(struct mdt *mdt, const struct mdt_inode *inode, const stru
 
 	if (!mdt_is_dir(inode))
 		return 0;
-	if (!is_subdir(to->inode) && mdt_nlink(dir) >= WEFT_LINK_MAX)
+	if (!S_ISDIR(to->type) && mdt_nlink(dir) >= WEFT_LINK_MAX)
 		return -EMLINK;
 	for (uint64_t depth = 0; dir != mdt->root; depth++) {
 		int error;
@@ -408,18 +420,28 @@ static int check_rename(struct mdt_change *change, const struct weft_rename *ren
 	return error;
 }
 
+/* Finds both names, and returns 0 if this MDT can do the rest alone. */
 static int find_both(struct mdt_change *change, const struct weft_rename *rename,
 		     struct mdt_entry *from, struct mdt_entry *to)
 {
-	struct mdt_bytes tail = mdt_tail(rename);
-	size_t old_size = le32_to_cpu(rename->old_name_size);
-	struct mdt_bytes old_name = { tail.data, old_size }, new_name;
+	bool exchange = le32_to_cpu(rename->flags) & WEFT_RENAME_EXCHANGE;
+	struct mdt_bytes old_name, new_name;
+	int status = mdt_rename_names(rename, &old_name, &new_name) ?:
+			     mdt_change_find(change, rename->old_dir, old_name, from);
 
-	if (old_size > tail.size)
-		return -EINVAL;
-	new_name = (struct mdt_bytes){ (char *)tail.data + old_size, tail.size - old_size };
-	return mdt_change_find(change, rename->old_dir, old_name, from) ?:
-		       mdt_change_find(change, rename->new_dir, new_name, to);
+	if (status)
+		return status;
+	status = mdt_change_find(change, rename->new_dir, new_name, to);
+	if (status == -EREMOTE || status == -ENOENT)
+		return mdt_go_across(change, NULL);
+	if (status)
+		return status;
+	/* Only the MDTs together can tell whether a directory would move below itself. */
+	if (reaches_across(from, false) || reaches_across(to, !exchange) ||
+	    (change->mdt->several && from->dir != to->dir &&
+	     (S_ISDIR(from->type) || (exchange && S_ISDIR(to->type)))))
+		return mdt_go_across(change, NULL);
+	return 0;
 }
 
 int mdt_change_rename(struct mdt_change *change, const void *record)
@@ -456,6 +478,6 @@ int mdt_change_rename(struct mdt_change *change, const void *record)
 	set_name(mdt, &from, exchange ? replaced : NULL, &rename->time);
 	set_name(mdt, &to, moved, &rename->time);
 	if (replaced && !exchange)
-		drop_link(change, replaced, &rename->time);
+		mdt_link_drop(mdt, replaced, &rename->time, change->request->session);
 	return 0;
 }

@@ -2,10 +2,11 @@
 #include "servers/mdt/query.h"
 
 #include <stdlib.h>
+#include "servers/mdt/access.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/inline.h"
-#include "servers/mdt/names.h"
 #include "servers/mdt/placement.h"
+#include "servers/mdt/reserve.h"
 #include "servers/mdt/xattr.h"
 
 #define BYTES_PER_INODE 512 /* with a name, before compression: for the count of free ones */
@@ -26,17 +27,33 @@ int mdt_serve_statfs(struct mdt *mdt, struct mdt_request *request)
 	space->inodes_free = cpu_to_le64(mdt_room(mdt) / BYTES_PER_INODE);
 	space->inodes = cpu_to_le64(mdt->nr_inodes + mdt_room(mdt) / BYTES_PER_INODE);
 	mdt_reply_scope(request);
+	if (mdt->several) {
+		struct weft_busy *busy = mdt_reply_add(request, WEFT_REC_BUSY, sizeof(*busy));
+
+		busy->requests = cpu_to_le64(mdt->next_ticket);
+	}
 	return 0;
 }
 
 /* A move to another parent is never logged, so there is nothing to recall. */
-static int find_parent(struct mdt *mdt, uint64_t dir, struct mdt_entry *entry)
+static int find_parent(struct mdt *mdt, struct mdt_request *request, uint64_t dir,
+		       struct mdt_entry *entry)
 {
 	int error = mdt_dir_get(mdt, dir, &entry->dir);
 
-	if (!error && (entry->dir == mdt->root || !mdt_nlink(entry->dir)))
-		return -ESTALE;
-	return error ?: mdt_dir_get(mdt, le64_to_cpu(entry->dir->stored.parent), &entry->inode);
+	error = error ?: mdt_await(mdt, request, entry->dir, entry->dir->reserved[WEFT_IDENTITY]);
+	if (error || entry->dir == mdt->root || !mdt_nlink(entry->dir))
+		return error ?: -ESTALE;
+	entry->ino = le64_to_cpu(entry->dir->stored.parent);
+	return mdt_is_far(mdt, entry->ino) ? 0 : mdt_dir_get(mdt, entry->ino, &entry->inode);
+}
+
+static int find_name(struct mdt *mdt, struct mdt_request *request, uint64_t dir,
+		     struct mdt_bytes name, struct mdt_entry *entry)
+{
+	int status = mdt_entry_find(mdt, dir, name, entry) ?: mdt_await_name(mdt, request, entry);
+
+	return status ?: mdt_see(mdt, request, entry->dir, WEFT_CONTENT, WEFT_READ);
 }
 
 static int find_current(struct mdt *mdt, struct mdt_request *request,
@@ -48,12 +65,13 @@ static int find_current(struct mdt *mdt, struct mdt_request *request,
 	if (le32_to_cpu(lookup->flags) & ~WEFT_LOOKUP_DATA)
 		return -EOPNOTSUPP;
 	if (name.size == 2 && !memcmp(name.data, "..", 2))
-		status = find_parent(mdt, le64_to_cpu(lookup->dir), entry);
+		status = find_parent(mdt, request, le64_to_cpu(lookup->dir), entry);
 	else
-		status = mdt_entry_find(mdt, le64_to_cpu(lookup->dir), name, entry) ?:
-				 mdt_see(mdt, request, entry->dir, WEFT_CONTENT, WEFT_READ);
-	if (status || !entry->inode)
+		status = find_name(mdt, request, le64_to_cpu(lookup->dir), name, entry);
+	if (status || !entry->ino)
 		return status;
+	if (!entry->inode)
+		return request->session->knows_mdts ? 0 : -EREMOTE;
 	return mdt_see(mdt, request, entry->inode, WEFT_IDENTITY, WEFT_READ);
 }
 
@@ -63,7 +81,7 @@ int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
 		mdt_request_find(request, WEFT_REC_LOOKUP, sizeof(*lookup));
 	struct weft_writer bulk = weft_writer(request->call.bulk, request->call.bulk_room);
 	struct weft_result *result;
-	struct mdt_entry entry;
+	struct mdt_entry entry = { 0 };
 	struct mdt_hold *hold;
 	int error;
 
@@ -73,14 +91,18 @@ int mdt_serve_lookup(struct mdt *mdt, struct mdt_request *request)
 	if (error == MDT_WAIT)
 		return error;
 	result = mdt_reply_add(request, WEFT_REC_RESULT, sizeof(*result));
-	result->error = cpu_to_le32(error ? -error : entry.inode ? 0 : ENOENT);
+	result->error = cpu_to_le32(error ? -error : entry.ino ? 0 : ENOENT);
 	if (error)
 		return 0;
-	hold = mdt_pin(mdt, request->session, entry.inode ?: entry.dir);
-	if (entry.inode) {
-		result->ino = cpu_to_le64(mdt_ino(entry.inode));
-		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
+	result->ino = cpu_to_le64(entry.ino);
+	if (mdt_is_far(mdt, entry.ino ?: mdt_ino(entry.dir))) {
+		mdt_access_vouch(mdt, request, result->ino);
+		result->seq = cpu_to_le64(mdt_next_seq(mdt));
+		return 0;
 	}
+	hold = mdt_pin(mdt, request->session, entry.inode ?: entry.dir);
+	if (entry.inode)
+		mdt_offer_read(mdt, request, hold, WEFT_IDENTITY);
 	mdt_offer_read(mdt, request, hold, WEFT_CONTENT);
 	mdt_reply_state(mdt, request, hold, 0);
 	if (le32_to_cpu(lookup->flags) & WEFT_LOOKUP_DATA) {

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include "servers/common/log.h"
 #include "servers/common/scope.h"
+#include "servers/mdt/canvass.h"
 #include "servers/mdt/commit.h"
 #include "servers/mdt/lease.h"
 
@@ -15,6 +16,7 @@
 #define SCARCE_MS 1000
 #define SHARE 4 /* of what is left, at most, goes beyond what a call needs */
 #define MAX_FILE_BYTES (1ULL << 56) /* that count, so that a wild figure cannot wrap a sum */
+#define PATIENCE_MS 5000 /* of a grant, with an MDT that does not tell what it uses */
 #define SETTABLE 0x3f
 
 struct grant {
@@ -26,6 +28,8 @@ struct grant {
 struct mdt_account {
 	struct weft_hash_node node;
 	struct weft_quota stored;
+	__le64 elsewhere[WEFT_RESOURCES]; /* on MDT0, of one that has limits */
+	uint64_t elsewhere_number; /* of the canvass that told */
 	bool dirty;
 	uint64_t scarce_until; /* somebody waits, so nobody gets more than is needed */
 	uint64_t freeing_until; /* clients may be about to forget a removed file */
@@ -97,6 +101,12 @@ static uint64_t less(uint64_t amount, uint64_t part)
 	return amount - MIN(amount, part);
 }
 
+static uint64_t used_by(const struct mdt_account *account, enum weft_resource resource)
+{
+	return le64_to_cpu(account->stored.of[resource].used) +
+	       le64_to_cpu(account->elsewhere[resource]);
+}
+
 /* How much more it may use, leaving grants aside. */
 static uint64_t room_of(const struct mdt_account *account, enum weft_resource resource)
 {
@@ -105,11 +115,13 @@ static uint64_t room_of(const struct mdt_account *account, enum weft_resource re
 
 	if (figures->due && (uint64_t)time(NULL) >= le64_to_cpu(figures->due))
 		limit = le64_to_cpu(figures->soft);
-	return limit ? less(limit, le64_to_cpu(figures->used)) : WEFT_QUOTA_UNLIMITED;
+	return limit ? less(limit, used_by(account, resource)) : WEFT_QUOTA_UNLIMITED;
 }
 
-struct mdt_charge mdt_charge_of(const struct weft_attr *attr)
+struct mdt_charge mdt_charge_of(const struct mdt *mdt, const struct weft_attr *attr)
 {
+	if (mdt_is_far(mdt, le64_to_cpu(attr->ino)))
+		return (struct mdt_charge){ 0 };
 	return (struct mdt_charge){
 		.bytes = MIN(le64_to_cpu(attr->blocks), MAX_FILE_BYTES / 512) * 512,
 		.ids = { le32_to_cpu(attr->uid), le32_to_cpu(attr->gid),
@@ -143,7 +155,7 @@ void mdt_quota_recharge(struct mdt *mdt, struct mdt_inode *inode)
 	struct mdt_charge charge = { 0 };
 
 	if (!inode->gone)
-		charge = mdt_charge_of(&inode->stored.attr);
+		charge = mdt_charge_of(mdt, &inode->stored.attr);
 	if (!memcmp(&charge, &inode->charge, sizeof(charge)))
 		return;
 	add(mdt, &inode->charge, -1, true);
@@ -156,7 +168,7 @@ static void time_grace(const struct mdt *mdt, struct mdt_account *account)
 	for (int resource = 0; resource < WEFT_RESOURCES; resource++) {
 		struct weft_quota_figures *figures = &account->stored.of[resource];
 
-		if (!figures->soft || le64_to_cpu(figures->used) <= le64_to_cpu(figures->soft))
+		if (!figures->soft || used_by(account, resource) <= le64_to_cpu(figures->soft))
 			figures->due = 0;
 		else if (!figures->due)
 			figures->due = cpu_to_le64(time(NULL) +
@@ -171,13 +183,16 @@ void mdt_quotas_store(struct mdt *mdt)
 
 	while ((account = SLIST_FIRST(&mdt->dirty_accounts))) {
 		struct mdt_key key = MDT_KEY(QUOTA, account->node.key, 0);
+		struct mdt_bytes tail = { account->elsewhere, mdt->several && is_limited(account) ?
+								      sizeof(account->elsewhere) :
+								      0 };
 
 		SLIST_REMOVE_HEAD(&mdt->dirty_accounts, dirty_link);
 		account->dirty = false;
 		time_grace(mdt, account);
 		if (memcmp(account->stored.of, empty.of, sizeof(empty.of))) {
 			mdt_store_put_record(mdt->store, key, WEFT_REC_QUOTA, &account->stored,
-					     sizeof(account->stored), (struct mdt_bytes){ 0 });
+					     sizeof(account->stored), tail);
 			continue;
 		}
 		mdt_store_delete(mdt->store, key);
@@ -209,7 +224,7 @@ static void count_all(struct mdt *mdt)
 		struct mdt_charge charge = { 0 };
 
 		if (stored)
-			charge = mdt_charge_of(&stored->attr);
+			charge = mdt_charge_of(mdt, &stored->attr);
 		add(mdt, &charge, 1, true);
 	}
 	/* Damage must not keep the MDT from starting, since its repair needs it to run. */
@@ -237,6 +252,9 @@ int mdt_quotas_load(struct mdt *mdt)
 		}
 		account = weft_alloc(sizeof(*account));
 		account->stored = *stored;
+		if (mdt_tail(stored).size == sizeof(account->elsewhere))
+			memcpy(account->elsewhere, mdt_tail(stored).data,
+			       sizeof(account->elsewhere));
 		weft_hash_add(&mdt->accounts, &account->node, key.major);
 		mdt->nr_limited[stored->type] += is_limited(account);
 	}
@@ -351,18 +369,148 @@ static void give(struct mdt *mdt, struct mdt_account *account, uint64_t session,
 	}
 }
 
+int mdt_serve_get_usage(struct mdt *mdt, struct mdt_request *request)
+{
+	struct weft_reader reader = weft_reader(request->call.body, request->call.body_size);
+	const struct weft_usage *asked;
+
+	while ((asked = weft_read_type(&reader, WEFT_REC_USAGE, sizeof(*asked)))) {
+		const struct mdt_account *account = find(mdt, asked->type, le32_to_cpu(asked->id));
+		struct weft_usage *usage = mdt_reply_add(request, WEFT_REC_USAGE, sizeof(*usage));
+
+		if (!usage)
+			return -E2BIG;
+		*usage = (struct weft_usage){ .id = asked->id, .type = asked->type };
+		for (int resource = 0; account && resource < WEFT_RESOURCES; resource++)
+			usage->used[resource] = account->stored.of[resource].used;
+		if (account && mdt->now < account->freeing_until)
+			usage->flags = WEFT_USAGE_FREEING;
+	}
+	return 0;
+}
+
+static void add_question(struct weft_writer *questions, unsigned int type, __le32 id)
+{
+	struct weft_usage *usage = weft_write(questions, WEFT_REC_USAGE, sizeof(*usage), NULL, 0);
+
+	if (usage)
+		*usage = (struct weft_usage){ .id = id, .type = type };
+}
+
+/* Returns 0 or MDT_WAIT. Unless it @needs_all, it goes on without those that are down or slow. */
+static int ask_others(struct mdt *mdt, struct mdt_request *request,
+		      const struct weft_writer *questions, bool needs_all)
+{
+	if (!mdt->several || mdt->config.index || (!request->canvass && !questions->used))
+		return 0;
+	if (!request->canvass) {
+		mdt_canvass_begin(mdt, request, mdt->nr_peers);
+		request->patience = needs_all ? 0 : mdt->now + PATIENCE_MS;
+		for (unsigned int i = 0; i < mdt->nr_peers; i++) {
+			unsigned int index = mdt->peers[i].index;
+
+			if (!needs_all && mdt_peer_is_down(mdt, index))
+				request->canvass->error = -EHOSTDOWN;
+			else if (index)
+				mdt_canvass_ask(mdt, request->canvass, index, WEFT_OP_GET_USAGE,
+						questions);
+		}
+	}
+	return request->canvass->nr_waiting && (needs_all || mdt->now < request->patience) ?
+		       MDT_WAIT :
+		       0;
+}
+
+static struct weft_usage sum_of_others(const struct mdt_canvass *canvass, unsigned int type,
+				       __le32 id)
+{
+	struct weft_reader reader = weft_reader(canvass->replies.data, canvass->replies.size);
+	const struct weft_usage *usage;
+	struct weft_usage sum = { 0 };
+
+	while ((usage = weft_read_type(&reader, WEFT_REC_USAGE, sizeof(*usage)))) {
+		if (usage->type != type || usage->id != id)
+			continue;
+		sum.flags |= usage->flags;
+		for (int i = 0; i < WEFT_RESOURCES; i++)
+			sum.used[i] = cpu_to_le64(
+				MIN(le64_to_cpu(sum.used[i]) +
+					    MIN(le64_to_cpu(usage->used[i]), WEFT_QUOTA_MAX),
+				    WEFT_QUOTA_MAX));
+	}
+	return sum;
+}
+
+/* An earlier canvass may miss what a grant paid for that has been replaced since. */
+static void learn_elsewhere(struct mdt *mdt, struct mdt_account *account,
+			    const struct mdt_canvass *canvass)
+{
+	struct weft_usage sum;
+
+	if (!canvass || !is_limited(account) || canvass->number < account->elsewhere_number)
+		return;
+	sum = sum_of_others(canvass, account->stored.type, account->stored.id);
+	account->elsewhere_number = canvass->number;
+	if (sum.flags & WEFT_USAGE_FREEING)
+		account->freeing_until = MAX(account->freeing_until, mdt->now + 1);
+	for (int i = 0; i < WEFT_RESOURCES; i++)
+		if ((canvass->error || canvass->nr_waiting) &&
+		    le64_to_cpu(sum.used[i]) < le64_to_cpu(account->elsewhere[i]))
+			sum.used[i] = account->elsewhere[i];
+	if (!memcmp(account->elsewhere, sum.used, sizeof(sum.used)))
+		return;
+	memcpy(account->elsewhere, sum.used, sizeof(sum.used));
+	get(mdt, account->stored.type, le32_to_cpu(account->stored.id));
+}
+
+static int ask_for_grants(struct mdt *mdt, struct mdt_request *request)
+{
+	struct weft_reader reader = weft_reader(request->call.body, request->call.body_size);
+	struct weft_writer questions = mdt_peer_writer(mdt);
+	const struct weft_quota_grant *asked;
+
+	while ((asked = weft_read_type(&reader, WEFT_REC_QUOTA_GRANT, sizeof(*asked)))) {
+		if (mdt->config.index)
+			return -EREMOTE;
+		if (is_limited(find(mdt, asked->type, le32_to_cpu(asked->id))))
+			add_question(&questions, asked->type, asked->id);
+	}
+	if (ask_others(mdt, request, &questions, false))
+		return MDT_WAIT;
+	reader = weft_reader(request->call.body, request->call.body_size);
+	while ((asked = weft_read_type(&reader, WEFT_REC_QUOTA_GRANT, sizeof(*asked))))
+		learn_elsewhere(mdt, find(mdt, asked->type, le32_to_cpu(asked->id)),
+				request->canvass);
+	return 0;
+}
+
+static int ask_for_quota(struct mdt *mdt, struct mdt_request *request,
+			 const struct weft_quota *quota, bool needs_all)
+{
+	struct weft_writer questions = mdt_peer_writer(mdt);
+
+	add_question(&questions, quota->type, quota->id);
+	return ask_others(mdt, request, &questions, needs_all);
+}
+
 int mdt_serve_quota_grant(struct mdt *mdt, struct mdt_request *request)
 {
 	struct weft_reader reader = weft_reader(request->call.body, request->call.body_size);
 	const struct weft_quota_grant *asked;
 	const struct weft_growth *growth;
+	int status;
 
 	if (weft_scope_has(&request->call.scope, WEFT_SCOPE_READ_ONLY))
 		return -EROFS;
 	if (mdt_session_await_reclaim(request->session))
 		return MDT_WAIT;
-	while ((growth = weft_read_type(&reader, WEFT_REC_GROWTH, sizeof(*growth))))
+	/* One that has waited for other MDTs has been here before. */
+	while (!request->canvass &&
+	       (growth = weft_read_type(&reader, WEFT_REC_GROWTH, sizeof(*growth))))
 		take_growth(mdt, request->session, growth);
+	status = ask_for_grants(mdt, request);
+	if (status)
+		return status;
 	mdt_commit(mdt);
 	/* An estimate is not worth a wait for the disk. */
 	mdt->needs = mdt->barrier;
@@ -387,19 +535,33 @@ int mdt_serve_quota_grant(struct mdt *mdt, struct mdt_request *request)
 int mdt_serve_get_quota(struct mdt *mdt, struct mdt_request *request)
 {
 	const struct weft_quota *asked = mdt_request_find(request, WEFT_REC_QUOTA, sizeof(*asked));
-	const struct mdt_account *account;
+	struct weft_usage others = { 0 };
+	struct mdt_account *account;
 	struct weft_quota *answer;
 
 	if (!asked)
 		return MDT_MALFORMED;
 	if (asked->type >= WEFT_QUOTA_TYPES)
 		return -EINVAL;
+	if (ask_for_quota(mdt, request, asked, true))
+		return MDT_WAIT;
+	if (request->canvass && request->canvass->error)
+		return -EIO;
+	if (request->canvass)
+		others = sum_of_others(request->canvass, asked->type, asked->id);
 	account = find(mdt, asked->type, le32_to_cpu(asked->id));
+	learn_elsewhere(mdt, account, request->canvass);
+	mdt_commit(mdt);
 	answer = mdt_reply_add(request, WEFT_REC_QUOTA, sizeof(*answer));
 	*answer = account ? account->stored :
 			    (struct weft_quota){ .id = asked->id, .type = asked->type };
-	for (int resource = 0; resource < WEFT_RESOURCES; resource++)
-		answer->of[resource].grace = cpu_to_le64(grace_of(mdt, asked->type, resource));
+	for (int resource = 0; resource < WEFT_RESOURCES; resource++) {
+		struct weft_quota_figures *figures = &answer->of[resource];
+
+		figures->grace = cpu_to_le64(grace_of(mdt, asked->type, resource));
+		figures->used = cpu_to_le64(le64_to_cpu(figures->used) +
+					    le64_to_cpu(others.used[resource]));
+	}
 	mdt_saw(mdt, mdt->written);
 	return 0;
 }
@@ -435,6 +597,10 @@ int mdt_serve_set_quota(struct mdt *mdt, struct mdt_request *request)
 		return MDT_MALFORMED;
 	if (wish->type >= WEFT_QUOTA_TYPES || wish->set & ~SETTABLE)
 		return -EINVAL;
+	if (mdt->config.index)
+		return -EREMOTE;
+	if (ask_for_quota(mdt, request, wish, false))
+		return MDT_WAIT;
 	account = get(mdt, wish->type, le32_to_cpu(wish->id));
 	quota = account->stored;
 	error = edit(&quota, wish);
@@ -443,6 +609,7 @@ int mdt_serve_set_quota(struct mdt *mdt, struct mdt_request *request)
 	mdt->nr_limited[wish->type] -= is_limited(account);
 	account->stored = quota;
 	mdt->nr_limited[wish->type] += is_limited(account);
+	learn_elsewhere(mdt, account, request->canvass);
 	mdt_commit(mdt);
 	mdt_reply_allowance(request, mdt_allowance(mdt, request->session));
 	return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/repair.h"
 #include "servers/mdt/quota.h"
+#include "servers/mdt/reserve.h"
 
 #include <stdlib.h>
 
@@ -18,21 +19,22 @@ static int begin_on(struct mdt_change *change, struct mdt_inode *inode)
 static int set_name(struct mdt_change *change, const struct weft_repair *repair,
 		    struct mdt_inode *inode, bool put)
 {
+	uint32_t type = inode ? mdt_mode(inode) : le64_to_cpu(repair->amount);
 	struct mdt_entry entry;
-	uint64_t ino = 0;
-	int status = mdt_entry_place(change->mdt, le64_to_cpu(repair->dir), mdt_tail(repair),
-				     &entry, &ino);
+	int status =
+		mdt_entry_place(change->mdt, le64_to_cpu(repair->dir), mdt_tail(repair), &entry);
 
+	status = status ?: mdt_await_name(change->mdt, change->request, &entry);
 	status = status ?: mdt_change_see(change, entry.dir, WEFT_CONTENT);
 	if (status)
 		return status;
-	if (ino != le64_to_cpu(repair->ino) && (ino || !put))
+	if (entry.ino != le64_to_cpu(repair->ino) && (entry.ino || !put))
 		return put ? -EEXIST : -ENOENT;
 	if (inode)
 		mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
 	status = begin_on(change, entry.dir);
 	if (!status)
-		mdt_entry_set(change->mdt, &entry, put ? inode : NULL);
+		mdt_entry_set(change->mdt, &entry, put ? le64_to_cpu(repair->ino) : 0, type);
 	return status;
 }
 
@@ -68,8 +70,11 @@ static int check(struct mdt *mdt, const struct mdt_inode *inode, const struct we
 			       0 :
 			       -EINVAL;
 	case WEFT_REPAIR_PARENT:
-		return mdt_is_dir(inode) ? mdt_dir_get(mdt, le64_to_cpu(repair->dir), &parent) :
-					   -ENOTDIR;
+		if (!mdt_is_dir(inode))
+			return -ENOTDIR;
+		return mdt_is_far(mdt, le64_to_cpu(repair->dir)) ?
+			       0 :
+			       mdt_dir_get(mdt, le64_to_cpu(repair->dir), &parent);
 	case WEFT_REPAIR_ENTRIES:
 		return mdt_is_dir(inode) ? 0 : -ENOTDIR;
 	case WEFT_REPAIR_DROP_OBJECT:
@@ -131,7 +136,7 @@ static int drop_key(struct mdt *mdt, uint32_t verb, uint64_t ino, int error)
 {
 	if (verb == WEFT_REPAIR_DROP_INODE && error == -EIO) {
 		mdt_store_delete(mdt->store, MDT_KEY(INODE, ino, 0));
-		mdt->nr_inodes--;
+		mdt->nr_inodes -= !mdt_is_far(mdt, ino);
 		mdt_quotas_doubt(mdt);
 	} else if (verb == WEFT_REPAIR_XATTRS && error == -ESTALE) {
 		mdt_store_delete(mdt->store, MDT_KEY(XATTRS, ino, 0));
@@ -142,6 +147,32 @@ static int drop_key(struct mdt *mdt, uint32_t verb, uint64_t ino, int error)
 	} else {
 		return error;
 	}
+	return 0;
+}
+
+/* A name of another MDT's inode, or a shard of its directory. */
+static int repair_far(struct mdt_change *change, const struct weft_repair *repair)
+{
+	uint32_t verb = le32_to_cpu(repair->verb);
+	uint64_t ino = le64_to_cpu(repair->ino);
+	struct mdt *mdt = change->mdt;
+	struct mdt_inode *shard;
+	int status;
+
+	if (verb == WEFT_REPAIR_PUT_NAME || verb == WEFT_REPAIR_DROP_NAME)
+		return set_name(change, repair, NULL, verb == WEFT_REPAIR_PUT_NAME);
+	status = ino == WEFT_ROOT_INO ? -EINVAL : mdt_piece_get(mdt, ino, &shard);
+	if (status)
+		return drop_key(mdt, verb, ino, status == -ENOENT ? -ESTALE : status);
+	if (verb == WEFT_REPAIR_DROP_INODE)
+		status = shard->stored.entries ? -ENOTEMPTY : 0;
+	else
+		status = verb == WEFT_REPAIR_ORPHAN ? -EINVAL : check(mdt, shard, repair);
+	status = status ?: begin_on(change, shard);
+	if (status)
+		return status;
+	shard->gone = verb == WEFT_REPAIR_DROP_INODE;
+	apply(mdt, shard, repair);
 	return 0;
 }
 
@@ -160,6 +191,8 @@ int mdt_change_repair(struct mdt_change *change, const void *record)
 		mdt_inode_dirty(mdt, mdt->root); /* so that the result is stored */
 		return 0;
 	}
+	if (mdt_is_far(mdt, le64_to_cpu(repair->ino)))
+		return repair_far(change, repair);
 	status = mdt_inode_get(mdt, le64_to_cpu(repair->ino), &inode);
 	if (verb == WEFT_REPAIR_DROP_NAME || (verb == WEFT_REPAIR_PUT_NAME && !status))
 		return set_name(change, repair, inode, verb == WEFT_REPAIR_PUT_NAME);

@@ -141,7 +141,7 @@ bool mdt_is_claimed_earlier(const struct mdt_inode *inode, enum weft_part part,
 	return other && other->ticket < request->ticket;
 }
 
-static void wake(struct mdt *mdt, struct mdt_request *request)
+void mdt_wake_request(struct mdt *mdt, struct mdt_request *request)
 {
 	if (!request->waiting)
 		return;
@@ -155,7 +155,7 @@ void mdt_wake(struct mdt *mdt, struct mdt_inode *inode)
 	struct mdt_claim *claim;
 
 	TAILQ_FOREACH(claim, &inode->claims, link)
-		wake(mdt, claim->request);
+		mdt_wake_request(mdt, claim->request);
 }
 
 void mdt_wake_session(struct mdt *mdt, uint64_t session)
@@ -165,7 +165,7 @@ void mdt_wake_session(struct mdt *mdt, uint64_t session)
 	for (request = TAILQ_FIRST(&mdt->waiting); request; request = next) {
 		next = TAILQ_NEXT(request, link);
 		if (le64_to_cpu(request->caller->session) == session)
-			wake(mdt, request);
+			mdt_wake_request(mdt, request);
 	}
 }
 
@@ -176,7 +176,7 @@ void mdt_wake_impatient(struct mdt *mdt)
 	for (request = TAILQ_FIRST(&mdt->waiting); request; request = next) {
 		next = TAILQ_NEXT(request, link);
 		if (request->patience && mdt->now >= request->patience)
-			wake(mdt, request);
+			mdt_wake_request(mdt, request);
 	}
 }
 
@@ -202,6 +202,6 @@ void mdt_wake_all(struct mdt *mdt)
 		sorted[count++] = request;
 	qsort(sorted, count, sizeof(*sorted), by_age);
 	for (size_t i = 0; i < count; i++)
-		wake(mdt, sorted[i]);
+		mdt_wake_request(mdt, sorted[i]);
 	free(sorted);
 }

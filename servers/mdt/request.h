@@ -38,6 +38,10 @@ struct mdt_request {
 	uint64_t asked; /* when a listing recalled leases */
 	uint64_t patience; /* it goes on without them after this; zero until it has asked */
 
+	struct mdt_canvass *canvass; /* of other MDTs */
+	struct mdt_across *across; /* its change involves them */
+	bool stays_here; /* its new directory does */
+
 	/* Of one try. */
 	struct mdt_session *session;
 	struct weft_writer reply;
@@ -96,6 +100,7 @@ bool mdt_is_awaited(const struct mdt_inode *inode, const struct mdt_request *req
 bool mdt_is_claimed_earlier(const struct mdt_inode *inode, enum weft_part part,
 			    const struct mdt_request *request);
 
+void mdt_wake_request(struct mdt *mdt, struct mdt_request *request);
 void mdt_wake(struct mdt *mdt, struct mdt_inode *inode);
 void mdt_wake_session(struct mdt *mdt, uint64_t session);
 void mdt_wake_all(struct mdt *mdt);

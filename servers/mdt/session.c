@@ -243,6 +243,9 @@ int mdt_serve_session(struct mdt *mdt, struct mdt_request *request)
 		return -EOPNOTSUPP;
 	if (request->call.scope.root && !(le32_to_cpu(call->flags) & WEFT_SESSION_KNOWS_SCOPES))
 		return -EPROTONOSUPPORT;
+	if (!session && verb == WEFT_SESSION_OPEN && mdt->several &&
+	    !(le32_to_cpu(call->flags) & WEFT_SESSION_KNOWS_MDTS))
+		return -EPROTONOSUPPORT;
 	if (!session && verb != WEFT_SESSION_CLOSE) {
 		int error = verb == WEFT_SESSION_OPEN ? open_session(mdt, request, mdt_tail(call)) :
 							-WEFT_EEVICTED;
@@ -272,6 +275,7 @@ int mdt_serve_session(struct mdt *mdt, struct mdt_request *request)
 	mdt_reply_allowance(request, mdt_allowance(mdt, session));
 	mdt_reply_scope(request);
 	session->knows_scopes = le32_to_cpu(call->flags) & WEFT_SESSION_KNOWS_SCOPES;
+	session->knows_mdts = le32_to_cpu(call->flags) & WEFT_SESSION_KNOWS_MDTS;
 	/* RENEW tells only that the session exists, so it waits for no other write. */
 	mdt->needs = session->opened;
 	return 0;

@@ -12,6 +12,8 @@ struct mdt_slot {
 	struct mdt_stored_slot last; /* the last change that has a result */
 	uint64_t highest_seen;
 	uint64_t needs; /* what that result waited for */
+	struct mdt_request *across; /* whose change is under way on other MDTs */
+	bool is_awaited; /* by a repetition of that */
 	bool stored;
 };
 
@@ -25,7 +27,7 @@ struct mdt_session {
 	uint64_t opened; /* the write that made it */
 	uint64_t heard;
 	struct weft_scope scope; /* of its latest request */
-	bool knows_scopes; /* as of its latest SESSION */
+	bool knows_scopes, knows_mdts; /* as of its latest SESSION */
 	uint64_t limited_until;
 	bool must_reclaim;
 	bool waits_to_reclaim; /* one of its requests does */

@@ -9,6 +9,7 @@
 #include "servers/common/target.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/statvfs.h>
@@ -19,18 +20,21 @@
 #include "servers/mdt/mdt.h"
 #include "servers/mdt/restore.h"
 
-struct ost_call {
-	SLIST_ENTRY(ost_call) link;
+struct answer {
+	SLIST_ENTRY(answer) link;
 	struct target *target;
 	unsigned int ost;
+	struct mdt_peer_call *peer_call; /* NULL: it is an OST's */
 	int status;
+	void *reply;
+	size_t size;
 };
 
 /* What has happened since the machine last ran. */
 struct mail {
 	struct wnet_incoming *first, *last;
 
-	SLIST_HEAD(, ost_call) answers;
+	SLIST_HEAD(, answer) answers;
 	struct weft_cluster_view *view;
 	struct weft_settings *settings;
 	uint64_t synced;
@@ -90,29 +94,50 @@ static void post(struct target *target)
 		pthread_cond_signal(&target->news);
 }
 
-static void ost_answered(void *context, int status)
+static void answered(void *context, int status, const void *body, size_t size)
 {
-	struct ost_call *call = context;
-	struct target *target = call->target;
+	struct answer *answer = context;
+	struct target *target = answer->target;
 
-	call->status = status;
+	answer->status = status;
+	answer->reply = size ? weft_memdup(body, size) : NULL;
+	answer->size = size;
 	pthread_mutex_lock(&target->lock);
-	SLIST_INSERT_HEAD(&target->mail.answers, call, link);
+	SLIST_INSERT_HEAD(&target->mail.answers, answer, link);
 	post(target);
+}
+
+static void call(struct answer answer, uint32_t callee, enum weft_opcode opcode,
+		 const void *records, size_t size)
+{
+	struct answer *copy = weft_memdup(&answer, sizeof(answer));
+	int error = weft_cluster_call(answer.target->cluster, callee, opcode, records, size,
+				      answered, copy);
+
+	if (error)
+		answered(copy, error, NULL, 0);
 }
 
 static void call_ost(void *context, unsigned int ost, enum weft_opcode opcode, const void *records,
 		     size_t size)
 {
-	struct ost_call *call = weft_alloc(sizeof(*call));
-	int error;
+	call((struct answer){ .target = context, .ost = ost }, WEFT_TARGET(WEFT_OST, ost), opcode,
+	     records, size);
+}
 
-	call->target = context;
-	call->ost = ost;
-	error = weft_cluster_call(call->target->cluster, ost, opcode, records, size, ost_answered,
-				  call);
-	if (error)
-		ost_answered(call, error);
+static void call_mdt(void *context, unsigned int index, enum weft_opcode opcode,
+		     const void *records, size_t size, struct mdt_peer_call *peer_call)
+{
+	call((struct answer){ .target = context, .peer_call = peer_call },
+	     WEFT_TARGET(WEFT_MDT, index), opcode, records, size);
+}
+
+static void crash(void *context)
+{
+	const struct target *target = context;
+
+	weft_log("%s: crashing, as WEFT_CRASH_AT asks", target->path);
+	raise(SIGKILL);
 }
 
 static void measure_disk(void *context, struct mdt_disk *disk)
@@ -142,6 +167,8 @@ static const struct mdt_ops ops = {
 	.call_ost = call_ost,
 	.measure_disk = measure_disk,
 	.now_ms = now_ms,
+	.call_mdt = call_mdt,
+	.crash = crash,
 };
 
 static void submit(struct mdt *mdt, struct wnet_incoming *incoming)
@@ -171,7 +198,7 @@ static void submit(struct mdt *mdt, struct wnet_incoming *incoming)
 static void deliver(struct mdt *mdt, struct mail *mail)
 {
 	struct wnet_incoming *incoming;
-	struct ost_call *call;
+	struct answer *answer;
 
 	if (mail->synced)
 		mdt_synced(mdt, mail->synced);
@@ -180,10 +207,15 @@ static void deliver(struct mdt *mdt, struct mail *mail)
 	free(mail->view);
 	if (mail->settings)
 		mdt_set_settings(mdt, mail->settings);
-	while ((call = SLIST_FIRST(&mail->answers))) {
+	while ((answer = SLIST_FIRST(&mail->answers))) {
 		SLIST_REMOVE_HEAD(&mail->answers, link);
-		mdt_ost_answered(mdt, call->ost, call->status);
-		free(call);
+		if (answer->peer_call)
+			mdt_peer_answered(mdt, answer->peer_call, answer->status, answer->reply,
+					  answer->size);
+		else
+			mdt_ost_answered(mdt, answer->ost, answer->status);
+		free(answer->reply);
+		free(answer);
 	}
 	while ((incoming = mail->first)) {
 		mail->first = incoming->next;
@@ -336,6 +368,14 @@ static int format(const char *path, const struct weft_label *label)
 	return mdt_format(path);
 }
 
+/* What tests force. */
+static void read_environment(struct mdt_config *config)
+{
+	config->spreads_all = !strcmp(getenv("WEFT_SPREAD") ?: "", "all");
+	config->split_names = strtoull(getenv("WEFT_SPLIT_NAMES") ?: "", NULL, 10);
+	config->crash_at = getenv("WEFT_CRASH_AT");
+}
+
 static int open_target(const struct weft_target_config *config, void **result)
 {
 	struct target *target;
@@ -346,23 +386,23 @@ static int open_target(const struct weft_target_config *config, void **result)
 		.max_holds = MDT_MAX_HOLDS,
 		.cache_bytes = MDT_CACHE_BYTES,
 		.ops = &ops,
+		.index = WEFT_TARGET_INDEX(config->target),
 	};
 	int error;
 
-	if (WEFT_TARGET_INDEX(config->target))
-		return weft_fail(-EOPNOTSUPP, "%s: this version serves one MDT in a filesystem",
-				 config->name);
+	read_environment(&settings);
 	target = weft_alloc(sizeof(*target));
 	target->path = config->path;
 	target->cluster = config->cluster;
 	settings.context = target;
+	/* Answers from other MDTs may come before it is open. */
+	pthread_mutex_init(&target->lock, NULL);
+	pthread_cond_init(&target->news, NULL);
 	error = mdt_open(&settings, config->view, &target->mdt);
 	if (error) {
 		free(target);
 		return error;
 	}
-	pthread_mutex_init(&target->lock, NULL);
-	pthread_cond_init(&target->news, NULL);
 	for (; target->nr_threads < ARRAY_SIZE(target->threads); target->nr_threads++) {
 		error = pthread_create(&target->threads[target->nr_threads], NULL, work, target);
 		if (error) {

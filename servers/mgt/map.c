@@ -120,6 +120,8 @@ static bool take_entry(struct weft_mgt_map *map, const void *records, size_t siz
 	weft_hash_add(&map->by_target, &entry->by_target, le32_to_cpu(info->target));
 	weft_hash_add(&map->by_uuid, &entry->by_uuid, uuid_key(info));
 	TAILQ_INSERT_TAIL(&map->entries, entry, link);
+	map->has_several_mdts |= WEFT_TARGET_KIND(le32_to_cpu(info->target)) == WEFT_MDT &&
+				 WEFT_TARGET_INDEX(le32_to_cpu(info->target));
 	return true;
 }
 
@@ -141,6 +143,8 @@ bool weft_mgt_map_take(struct weft_mgt_map *map, enum weft_mgt_part part, const 
 		keep_settings(map, records, size);
 	else if (!take_entry(map, records, size))
 		return false;
+	if (map->has_several_mdts)
+		map->head.required_features |= cpu_to_le64(WEFT_FEATURE_MDTS);
 	if (weft_mgt_map_newest(map) > le64_to_cpu(map->head.version))
 		map->head.version = cpu_to_le64(weft_mgt_map_newest(map));
 	return true;
@@ -175,19 +179,22 @@ static int choose_target(struct weft_mgt_map *map, const struct weft_mgt_entry *
 	unsigned int kind = WEFT_TARGET_KIND(asked), index = WEFT_TARGET_INDEX(asked);
 
 	if (kind < WEFT_MGT || kind > WEFT_OST ||
-	    (kind != WEFT_OST && index && index != WEFT_ANY_INDEX))
+	    (kind == WEFT_MGT && index && index != WEFT_ANY_INDEX))
 		return -EOPNOTSUPP;
 	if (old) {
 		uint32_t known = le32_to_cpu(weft_mgt_info(old)->target);
 
 		return asked == known || index == WEFT_ANY_INDEX ? (int)known : -EINVAL;
 	}
-	if (kind != WEFT_OST) {
+	if (kind == WEFT_MGT) {
 		index = 0;
 	} else if (index == WEFT_ANY_INDEX) {
-		while (weft_hash_find(&map->by_target, WEFT_TARGET(kind, map->first_free_ost)))
-			map->first_free_ost++;
-		index = map->first_free_ost;
+		unsigned int *first_free =
+			kind == WEFT_OST ? &map->first_free_ost : &map->first_free_mdt;
+
+		while (weft_hash_find(&map->by_target, WEFT_TARGET(kind, *first_free)))
+			++*first_free;
+		index = *first_free;
 		if (index > WEFT_MAX_INDEX)
 			return -ENOSPC;
 	}

@@ -31,6 +31,8 @@ struct weft_mgt_map {
 
 	TAILQ_HEAD(weft_mgt_entries, weft_mgt_entry) entries; /* in the order of their versions */
 	unsigned int first_free_ost; /* no index below it is free */
+	unsigned int first_free_mdt; /* likewise */
+	bool has_several_mdts;
 	void *settings; /* records without a fault */
 	size_t settings_size;
 };

@@ -302,6 +302,9 @@ static int register_target(struct weft_mgt *mgt, struct weft_mgt_request *reques
 
 	if (result)
 		return result;
+	/* The MDT beside the MGT may register later than another. */
+	if (weft_label_has(mgt->config->label, WEFT_MDT))
+		mgt->map.first_free_mdt = MAX(mgt->map.first_free_mdt, 1);
 	info = weft_mgt_info_in(draft.records);
 	entry = entry_of_another_mgs(mgt, info);
 	if (!entry && is_done(mgt, request))

@@ -222,6 +222,7 @@ static int call_session(struct weftctl_admin *admin, enum weft_session_verb verb
 			      "weftctl", strlen("weftctl"));
 
 	call->verb = cpu_to_le32(verb);
+	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_MDTS);
 	return weftctl_try(admin);
 }
 

@@ -21,13 +21,14 @@
 static const char usage[] =
 	"Usage: weftctl format --fs NAME --mgt --mdt DIR\n"
 	"       weftctl format --fs NAME --mgt [--mdt] --etcd URL,... DIR\n"
+	"       weftctl format --fs NAME --mdt --mgs ADDR [--index N] DIR\n"
 	"       weftctl format --fs NAME --ost --mgs ADDR [--index N | --replace N] DIR\n"
 	"Makes an empty or new directory a target of the filesystem NAME.\n\n"
 	"  --mgt       it holds the cluster map\n"
 	"  --mdt       it holds names and inodes; without --mgt it needs --mgs\n"
 	"  --ost       it holds file data\n"
 	"  --mgs ADDR  the weftd with the MGT: HOST[:PORT][@tcp|@rdma], or several with commas\n"
-	"  --index N   the OST's number. Default: the lowest free one, when it first starts\n"
+	"  --index N   its number. Default: the lowest free one, when it first starts\n"
 	"  --replace N it takes the place of OST N, which is lost. This asks the MGS\n"
 	"  --key FILE  for that. Default: /etc/weft/NAME.key\n"
 	"\nAn MGT can keep its map in etcd. If the map is there already, this directory\n"
@@ -95,19 +96,19 @@ static const char *arguments_fault(const struct arguments *arguments)
 
 static int parse_index(const char *text, struct weft_label *label)
 {
-	bool is_ost = weft_label_has(label, WEFT_OST);
+	bool has_mgt = weft_label_has(label, WEFT_MGT);
 	unsigned long index;
 
-	label->index = is_ost ? WEFT_ANY_INDEX : 0;
+	label->index = has_mgt ? 0 : WEFT_ANY_INDEX;
 	if (!text)
 		return 0;
 	index = strtoul(text, NULL, 10);
 	if (!*text || text[strspn(text, "0123456789")] || index > WEFT_MAX_INDEX)
 		return weft_fail(-EINVAL, "--index '%s': an index is a number from 0 to %u", text,
 				 WEFT_MAX_INDEX);
-	if (index && !is_ost)
-		return weft_fail(-EINVAL, "--index '%s': a filesystem has one MGT and one MDT",
-				 text);
+	if (index && has_mgt)
+		return weft_fail(-EINVAL,
+				 "--index '%s': an MGT, and an MDT beside it, have index 0", text);
 	label->index = index;
 	return 0;
 }

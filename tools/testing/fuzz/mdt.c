@@ -159,9 +159,24 @@ static uint64_t now_ms(void *context)
 
 static void start(size_t cache_bytes)
 {
-	static const struct mdt_ops ops = { reply,     reject,	 recall,       keep_link,
-					    keep_link, call_ost, measure_disk, now_ms };
-	struct mdt_config config = { "", "MDT0", 5000, 8, cache_bytes, &ops, NULL };
+	static const struct mdt_ops ops = {
+		.reply = reply,
+		.reject = reject,
+		.recall = recall,
+		.get_link = keep_link,
+		.put_link = keep_link,
+		.call_ost = call_ost,
+		.measure_disk = measure_disk,
+		.now_ms = now_ms,
+	};
+	struct mdt_config config = {
+		.path = "",
+		.name = "MDT0",
+		.lease_ms = 5000,
+		.max_holds = 8,
+		.cache_bytes = cache_bytes,
+		.ops = &ops,
+	};
 	struct weft_cluster_view *view =
 		weft_alloc(sizeof(*view) + ARRAY_SIZE(calling) * sizeof(*view->osts));
 

@@ -66,11 +66,24 @@ static uint64_t now_ms(void *context)
 
 static void open_mdt(void)
 {
-	static const struct mdt_ops ops = { reply,     reject,	 recall,       keep_link,
-					    keep_link, call_ost, measure_disk, now_ms };
+	static const struct mdt_ops ops = {
+		.reply = reply,
+		.reject = reject,
+		.recall = recall,
+		.get_link = keep_link,
+		.put_link = keep_link,
+		.call_ost = call_ost,
+		.measure_disk = measure_disk,
+		.now_ms = now_ms,
+	};
 	/* With next to no cache, most of what is asked for comes from the store. */
 	struct mdt_config config = {
-		world.path, "MDT0", LEASE_MS, MDT_MAX_HOLDS, 1024, &ops, NULL
+		.path = world.path,
+		.name = "MDT0",
+		.lease_ms = LEASE_MS,
+		.max_holds = MDT_MAX_HOLDS,
+		.cache_bytes = 1024,
+		.ops = &ops,
 	};
 	struct weft_cluster_view *view = calloc(1, sizeof(*view) + sizeof(*view->osts));
 

@@ -108,9 +108,24 @@ static uint64_t now_ms(void *context)
 
 static void start_mdt(void)
 {
-	static const struct mdt_ops ops = { reply,     reject,	 recall,       keep_link,
-					    keep_link, call_ost, measure_disk, now_ms };
-	struct mdt_config config = { "", "MDT0", LEASE_MS, 200, pick(2) << 20, &ops, NULL };
+	static const struct mdt_ops ops = {
+		.reply = reply,
+		.reject = reject,
+		.recall = recall,
+		.get_link = keep_link,
+		.put_link = keep_link,
+		.call_ost = call_ost,
+		.measure_disk = measure_disk,
+		.now_ms = now_ms,
+	};
+	struct mdt_config config = {
+		.path = "",
+		.name = "MDT0",
+		.lease_ms = LEASE_MS,
+		.max_holds = 200,
+		.cache_bytes = pick(2) << 20,
+		.ops = &ops,
+	};
 	struct weft_cluster_view *view = weft_alloc(sizeof(*view) + sizeof(*view->osts));
 
 	view->hash_key[0] = 1;

@@ -126,7 +126,7 @@ static void indices_are_given_once(void **state)
 	assert_status(enrol(5, WEFT_TARGET(WEFT_MGT, 0), "::"), WEFT_TARGET(WEFT_MGT, 0));
 	assert_status(enrol(5, WEFT_TARGET(WEFT_MDT, 0), "::"), WEFT_TARGET(WEFT_MDT, 0));
 	assert_status(enrol(6, WEFT_TARGET(WEFT_MDT, 0), "::"), -EEXIST);
-	assert_status(enrol(6, WEFT_TARGET(WEFT_MDT, 1), "::"), -EOPNOTSUPP);
+	assert_status(enrol(6, WEFT_TARGET(WEFT_MGT, 1), "::"), -EOPNOTSUPP);
 }
 
 static void the_map_outlives_a_restart(void **state)
