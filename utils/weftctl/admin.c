@@ -57,6 +57,17 @@ static void ignore(void *context, struct wnet_incoming *incoming)
 	wnet_reply(incoming, 0, NULL, 0, 0);
 }
 
+static void list_mdts(struct weftctl_admin *admin)
+{
+	weftctl_append(&admin->mdts, &admin->nr_mdts);
+	for (size_t i = 0; i < admin->survey.nr_targets; i++) {
+		uint32_t target = admin->survey.targets[i].entry.target;
+
+		if (WEFT_TARGET_KIND(target) == WEFT_MDT && target != WEFTCTL_MDT)
+			*weftctl_append(&admin->mdts, &admin->nr_mdts) = WEFT_TARGET_INDEX(target);
+	}
+}
+
 int weftctl_admin_connect(struct weftctl_admin *admin)
 {
 	struct wnet_node_config config = { .realm = admin->fs.name,
@@ -74,6 +85,7 @@ int weftctl_admin_connect(struct weftctl_admin *admin)
 	admin->body_room = weft_alloc(WNET_MAX_BODY);
 	admin->reply = weft_alloc(WNET_MAX_BODY);
 	admin->bulk = weft_alloc(WNET_MAX_BULK);
+	list_mdts(admin);
 	return 0;
 }
 
@@ -105,6 +117,7 @@ void weftctl_admin_close(struct weftctl_admin *admin)
 	}
 	free(admin->survey.targets);
 	free(admin->peers);
+	free(admin->mdts);
 	free(admin->body_room);
 	free(admin->reply);
 	free(admin->bulk);
@@ -115,7 +128,7 @@ static bool brings_bulk(enum weft_opcode opcode)
 	return opcode == WEFT_OP_LIST_CLIENTS || opcode == WEFT_OP_LIST_HOLDERS ||
 	       opcode == WEFT_OP_DUMP || opcode == WEFT_OP_LIST_OBJECTS ||
 	       opcode == WEFT_OP_GET_SETTINGS || opcode == WEFT_OP_GET_LOAD ||
-	       opcode == WEFT_OP_CHANGELOG;
+	       opcode == WEFT_OP_CHANGELOG || opcode == WEFT_OP_GET_MAP;
 }
 
 void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opcode opcode,
@@ -124,7 +137,7 @@ void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opco
 	struct weft_caller *caller = (void *)(admin->body_room + 1);
 
 	admin->body = weft_begin_request(admin->body_room, WNET_MAX_BODY);
-	caller->session = cpu_to_le64(target == WEFTCTL_MDT ? admin->session : 0);
+	caller->session = cpu_to_le64(target == admin->session_mdt ? admin->session : 0);
 	caller->seq = cpu_to_le64(opcode == WEFT_OP_BATCH ? ++admin->last_seq : 0);
 	admin->request = (struct wnet_request){
 		.service = target,
@@ -153,6 +166,54 @@ const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *adm
 		return NULL;
 	return bsearch(&target, admin->survey.targets, admin->survey.nr_targets,
 		       sizeof(*admin->survey.targets), compare_target);
+}
+
+size_t weftctl_which_mdt(const struct weftctl_admin *admin, uint32_t target)
+{
+	size_t which = 0;
+
+	while (which < admin->nr_mdts && weftctl_mdt(admin, which) != target)
+		which++;
+	return which;
+}
+
+int weftctl_need_mdts(const struct weftctl_admin *admin)
+{
+	for (size_t i = 0; i < admin->nr_mdts; i++) {
+		const struct weftctl_target *mdt = weftctl_find_target(admin, weftctl_mdt(admin, i));
+		int error = mdt ? mdt->error : -WEFT_ENOTARGET;
+
+		if (error)
+			return weft_fail(error, "MDT%u: %s", admin->mdts[i], weftctl_strerror(error));
+	}
+	return 0;
+}
+
+int weftctl_mdt_has_joined(struct weftctl_admin *admin)
+{
+	struct weft_map map = admin->survey.map;
+
+	do {
+		struct weft_map_query *query = weftctl_begin(admin, WEFTCTL_MGT, WEFT_OP_GET_MAP,
+							     WEFT_REC_MAP_QUERY, sizeof(*query), NULL, 0);
+		const struct weft_target_info *info;
+		const struct weft_map *answer;
+		struct weft_reader targets;
+		int error;
+
+		query->since = map.version;
+		error = weftctl_try(admin);
+		answer = error ? NULL : weftctl_answer(admin, WEFT_REC_MAP, sizeof(*answer));
+		if (!answer)
+			return error ?: -EPROTO;
+		map = *answer;
+		targets = weftctl_bulk(admin);
+		while ((info = weft_read_type(&targets, WEFT_REC_TARGET, sizeof(*info))))
+			if (WEFT_TARGET_KIND(le32_to_cpu(info->target)) == WEFT_MDT &&
+			    weftctl_which_mdt(admin, le32_to_cpu(info->target)) == admin->nr_mdts)
+				return 1;
+	} while (le32_to_cpu(map.flags) & WEFT_MAP_PARTIAL);
+	return 0;
 }
 
 /* Any MGS can stand in for the one that gave the map. */
@@ -195,16 +256,20 @@ int weftctl_try(struct weftctl_admin *admin)
 	return error;
 }
 
-int weftctl_call(struct weftctl_admin *admin)
+int weftctl_fail(const struct weftctl_admin *admin, int error)
 {
 	char name[WEFT_TARGET_NAME_SIZE];
-	int error = weftctl_try(admin);
 
-	if (!error)
-		return 0;
 	weftctl_progress_end();
 	weft_target_name(admin->request.service, name);
 	return weft_fail(error, "%s: %s", name, weftctl_strerror(error));
+}
+
+int weftctl_call(struct weftctl_admin *admin)
+{
+	int error = weftctl_try(admin);
+
+	return error ? weftctl_fail(admin, error) : 0;
 }
 
 const char *weftctl_strerror(int error)
@@ -218,7 +283,7 @@ const char *weftctl_strerror(int error)
 static int call_session(struct weftctl_admin *admin, enum weft_session_verb verb)
 {
 	struct weft_session_call *call =
-		weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_SESSION, WEFT_REC_SESSION, sizeof(*call),
+		weftctl_begin(admin, admin->session_mdt, WEFT_OP_SESSION, WEFT_REC_SESSION, sizeof(*call),
 			      "weftctl", strlen("weftctl"));
 
 	call->verb = cpu_to_le32(verb);
@@ -226,8 +291,10 @@ static int call_session(struct weftctl_admin *admin, enum weft_session_verb verb
 	return weftctl_try(admin);
 }
 
-int weftctl_session_open(struct weftctl_admin *admin)
+int weftctl_session_open(struct weftctl_admin *admin, uint32_t mdt)
 {
+	weftctl_session_close(admin);
+	admin->session_mdt = mdt;
 	weft_random(&admin->session, sizeof(admin->session));
 	return call_session(admin, WEFT_SESSION_OPEN);
 }

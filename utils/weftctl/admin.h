@@ -3,6 +3,8 @@
 #ifndef WEFTCTL_ADMIN_H
 #define WEFTCTL_ADMIN_H
 
+#include <weft/wire_mdt.h>
+
 #include "servers/common/options.h"
 #include "servers/common/target.h"
 #include "utils/weftctl/survey.h"
@@ -24,12 +26,15 @@ struct weftctl_admin {
 	struct weftctl_survey survey;
 	struct wnet_node *node;
 	struct wnet_peer **peers; /* for each of the survey's targets, once it is used */
+	uint16_t *mdts; /* their indexes, rising. The first is 0, even before it has registered */
+	size_t nr_mdts;
 
 	/* The one request that is being made. */
 	struct wnet_request request;
 	struct weft_writer body;
 	__u64 *body_room, *reply, *bulk;
 	uint64_t session, last_seq;
+	uint32_t session_mdt;
 };
 
 /* As weft_next_option(), but it keeps the shared ones. @own, or NULL, use capital letters. */
@@ -44,16 +49,38 @@ void weftctl_admin_close(struct weftctl_admin *admin);
 const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *admin,
 						 uint32_t target);
 
+static inline uint32_t weftctl_mdt(const struct weftctl_admin *admin, size_t which)
+{
+	return WEFT_TARGET(WEFT_MDT, admin->mdts[which]);
+}
+
+static inline uint32_t weftctl_home(uint64_t ino)
+{
+	return WEFT_TARGET(WEFT_MDT, WEFT_INO_MDT(ino));
+}
+
+/* Its place in admin->mdts, or admin->nr_mdts. */
+size_t weftctl_which_mdt(const struct weftctl_admin *admin, uint32_t target);
+/* Fails unless each of them answered the survey. */
+int weftctl_need_mdts(const struct weftctl_admin *admin);
+/* Since the survey. Returns 1, 0 or an error, and logs nothing. */
+int weftctl_mdt_has_joined(struct weftctl_admin *admin);
+
 /* Starts a request, and returns the zeroed fixed part of its first record after CALLER. */
 void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opcode opcode,
 		    unsigned int type, size_t size, const void *tail, size_t tail_size);
 /* Returns its status. The second logs an error. */
 int weftctl_try(struct weftctl_admin *admin);
 int weftctl_call(struct weftctl_admin *admin);
+/* Logs that the request's target gave @error, and returns that. */
+int weftctl_fail(const struct weftctl_admin *admin, int error);
 const char *weftctl_strerror(int error);
 
-/* Recalls go unanswered, so a session must be short: its end gives everything back. */
-int weftctl_session_open(struct weftctl_admin *admin);
+/*
+ * Ends the last one. Recalls go unanswered, so a session must be short: its end gives everything
+ * back.
+ */
+int weftctl_session_open(struct weftctl_admin *admin, uint32_t mdt);
 void weftctl_session_close(struct weftctl_admin *admin);
 
 static inline const void *weftctl_answer(const struct weftctl_admin *admin, unsigned int type,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* weftctl backup: a snapshot of the MGT and one of the MDT, in one file. */
+/* weftctl backup: a snapshot of the MGT and one of each MDT, in one file. */
 #include "utils/weftctl/backup.h"
 
 #include <inttypes.h>
@@ -14,11 +14,11 @@
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/paths.h"
 #include "utils/weftctl/rows.h"
-#include "utils/weftctl/walk.h"
+#include "utils/weftctl/snapshots.h"
 
 static const char usage[] =
 	"Usage: weftctl backup [OPTION]... FILE\n"
-	"Saves the MGT and the MDT of a running filesystem: all but the data on the OSTs.\n"
+	"Saves the MGT and the MDTs of a running filesystem: all but the data on the OSTs.\n"
 	"FILE is replaced only by a whole backup.\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl backup /var/backups/scratch.weft\n";
 
@@ -49,22 +49,50 @@ static int put_chunk(void *context, struct weft_reader entries)
 	return put(backup, &chunk, sizeof(chunk)) ?: put(backup, entries.next, entries.left);
 }
 
+static void copy_uuid(const struct weftctl_admin *admin, uint32_t target, __u8 *uuid)
+{
+	const struct weftctl_target *found = weftctl_find_target(admin, target);
+
+	if (found)
+		memcpy(uuid, found->entry.uuid, WEFT_UUID_SIZE);
+}
+
 static int put_header(struct backup *backup, const struct weftctl_admin *admin)
 {
-	struct weftctl_backup_header header = { .magic = WEFTCTL_BACKUP_MAGIC,
-						.version = cpu_to_le32(WEFTCTL_BACKUP_VERSION),
-						.time = cpu_to_le64(time(NULL)) };
+	struct weftctl_backup_header header = {
+		.magic = WEFTCTL_BACKUP_MAGIC,
+		.version = cpu_to_le32(admin->nr_mdts > 1 ? WEFTCTL_BACKUP_VERSION_MDTS :
+							    WEFTCTL_BACKUP_VERSION),
+		.further_mdts = cpu_to_le32(admin->nr_mdts - 1),
+		.time = cpu_to_le64(time(NULL)),
+	};
+	int error;
 
 	memcpy(header.fs, admin->fs.name, strlen(admin->fs.name));
 	memcpy(header.fs_uuid, admin->survey.map.uuid, WEFT_UUID_SIZE);
-	for (size_t i = 0; i < admin->survey.nr_targets; i++) {
-		const struct weft_map_entry *entry = &admin->survey.targets[i].entry;
+	copy_uuid(admin, WEFTCTL_MGT, header.mgt_uuid);
+	copy_uuid(admin, WEFTCTL_MDT, header.mdt_uuid);
+	error = put(backup, &header, sizeof(header));
+	for (size_t i = 1; !error && i < admin->nr_mdts; i++) {
+		struct weftctl_backup_mdt mdt = { .index = cpu_to_le32(admin->mdts[i]) };
 
-		if (entry->target == WEFTCTL_MGT || entry->target == WEFTCTL_MDT)
-			memcpy(entry->target == WEFTCTL_MGT ? header.mgt_uuid : header.mdt_uuid,
-			       entry->uuid, WEFT_UUID_SIZE);
+		copy_uuid(admin, weftctl_mdt(admin, i), mdt.uuid);
+		error = put(backup, &mdt, sizeof(mdt));
 	}
-	return put(backup, &header, sizeof(header));
+	return error;
+}
+
+static int put_mdts(struct backup *backup)
+{
+	struct weftctl_snapshots snapshots;
+	int error = weftctl_snapshots_take(&snapshots, backup->admin);
+
+	for (size_t i = 0; !error && i < backup->admin->nr_mdts; i++) {
+		backup->target = weftctl_mdt(backup->admin, i);
+		error = weftctl_snapshots_walk(&snapshots, i, "", 0, put_chunk, backup);
+	}
+	weftctl_snapshots_release(&snapshots);
+	return error;
 }
 
 static int fill(void *context, FILE *file)
@@ -76,12 +104,10 @@ static int fill(void *context, FILE *file)
 
 	backup->file = file;
 	sha256_init(&backup->hash);
+	backup->target = WEFTCTL_MGT;
 	error = put_header(backup, backup->admin);
-	for (int kind = WEFT_MGT; !error && kind <= WEFT_MDT; kind++) {
-		backup->target = WEFT_TARGET(kind, 0);
-		error = weftctl_walk_entries(backup->admin, backup->target, "", 0, put_chunk,
-					     backup);
-	}
+	error = error ?: weftctl_walk_entries(backup->admin, WEFTCTL_MGT, "", 0, put_chunk, backup);
+	error = error ?: put_mdts(backup);
 	error = error ?: put(backup, &end, sizeof(end));
 	sha256_digest(&backup->hash, sizeof(digest), digest);
 	return error ?: put(backup, digest, sizeof(digest));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Cross-checks a snapshot of the MDT with itself, and with the OSTs' objects. */
+/* Cross-checks snapshots of the MDTs with each other, and with the OSTs' objects. */
 #ifndef WEFTCTL_CENSUS_H
 #define WEFTCTL_CENSUS_H
 

@@ -5,8 +5,6 @@
 #include <weft/layout.h>
 #include <weft/wire_mdt.h>
 
-#include "servers/common/log.h"
-
 struct weftctl_object {
 	struct weft_object_id id;
 	uint32_t ost;
@@ -92,7 +90,7 @@ static int exists(struct weftctl_admin *admin, const struct weftctl_object *obje
 /* Whether its file still has the layout that it had in the snapshot. Returns as above. */
 static int is_wanted(struct weftctl_admin *admin, const struct weftctl_object *object)
 {
-	struct weft_inode_call *call = weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_GET_LAYOUT,
+	struct weft_inode_call *call = weftctl_begin(admin, weftctl_home(le64_to_cpu(object->id.ino)), WEFT_OP_GET_LAYOUT,
 						     WEFT_REC_INODE, sizeof(*call), NULL, 0);
 	const struct weft_component *component;
 	const struct weft_layout_info *info;
@@ -105,7 +103,7 @@ static int is_wanted(struct weftctl_admin *admin, const struct weftctl_object *o
 	if (error == -ESTALE)
 		return 0;
 	if (!info)
-		return weft_fail(-EIO, "MDT0: %s", weft_query_strerror(error ?: -EPROTO));
+		return weftctl_fail(admin, error ?: -EPROTO);
 	layout = weft_reader(weft_record_tail(weft_record_of(info)),
 			     weft_record_tail_size(weft_record_of(info)));
 	while ((component = weft_next_component(&layout)))
@@ -128,6 +126,7 @@ static void report(struct weftctl_objects *objects, const struct weftctl_object 
 		finding = weftctl_find(objects->findings, "stray-object", 0,
 				       "object %s belongs to no file", name);
 	finding->stage = lost ? WEFTCTL_LOSSES : WEFTCTL_STRAYS;
+	finding->mdt = weftctl_home(le64_to_cpu(object->id.ino));
 	finding->ost = object->ost;
 	finding->object = object->id;
 	finding->repair = (struct weft_repair){ .ino = object->id.ino,

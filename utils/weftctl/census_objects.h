@@ -12,7 +12,7 @@ struct weftctl_objects {
 	size_t nr_listed, nr_unlisted;
 };
 
-/* Before the MDT's snapshot: a layout is durable before its objects, so each then has its owner. */
+/* Before the snapshots: a layout is durable before its objects, so each then has its owner. */
 int weftctl_objects_list(struct weftctl_objects *objects);
 void weftctl_objects_claim(struct weftctl_objects *objects, uint32_t ost,
 			   const struct weft_object_id *id, bool must_exist);

@@ -13,12 +13,14 @@
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/rows.h"
 
+#define SERIAL_DIGITS 4 /* at the end of a session's number; the others name its mount */
+
 static const char clients_usage[] = "Usage: weftctl clients [OPTION]...\n"
-				    "Lists the mounts that the MDT knows.\n" WEFTCTL_ADMIN_USAGE
+				    "Lists the mounts that the MDTs know, with a line for each session.\n" WEFTCTL_ADMIN_USAGE
 				    "\nExample: weftctl clients --json\n";
 static const char locks_usage[] =
 	"Usage: weftctl locks [--inode NUMBER] [OPTION]...\n"
-	"Lists the locks that the MDT keeps, those who wait for one, and leases under recall.\n\n"
+	"Lists the locks that the MDTs keep, those who wait for one, and leases under recall.\n\n"
 	"  --inode NUMBER  all who hold anything of this inode, as `stat -c %i` gives it\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl locks --inode 4711\n";
 static const char evict_usage[] =
@@ -55,17 +57,17 @@ static json_t *describe_client(const struct weft_client *client)
 	return object;
 }
 
-static int ask(struct weftctl_admin *admin, enum weft_opcode opcode, uint64_t session, uint64_t ino)
+static int ask(struct weftctl_admin *admin, uint32_t mdt, enum weft_opcode opcode, uint64_t session, uint64_t ino)
 {
 	struct weft_selection *selection = weftctl_begin(
-		admin, WEFTCTL_MDT, opcode, WEFT_REC_SELECTION, sizeof(*selection), NULL, 0);
+		admin, mdt, opcode, WEFT_REC_SELECTION, sizeof(*selection), NULL, 0);
 
 	*selection = (struct weft_selection){ cpu_to_le64(session), cpu_to_le64(ino) };
 	return weftctl_call(admin) ? EXIT_FAILURE : 0;
 }
 
 /* These return 0 or an exit status. */
-static int fetch_clients(struct weftctl_admin *admin, json_t *clients)
+static int fetch_clients_of(struct weftctl_admin *admin, uint32_t mdt, json_t *clients)
 {
 	uint64_t last = 0, after;
 	int status;
@@ -75,32 +77,46 @@ static int fetch_clients(struct weftctl_admin *admin, json_t *clients)
 		struct weft_reader reader;
 
 		after = last;
-		status = ask(admin, WEFT_OP_LIST_CLIENTS, after, 0);
+		status = ask(admin, mdt, WEFT_OP_LIST_CLIENTS, after, 0);
 		reader = weftctl_bulk(admin);
 		while (!status &&
 		       (client = weft_read_type(&reader, WEFT_REC_CLIENT, sizeof(*client)))) {
-			json_array_append_new(clients, describe_client(client));
+			json_t *row = describe_client(client);
+
+			if (admin->nr_mdts > 1)
+				weftctl_set_count(row, "mdt", WEFT_TARGET_INDEX(mdt));
+			json_array_append_new(clients, row);
 			last = le64_to_cpu(client->session);
 		}
 	} while (last > after);
 	return status;
 }
 
+/* An MDT that is down must not hide the others' clients, or keep them from being evicted. */
+static int fetch_clients(struct weftctl_admin *admin, json_t *clients)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < admin->nr_mdts; i++)
+		status = fetch_clients_of(admin, weftctl_mdt(admin, i), clients) ?: status;
+	return status;
+}
+
 static void print_clients(const struct weftctl_admin *admin, json_t *clients)
 {
-	static const struct weftctl_field fields[] = {
+	const struct weftctl_field fields[] = {
 		{ "SESSION", "session", WEFTCTL_TEXT },	   { "HOST", "host", WEFTCTL_TEXT },
 		{ "ADDRESS", "address", WEFTCTL_TEXT },	   { "STATE", "state", WEFTCTL_TEXT },
 		{ "IDLE", "idle_seconds", WEFTCTL_COUNT }, { "INODES", "inodes", WEFTCTL_COUNT },
-		{ "RECALLS", "recalls", WEFTCTL_COUNT },   {},
+		{ "RECALLS", "recalls", WEFTCTL_COUNT }, { admin->nr_mdts > 1 ? "MDT" : NULL, "mdt", WEFTCTL_COUNT }, {},
 	};
 
 	weftctl_print_rows(clients, fields, admin->json);
 }
 
-static int finish(struct weftctl_admin *admin, json_t *clients, int status)
+static int finish(struct weftctl_admin *admin, json_t *rows, int status)
 {
-	json_decref(clients);
+	json_decref(rows);
 	weftctl_admin_close(admin);
 	return status;
 }
@@ -116,7 +132,7 @@ int weftctl_clients(int argc, char **argv)
 		return WEFT_EXIT_USAGE;
 	clients = json_array();
 	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
-	if (!status)
+	if (!status || json_array_size(clients))
 		print_clients(&admin, clients);
 	return finish(&admin, clients, status);
 }
@@ -168,7 +184,26 @@ static void add_holder(json_t *rows, const json_t *hosts, const struct weft_hold
 		add_row(rows, hosts, holder, "lock", NULL, "waiting");
 }
 
-static void print_holders(const struct weftctl_admin *admin, const json_t *clients, bool all)
+static int fetch_holders(struct weftctl_admin *admin, uint32_t mdt, uint64_t ino, json_t *rows)
+{
+	json_t *clients = json_array(), *hosts = json_object(), *client;
+	int status = fetch_clients_of(admin, mdt, clients) ?: ask(admin, mdt, WEFT_OP_LIST_HOLDERS, 0, ino);
+	struct weft_reader reader = weftctl_bulk(admin);
+	const struct weft_holder *holder;
+	size_t i;
+
+	json_array_foreach(clients, i, client)
+		json_object_set(hosts, text_at(client, "session"), json_object_get(client, "host"));
+	while (!status && (holder = weft_read_type(&reader, WEFT_REC_HOLDER, sizeof(*holder))))
+		add_holder(rows, hosts, holder, ino);
+	json_decref(clients);
+	json_decref(hosts);
+	if (!status && weftctl_answer(admin, WEFT_REC_SELECTION, 0))
+		return weft_fail(EXIT_FAILURE, "there are more than one answer holds; try --inode");
+	return status;
+}
+
+static int print_holders(struct weftctl_admin *admin, uint64_t ino, json_t *rows)
 {
 	static const struct weftctl_field fields[] = {
 		{ "INODE", "inode", WEFTCTL_COUNT }, { "SESSION", "session", WEFTCTL_TEXT },
@@ -177,27 +212,22 @@ static void print_holders(const struct weftctl_admin *admin, const json_t *clien
 		{ "PID", "pid", WEFTCTL_COUNT },     { "START", "start", WEFTCTL_COUNT },
 		{ "LAST", "last", WEFTCTL_COUNT },   {},
 	};
-	json_t *rows = json_array(), *hosts = json_object(), *client;
-	struct weft_reader reader = weftctl_bulk(admin);
-	const struct weft_holder *holder;
-	size_t i;
+	int status = 0;
 
-	json_array_foreach(clients, i, client)
-		json_object_set(hosts, text_at(client, "session"), json_object_get(client, "host"));
-	while ((holder = weft_read_type(&reader, WEFT_REC_HOLDER, sizeof(*holder))))
-		add_holder(rows, hosts, holder, all);
-	weftctl_print_rows(rows, fields, admin->json);
-	json_decref(rows);
-	json_decref(hosts);
+	for (size_t i = 0; i < admin->nr_mdts; i++)
+		if (!ino || admin->nr_mdts == 1 || weftctl_mdt(admin, i) == weftctl_home(ino))
+			status = fetch_holders(admin, weftctl_mdt(admin, i), ino, rows) ?: status;
+	if (!status || json_array_size(rows))
+		weftctl_print_rows(rows, fields, admin->json);
+	return status;
 }
 
 int weftctl_locks(int argc, char **argv)
 {
 	static const struct option options[] = { { "inode", required_argument, NULL, 'I' }, {} };
 	struct weftctl_admin admin = { 0 };
-	json_t *clients;
+	json_t *rows;
 	__u64 ino = 0;
-	int status;
 
 	while (weftctl_admin_option(&admin, argc, argv, options, locks_usage))
 		if (!weft_parse_number(optarg, INT64_MAX, &ino) || !ino)
@@ -205,15 +235,8 @@ int weftctl_locks(int argc, char **argv)
 					 optarg);
 	if (weftctl_refuse_words(argc, argv))
 		return WEFT_EXIT_USAGE;
-	clients = json_array();
-	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
-	status = status ?: ask(&admin, WEFT_OP_LIST_HOLDERS, 0, ino);
-	if (!status)
-		print_holders(&admin, clients, ino);
-	if (!status && weftctl_answer(&admin, WEFT_REC_SELECTION, 0))
-		status = weft_fail(EXIT_FAILURE,
-				   "there are more than one answer holds; try --inode");
-	return finish(&admin, clients, status);
+	rows = json_array();
+	return finish(&admin, rows, weftctl_admin_open(&admin) ?: print_holders(&admin, ino, rows));
 }
 
 static bool is_called(const json_t *client, const char *word)
@@ -227,8 +250,25 @@ static bool is_called(const json_t *client, const char *word)
 		!strncasecmp(word, addr + brackets, strlen(word)));
 }
 
+/* With several MDTs, a session stands for all those of its mount. */
+static bool is_of_mount(const json_t *client, const char *word)
+{
+	const char *session = text_at(client, "session");
+
+	return json_object_get(client, "mdt") && strlen(word) == strlen(session) &&
+	       !strncasecmp(word, session, strlen(word) - SERIAL_DIGITS);
+}
+
+static bool is_meant(const json_t *client, char **words)
+{
+	for (; *words; words++)
+		if (is_called(client, *words) || is_of_mount(client, *words))
+			return true;
+	return false;
+}
+
 /* Nobody is evicted unless every word means somebody. */
-static int choose(const json_t *clients, char **words, json_t *chosen)
+static int check_words(const json_t *clients, char **words)
 {
 	json_t *client;
 	size_t i;
@@ -236,12 +276,8 @@ static int choose(const json_t *clients, char **words, json_t *chosen)
 	for (; *words; words++) {
 		bool found = false;
 
-		json_array_foreach(clients, i, client) {
-			if (is_called(client, *words)) {
-				json_object_set(chosen, text_at(client, "session"), client);
-				found = true;
-			}
-		}
+		json_array_foreach(clients, i, client)
+			found |= is_called(client, *words);
 		if (!found)
 			return weft_fail(EXIT_FAILURE,
 					 "no client is called '%s'; see weftctl clients", *words);
@@ -249,29 +285,39 @@ static int choose(const json_t *clients, char **words, json_t *chosen)
 	return 0;
 }
 
+static int evict(struct weftctl_admin *admin, const json_t *clients, char **words)
+{
+	json_t *evicted = json_array(), *client;
+	int status = 0;
+	size_t i;
+
+	json_array_foreach(clients, i, client) {
+		uint32_t mdt = WEFT_TARGET(WEFT_MDT, json_integer_value(json_object_get(client, "mdt")));
+
+		if (status || !is_meant(client, words))
+			continue;
+		status = ask(admin, mdt, WEFT_OP_EVICT, strtoull(text_at(client, "session"), NULL, 16), 0);
+		if (!status)
+			json_array_append(evicted, client);
+	}
+	if (json_array_size(evicted))
+		print_clients(admin, evicted);
+	json_decref(evicted);
+	return status;
+}
+
 int weftctl_evict(int argc, char **argv)
 {
-	json_t *clients, *chosen, *evicted, *client;
 	struct weftctl_admin admin = { 0 };
-	const char *session;
+	json_t *clients;
 	int status;
 
 	weftctl_admin_option(&admin, argc, argv, NULL, evict_usage);
 	if (optind == argc)
 		return weft_fail(WEFT_EXIT_USAGE, "evict needs a session, a host or an address");
 	clients = json_array();
-	evicted = json_array();
-	chosen = json_object();
 	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
-	status = status ?: choose(clients, argv + optind, chosen);
-	json_object_foreach(chosen, session, client) {
-		status = status ?: ask(&admin, WEFT_OP_EVICT, strtoull(session, NULL, 16), 0);
-		if (!status)
-			json_array_append(evicted, client);
-	}
-	if (json_array_size(evicted))
-		print_clients(&admin, evicted);
-	json_decref(chosen);
-	json_decref(evicted);
+	if (!status || json_array_size(clients))
+		status = check_words(clients, argv + optind) ?: evict(&admin, clients, argv + optind) ?: status;
 	return finish(&admin, clients, status);
 }

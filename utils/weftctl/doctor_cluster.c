@@ -227,31 +227,44 @@ static void check_settings(struct weftctl_doctor *doctor)
 }
 
 /* It looks at as many as one answer holds, which is thousands. */
-static void check_clients(struct weftctl_doctor *doctor)
+static bool check_clients_of(struct weftctl_doctor *doctor, uint32_t mdt)
 {
+	static const char fix[] = "see weftctl clients, and use weftctl evict on nodes that are dead";
 	struct weftctl_admin *admin = &doctor->admin;
+	char name[WEFT_TARGET_NAME_SIZE] = "the MDT";
 	unsigned int awaited = 0, silent = 0;
 	const struct weft_client *client;
 	struct weft_reader reader;
 
-	doctor->check = "clients";
-	weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_LIST_CLIENTS, WEFT_REC_SELECTION,
+	weftctl_begin(admin, mdt, WEFT_OP_LIST_CLIENTS, WEFT_REC_SELECTION,
 		      sizeof(struct weft_selection), NULL, 0);
 	if (weftctl_try(admin))
-		return;
+		return false;
 	reader = weftctl_bulk(admin);
 	while ((client = weft_read_type(&reader, WEFT_REC_CLIENT, sizeof(*client)))) {
 		awaited += !!(le32_to_cpu(client->flags) & WEFT_CLIENT_RECLAIMING);
 		silent += !!(le32_to_cpu(client->flags) & WEFT_CLIENT_SILENT);
 	}
-	if (awaited || silent)
-		weftctl_diagnose(
-			doctor, WEFTCTL_WARNING,
-			"see weftctl clients, and use weftctl evict on nodes that are dead",
-			awaited ? "the MDT has restarted, and waits for mounts: %u" :
-				  "mounts have fallen silent: %u",
-			awaited ?: silent);
-	weftctl_all_well(doctor, "no mount is silent or awaited");
+	if (admin->nr_mdts > 1)
+		weft_target_name(mdt, name);
+	if (awaited)
+		weftctl_diagnose(doctor, WEFTCTL_WARNING, fix,
+				 "%s has restarted, and waits for mounts: %u", name, awaited);
+	else if (silent)
+		weftctl_diagnose(doctor, WEFTCTL_WARNING, fix, "mounts have fallen silent%s%s: %u",
+				 admin->nr_mdts > 1 ? " to " : "", admin->nr_mdts > 1 ? name : "", silent);
+	return true;
+}
+
+static void check_clients(struct weftctl_doctor *doctor)
+{
+	bool all_answer = true;
+
+	doctor->check = "clients";
+	for (size_t i = 0; i < doctor->admin.nr_mdts; i++)
+		all_answer &= check_clients_of(doctor, weftctl_mdt(&doctor->admin, i));
+	if (all_answer)
+		weftctl_all_well(doctor, "no mount is silent or awaited");
 }
 
 void weftctl_examine_cluster(struct weftctl_doctor *doctor)

@@ -123,11 +123,11 @@ static int set_all_flags(struct drain *drain)
 }
 
 /* From then on, no further layout comes to have a draining OST. */
-static int wait_for_mdt(struct drain *drain, int status_if_not)
+static int wait_for_mdt(struct drain *drain, uint32_t mdt, int status_if_not)
 {
 	struct weftctl_admin *admin = &drain->mover.admin;
 	uint64_t deadline_ms = weft_now_ms() + admin->timeout_ms;
-	struct weft_map_query *query = weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_STATFS,
+	struct weft_map_query *query = weftctl_begin(admin, mdt, WEFT_OP_STATFS,
 						     WEFT_REC_MAP_QUERY, sizeof(*query), NULL, 0);
 	int error;
 
@@ -136,9 +136,19 @@ static int wait_for_mdt(struct drain *drain, int status_if_not)
 		usleep(POLL_US);
 	if (!error)
 		return 0;
-	return weft_fail(status_if_not, "MDT0 has not confirmed that it follows the map: %s",
+	return weft_fail(status_if_not, "MDT%u has not confirmed that it follows the map: %s", WEFT_TARGET_INDEX(mdt),
 			 error == -EAGAIN ? "it does not hear from the MGS; see its log" :
 					    weftctl_strerror(error));
+}
+
+static int wait_for_mdts(struct drain *drain, int status_if_not)
+{
+	const struct weftctl_admin *admin = &drain->mover.admin;
+	int status = 0;
+
+	for (size_t i = 0; !status && i < admin->nr_mdts; i++)
+		status = wait_for_mdt(drain, weftctl_mdt(admin, i), status_if_not);
+	return status;
 }
 
 static int count_file(void *context, const struct weftctl_file *file)
@@ -235,7 +245,7 @@ int weftctl_drain(int argc, char **argv)
 	status = status ?: open_and_choose(drain, argc, argv);
 	if (!status && drain->flags)
 		status = check_one_stays(drain);
-	status = status ?: set_all_flags(drain) ?: wait_for_mdt(drain, WEFTCTL_EXIT_PARTIAL);
+	status = status ?: set_all_flags(drain) ?: wait_for_mdts(drain, WEFTCTL_EXIT_PARTIAL);
 	return destroy(drain, status ?: moves ? empty(drain) : 0);
 }
 
@@ -247,6 +257,6 @@ int weftctl_remove(int argc, char **argv)
 	weftctl_admin_option(&drain->mover.admin, argc, argv, NULL, remove_usage);
 	status = open_and_choose(drain, argc, argv);
 	drain->map_version = le64_to_cpu(drain->mover.admin.survey.map.version);
-	status = status ?: wait_for_mdt(drain, EXIT_FAILURE) ?: count_left(drain);
+	status = status ?: wait_for_mdts(drain, EXIT_FAILURE) ?: count_left(drain);
 	return destroy(drain, status ?: check_empty(drain) ?: set_all_flags(drain));
 }

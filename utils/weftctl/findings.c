@@ -107,8 +107,8 @@ int weftctl_findings_locate(struct weftctl_admin *admin, struct weftctl_findings
 
 	for (size_t i = 0; i < findings->count; i++)
 		place_of(&places, findings->items[i].ino, true);
-	if (findings->count)
-		error = weftctl_walk_entries(admin, WEFTCTL_MDT, first, 0, take_names, &places);
+	for (size_t i = 0; findings->count && !error && i < admin->nr_mdts; i++)
+		error = weftctl_walk_entries(admin, weftctl_mdt(admin, i), first, 0, take_names, &places);
 	for (size_t i = 0; i < findings->count; i++)
 		findings->items[i].path = path_of(&places, findings->items[i].ino);
 	weft_hash_clear(&places, release);
@@ -145,7 +145,7 @@ void weftctl_findings_free(struct weftctl_findings *findings)
 	for (size_t i = 0; i < findings->count; i++) {
 		free(findings->items[i].detail);
 		free(findings->items[i].path);
-		free(findings->items[i].name);
+		free(findings->items[i].tail);
 	}
 	free(findings->items);
 	*findings = (struct weftctl_findings){ 0 };

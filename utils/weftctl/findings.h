@@ -17,7 +17,9 @@ struct weftctl_finding {
 	/* For check. */
 	int stage;
 	struct weft_repair repair;
-	char *name;
+	void *tail; /* of the repair */
+	size_t tail_size;
+	uint32_t mdt; /* that makes it */
 	uint32_t ost;
 	struct weft_object_id object;
 };
@@ -30,7 +32,7 @@ struct weftctl_findings {
 __attribute__((format(printf, 4, 5))) struct weftctl_finding *
 weftctl_find(struct weftctl_findings *findings, const char *kind, uint64_t ino, const char *format,
 	     ...);
-/* Reads all of the MDT's names, unless there is no finding. */
+/* Reads all names of all MDTs, unless there is no finding. */
 int weftctl_findings_locate(struct weftctl_admin *admin, struct weftctl_findings *findings);
 /* Prints a line, or adds an object to @list if there is one. */
 void weftctl_finding_tell(const struct weftctl_finding *finding, json_t *list);

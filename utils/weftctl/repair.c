@@ -11,6 +11,7 @@
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "utils/weftctl/shards.h"
 
 #define HOME "lost+found"
 #define SESSION_MS 1000
@@ -21,25 +22,34 @@ struct repairer {
 	uint64_t home; /* zero until it is needed */
 };
 
-static void close_session(struct repairer *repairer)
+static int freshen_session(struct repairer *repairer, uint32_t mdt)
 {
-	weftctl_session_close(repairer->admin);
+	struct weftctl_admin *admin = repairer->admin;
+
+	if (admin->session && admin->session_mdt == mdt &&
+	    weft_now_ms() < repairer->opened_ms + SESSION_MS)
+		return 0;
 	repairer->next_ino = repairer->end_ino;
+	repairer->opened_ms = weft_now_ms();
+	return weftctl_session_open(admin, mdt);
 }
 
-static int freshen_session(struct repairer *repairer)
+/* Opens a session where the name is, or would be. */
+static int go_to_name(struct repairer *repairer, uint64_t dir, const char *name)
 {
-	if (repairer->admin->session && weft_now_ms() < repairer->opened_ms + SESSION_MS)
-		return 0;
-	close_session(repairer);
-	repairer->opened_ms = weft_now_ms();
-	return weftctl_session_open(repairer->admin);
+	uint32_t mdt;
+
+	/* A split would wait for what the last session holds, and the next change for the split. */
+	if (repairer->admin->nr_mdts > 1)
+		weftctl_session_close(repairer->admin);
+	return weftctl_find_holder(repairer->admin, dir, name, strlen(name), &mdt) ?:
+		       freshen_session(repairer, mdt);
 }
 
 static void *begin_change(struct weftctl_admin *admin, unsigned int type, size_t size,
 			  const void *tail, size_t tail_size)
 {
-	return weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_BATCH, type, size, tail, tail_size);
+	return weftctl_begin(admin, admin->session_mdt, WEFT_OP_BATCH, type, size, tail, tail_size);
 }
 
 static int run_change(struct weftctl_admin *admin)
@@ -57,7 +67,7 @@ static int take_ino(struct repairer *repairer, __le64 *ino)
 	int error;
 
 	if (repairer->next_ino == repairer->end_ino) {
-		weftctl_begin(repairer->admin, WEFTCTL_MDT, WEFT_OP_GET_INOS, 0, 0, NULL, 0);
+		weftctl_begin(repairer->admin, repairer->admin->session_mdt, WEFT_OP_GET_INOS, 0, 0, NULL, 0);
 		error = weftctl_try(repairer->admin);
 		range = error ? NULL :
 				weftctl_answer(repairer->admin, WEFT_REC_INO_RANGE, sizeof(*range));
@@ -70,7 +80,27 @@ static int take_ino(struct repairer *repairer, __le64 *ino)
 	return 0;
 }
 
-/* Returns the attributes of what now has the name, new or not. */
+/* A directory stays on the session's MDT: to go elsewhere, it would recall from the session. */
+static void begin_create(struct weftctl_admin *admin, const struct weft_create *wish,
+			 const char *name)
+{
+	__u64 tail[(WEFT_NAME_MAX + 1 + WEFT_RECORD_SIZE(sizeof(struct weft_striping), 0)) / 8] = { 0 };
+	struct weft_writer writer = weft_writer(tail, sizeof(tail));
+	struct weft_striping *striping;
+
+	writer.used = strlen(name);
+	memcpy(tail, name, writer.used);
+	if (admin->nr_mdts > 1 && S_ISDIR(le32_to_cpu(wish->mode))) {
+		writer.used = WEFT_ALIGN(writer.used);
+		striping = weft_write(&writer, WEFT_REC_STRIPING, sizeof(*striping), NULL, 0);
+		striping->count = cpu_to_le16(1);
+		striping->first_mdt = cpu_to_le16(WEFT_TARGET_INDEX(admin->session_mdt));
+	}
+	memcpy(begin_change(admin, WEFT_REC_CREATE, sizeof(*wish), tail, writer.used), wish,
+	       sizeof(*wish));
+}
+
+/* Returns the attributes of what now has the name, new or not; of a far directory, the number. */
 static int create(struct repairer *repairer, uint64_t dir, const char *name, mode_t mode,
 		  struct weft_attr *attr)
 {
@@ -79,19 +109,24 @@ static int create(struct repairer *repairer, uint64_t dir, const char *name, mod
 				    .mode = cpu_to_le32(mode),
 				    .name_size = cpu_to_le16(strlen(name)) };
 	struct weftctl_admin *admin = repairer->admin;
-	int error = take_ino(repairer, &wish.ino);
+	int error = go_to_name(repairer, dir, name) ?: take_ino(repairer, &wish.ino);
 	const struct weft_result *result;
 	const struct weft_state *state;
 	struct weft_reader reader;
 
 	if (error)
 		return error;
-	memcpy(begin_change(admin, WEFT_REC_CREATE, sizeof(wish), name, strlen(name)), &wish,
-	       sizeof(wish));
+	begin_create(admin, &wish, name);
 	error = run_change(admin);
 	if (error && error != -EEXIST)
 		return error;
 	result = weftctl_answer(admin, WEFT_REC_RESULT, sizeof(*result));
+	if (!result)
+		return -EPROTO;
+	if (weftctl_home(le64_to_cpu(result->ino)) != admin->session_mdt) {
+		attr->ino = result->ino;
+		return S_ISDIR(mode) ? 0 : -EEXIST;
+	}
 	reader = weft_reader(admin->reply, admin->request.reply_size);
 	while ((state = weft_read_type(&reader, WEFT_REC_STATE, sizeof(*state)))) {
 		*attr = state->attr;
@@ -112,9 +147,10 @@ static int find_home(struct repairer *repairer)
 	return error;
 }
 
-static int mend(struct weftctl_admin *admin, const struct weft_repair *repair, const char *name)
+static int mend(struct weftctl_admin *admin, const struct weft_repair *repair, const void *tail,
+		size_t tail_size)
 {
-	memcpy(begin_change(admin, WEFT_REC_REPAIR, sizeof(*repair), name, strlen(name)), repair,
+	memcpy(begin_change(admin, WEFT_REC_REPAIR, sizeof(*repair), tail, tail_size), repair,
 	       sizeof(*repair));
 	return run_change(admin);
 }
@@ -211,16 +247,16 @@ static int adopt_object(struct repairer *repairer, const struct weftctl_finding 
 static int repair_one(struct repairer *repairer, struct weftctl_finding *finding)
 {
 	char name[24];
-	int error = freshen_session(repairer);
+	int error;
 
 	if (finding->stage != WEFTCTL_HOMES && finding->stage != WEFTCTL_STRAYS)
-		return error ?: mend(repairer->admin, &finding->repair, finding->name ?: "");
-	error = error ?: find_home(repairer);
+		return freshen_session(repairer, finding->mdt) ?: mend(repairer->admin, &finding->repair, finding->tail, finding->tail_size);
+	error = find_home(repairer);
 	if (error || finding->stage == WEFTCTL_STRAYS)
 		return error ?: adopt_object(repairer, finding);
 	finding->repair.dir = cpu_to_le64(repairer->home);
 	snprintf(name, sizeof(name), "#%" PRIu64, finding->ino);
-	return mend(repairer->admin, &finding->repair, name);
+	return go_to_name(repairer, repairer->home, name) ?: mend(repairer->admin, &finding->repair, name, strlen(name));
 }
 
 void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findings,
@@ -236,6 +272,9 @@ void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findin
 			continue;
 		weftctl_progress("repairing: %zu of %zu", i, findings->count);
 		error = repair_one(&repairer, finding);
+		/* Its new home has just split. */
+		if (error == -EREMOTE)
+			error = repair_one(&repairer, finding);
 		finding->repaired = !error;
 		if (error) {
 			weftctl_progress_end();
@@ -245,5 +284,5 @@ void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findin
 		if (error == -ETIMEDOUT)
 			break;
 	}
-	close_session(&repairer);
+	weftctl_session_close(admin);
 }

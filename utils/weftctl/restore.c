@@ -9,17 +9,19 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/dump/dump.h"
+#include "utils/common/number.h"
 #include "utils/weftctl/admin.h"
 #include "utils/weftctl/backup.h"
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/format.h"
 
 static const char usage[] =
-	"Usage: weftctl restore [--mgt | --mdt --mgs ADDR] FILE DIR\n"
+	"Usage: weftctl restore [--mgt | --mdt --mgs ADDR [--index N]] FILE DIR\n"
 	"Makes an empty or new directory the MGT and the MDT that a backup holds.\n"
 	"Then start weftd, and run weftctl check --repair before anything is mounted.\n\n"
 	"  --mgt       only the MGT\n"
 	"  --mdt       only the MDT\n"
+	"  --index N   which, if there are several. Restore each from the same file. Default: 0\n"
 	"  --mgs ADDR  the weftd that has the MGT\n"
 	"\nExample: weftctl restore /var/backups/scratch.weft /srv/meta\n";
 
@@ -29,6 +31,7 @@ struct restore {
 	FILE *file;
 	struct sha256_ctx hash;
 	struct weftctl_backup_header header;
+	unsigned int index; /* of the MDT that is wanted */
 	uint32_t target; /* of the chunk in hand; zero after the last */
 	struct weft_reader entries;
 	void *chunk;
@@ -75,7 +78,7 @@ static int next_pair(struct weft_source *source, struct weft_pair *pair)
 	int result = 0;
 
 	while (!result && restore->target) {
-		if (restore->target == WEFT_TARGET(restore->source.kind, 0))
+		if (restore->target == WEFT_TARGET(restore->source.kind, restore->index))
 			result = weft_pair_next(&restore->entries, pair);
 		else if (restore->source.kind == WEFT_MGT && restore->source.more_follow)
 			break;
@@ -84,6 +87,25 @@ static int next_pair(struct weft_source *source, struct weft_pair *pair)
 		result = result ?: get_chunk(restore);
 	}
 	return result;
+}
+
+static int find_mdt(struct restore *restore, struct weft_label *label)
+{
+	struct weftctl_backup_mdt mdt;
+	bool found = !restore->index;
+
+	for (uint32_t i = 0; i < le32_to_cpu(restore->header.further_mdts); i++) {
+		int error = get(restore, &mdt, sizeof(mdt));
+
+		if (error)
+			return error;
+		if (found || le32_to_cpu(mdt.index) != restore->index)
+			continue;
+		memcpy(label->uuid, mdt.uuid, WEFT_UUID_SIZE);
+		label->index = restore->index;
+		found = true;
+	}
+	return found ? 0 : weft_fail(-ENOENT, "%s has no MDT%u", restore->path, restore->index);
 }
 
 static int make_label(struct restore *restore, struct weft_label *label)
@@ -99,7 +121,8 @@ static int make_label(struct restore *restore, struct weft_label *label)
 		    sizeof(*header) - sizeof(header->magic));
 	if (error)
 		return error;
-	if (le32_to_cpu(header->version) != WEFTCTL_BACKUP_VERSION)
+	if (le32_to_cpu(header->version) != WEFTCTL_BACKUP_VERSION &&
+ le32_to_cpu(header->version) != WEFTCTL_BACKUP_VERSION_MDTS)
 		return weft_fail(-EINVAL, "%s needs a newer weftctl", restore->path);
 	if (weft_label_has(label, WEFT_MGT) && weft_label_has(label, WEFT_MDT) &&
 	    memcmp(header->mgt_uuid, header->mdt_uuid, WEFT_UUID_SIZE))
@@ -111,7 +134,7 @@ static int make_label(struct restore *restore, struct weft_label *label)
 	       WEFT_UUID_SIZE);
 	restore->source.base.age_seconds =
 		time(NULL) - MIN(le64_to_cpu(header->time), (uint64_t)time(NULL));
-	return get_chunk(restore);
+	return find_mdt(restore, label) ?: get_chunk(restore);
 }
 
 int weftctl_restore(int argc, char **argv)
@@ -120,6 +143,7 @@ int weftctl_restore(int argc, char **argv)
 		{ "mgt", no_argument, NULL, WEFT_MGT },
 		{ "mdt", no_argument, NULL, WEFT_MDT },
 		{ "mgs", required_argument, NULL, 'm' },
+		{ "index", required_argument, NULL, 'i' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
@@ -127,18 +151,25 @@ int weftctl_restore(int argc, char **argv)
 	struct weft_label label = { 0 };
 	const char *mgs = NULL;
 	int option, error;
+	__u64 index = 0;
 
 	while ((option = weft_next_option(argc, argv, options, usage))) {
 		if (option == 'm')
 			mgs = optarg;
-		else
+		else if (option != 'i')
 			label.kinds |= 1U << option;
+		else if (!weft_parse_number(optarg, WEFT_MAX_INDEX, &index))
+			return weft_fail(WEFT_EXIT_USAGE, "--index '%s': an index is a number from 0 to %u",
+					 optarg, WEFT_MAX_INDEX);
 	}
+	restore.index = index;
 	label.kinds = label.kinds ?: 1U << WEFT_MGT | 1U << WEFT_MDT;
 	if (argc - optind != 2 || !mgs != weft_label_has(&label, WEFT_MGT))
 		return weft_fail(
 			WEFT_EXIT_USAGE,
 			"restore takes a file and a directory, and --mgs with --mdt alone (see --help)");
+	if (index && !mgs)
+		return weft_fail(WEFT_EXIT_USAGE, "--index goes with --mdt and --mgs");
 	if (mgs && weftctl_check_mgs(mgs))
 		return WEFT_EXIT_USAGE;
 	snprintf(label.mgs, sizeof(label.mgs), "%s", mgs ?: "");
@@ -151,6 +182,9 @@ int weftctl_restore(int argc, char **argv)
 	error = make_label(&restore, &label) ?:
 			weftctl_make_target(argv[optind + 1], &label, &restore.source);
 	weftctl_progress_end();
+	if (!error && !index && restore.header.further_mdts && weft_label_has(&label, WEFT_MDT))
+		printf("this is MDT0 of %u; restore each of the others with --mdt --index N\n",
+		       le32_to_cpu(restore.header.further_mdts) + 1);
 	free(restore.chunk);
 	fclose(restore.file);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -63,7 +63,7 @@ void weftctl_servers_find(struct weftctl_admin *admin, struct weftctl_servers *s
 
 		if (!server->target || (server->target->error && !target->error))
 			server->target = target;
-		server->has_mdt |= target->entry.target == WEFTCTL_MDT;
+		server->has_mdt |= WEFT_TARGET_KIND(target->entry.target) == WEFT_MDT;
 	}
 	for (size_t i = 0; i < servers->count; i++) {
 		struct weftctl_server *server = &servers->items[i];

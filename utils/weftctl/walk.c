@@ -13,6 +13,7 @@
 struct file_walk {
 	int (*visit)(void *context, const struct weftctl_file *file);
 	void *context;
+	bool has_ended; /* by its visitor */
 };
 
 static int fail_as_garbled(void)
@@ -29,11 +30,31 @@ static int ask_dump(struct weftctl_admin *admin, uint32_t target, struct weft_du
 							    weftctl_call(admin);
 }
 
-static int walk_from(struct weftctl_admin *admin, uint32_t target, const char *first, size_t size,
-		     uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
-		     void *context)
+int weftctl_snapshot_touch(struct weftctl_admin *admin, uint32_t target, __le64 *id)
 {
-	struct weft_dump place = { .flags = cpu_to_le32(flags) };
+	static const char above_all[] = "\xff";
+	int error = ask_dump(admin, target, (struct weft_dump){ .snapshot = *id }, above_all, 1);
+	const struct weft_dump *answer =
+		error ? NULL : weftctl_answer(admin, WEFT_REC_DUMP, sizeof(*answer));
+
+	if (!answer)
+		return error ?: fail_as_garbled();
+	*id = answer->snapshot;
+	return 0;
+}
+
+void weftctl_snapshot_drop(struct weftctl_admin *admin, uint32_t target, __le64 id)
+{
+	if (id)
+		ask_dump(admin, target, (struct weft_dump){ id, 0, cpu_to_le32(WEFT_DUMP_CLOSE) },
+			 NULL, 0);
+}
+
+/* Without an @id, it takes a snapshot of its own. */
+static int walk_from(struct weftctl_admin *admin, uint32_t target, __le64 id, const char *first,
+		     size_t size, uint32_t flags, weftctl_entries_fn visit, void *context)
+{
+	struct weft_dump place = { .snapshot = id, .flags = cpu_to_le32(flags) };
 	char key[WEFT_DUMP_KEY_MAX];
 	int status;
 
@@ -51,27 +72,31 @@ static int walk_from(struct weftctl_admin *admin, uint32_t target, const char *f
 		if (status || le32_to_cpu(next->flags) & WEFT_DUMP_END)
 			break;
 	}
-	if (place.snapshot)
-		ask_dump(admin, target,
-			 (struct weft_dump){ place.snapshot, 0, cpu_to_le32(WEFT_DUMP_CLOSE) },
-			 NULL, 0);
+	if (!id)
+		weftctl_snapshot_drop(admin, target, place.snapshot);
 	return MIN(status, 0);
 }
 
-int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const char *first,
-			 uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
-			 void *context)
+int weftctl_walk_snapshot(struct weftctl_admin *admin, uint32_t target, __le64 id,
+			  const char *first, uint32_t flags, weftctl_entries_fn visit, void *context)
 {
-	return walk_from(admin, target, first, strlen(first), flags, visit, context);
+	return walk_from(admin, target, id, first, strlen(first), flags, visit, context);
 }
 
-static int take_file(const struct file_walk *walk, const struct mdt_key *key,
+int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const char *first,
+			 uint32_t flags, weftctl_entries_fn visit, void *context)
+{
+	return weftctl_walk_snapshot(admin, target, 0, first, flags, visit, context);
+}
+
+static int take_file(struct file_walk *walk, const struct mdt_key *key,
 		     const struct weft_pair *pair)
 {
 	struct weftctl_file file = { .ino = key->major, .is_copy = key->kind == MDT_KEY_MIGRATION };
 	const struct mdt_stored_inode *inode =
 		weft_find(pair->value, pair->value_size, MDT_STORED_INODE, sizeof(*inode));
 	const void *stored = inode;
+	int status;
 
 	if (file.is_copy)
 		stored = weft_find(pair->value, pair->value_size, MDT_STORED_MIGRATION,
@@ -83,7 +108,9 @@ static int take_file(const struct file_walk *walk, const struct mdt_key *key,
 				 file.ino);
 	file.layout = weft_reader(mdt_tail(stored).data, mdt_tail(stored).size);
 	file.is_unlinked = inode && !inode->attr.nlink;
-	return walk->visit(walk->context, &file);
+	status = walk->visit(walk->context, &file);
+	walk->has_ended = status;
+	return status;
 }
 
 static int take_files(void *context, struct weft_reader entries)
@@ -106,13 +133,17 @@ static int take_files(void *context, struct weft_reader entries)
 int weftctl_walk_files(struct weftctl_admin *admin, uint64_t first,
 		       int (*visit)(void *context, const struct weftctl_file *file), void *context)
 {
-	struct file_walk walk = { visit, context };
+	struct file_walk walk = { visit, context, false };
 	char key[1 + sizeof(first)] = { MDT_KEY_INODE };
+	uint64_t number = htobe64(first);
+	int error = 0;
 
-	first = htobe64(first);
-	memcpy(key + 1, &first, sizeof(first));
-	return walk_from(admin, WEFTCTL_MDT, key, sizeof(key), WEFT_DUMP_KEYS_ONLY, take_files,
-			 &walk);
+	memcpy(key + 1, &number, sizeof(number));
+	for (size_t i = 0; !error && !walk.has_ended && i < admin->nr_mdts; i++)
+		if (admin->mdts[i] >= WEFT_INO_MDT(first))
+			error = walk_from(admin, weftctl_mdt(admin, i), 0, key, sizeof(key),
+					  WEFT_DUMP_KEYS_ONLY, take_files, &walk);
+	return error;
 }
 
 int weftctl_walk_objects(struct weftctl_admin *admin, uint32_t ost,

@@ -8,10 +8,17 @@
 #include "servers/dump/dump.h"
 #include "utils/weftctl/admin.h"
 
+typedef int (*weftctl_entries_fn)(void *context, struct weft_reader entries);
+
 /* A snapshot of an MGT or an MDT, from the key @first on, in runs of ENTRY records. */
 int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const char *first,
-			 uint32_t flags, int (*visit)(void *context, struct weft_reader entries),
-			 void *context);
+			 uint32_t flags, weftctl_entries_fn visit, void *context);
+
+/* Takes a snapshot if *@id is zero, or else keeps that one from lapsing. */
+int weftctl_snapshot_touch(struct weftctl_admin *admin, uint32_t target, __le64 *id);
+int weftctl_walk_snapshot(struct weftctl_admin *admin, uint32_t target, __le64 id,
+			  const char *first, uint32_t flags, weftctl_entries_fn visit, void *context);
+void weftctl_snapshot_drop(struct weftctl_admin *admin, uint32_t target, __le64 id);
 
 struct weftctl_file {
 	uint64_t ino;
@@ -20,7 +27,7 @@ struct weftctl_file {
 	bool is_copy; /* the layout is the one that the file is being migrated to */
 };
 
-/* A snapshot of the regular files from inode @first on, and then of all copies under way. */
+/* Of each MDT in turn, a snapshot: its regular files from inode @first on, then its copies. */
 int weftctl_walk_files(struct weftctl_admin *admin, uint64_t first,
 		       int (*visit)(void *context, const struct weftctl_file *file), void *context);
 /* The visitor may make requests of its own. */
