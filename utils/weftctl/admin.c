@@ -123,6 +123,16 @@ void weftctl_admin_close(struct weftctl_admin *admin)
 	free(admin->bulk);
 }
 
+int weftctl_admin_reopen(struct weftctl_admin *admin)
+{
+	struct weftctl_admin fresh = { .name = admin->name, .mgs = admin->mgs, .key = admin->key,
+				       .timeout_ms = admin->timeout_ms, .json = admin->json };
+
+	weftctl_admin_close(admin);
+	*admin = fresh;
+	return weftctl_admin_open(admin);
+}
+
 static bool brings_bulk(enum weft_opcode opcode)
 {
 	return opcode == WEFT_OP_LIST_CLIENTS || opcode == WEFT_OP_LIST_HOLDERS ||

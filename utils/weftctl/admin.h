@@ -45,6 +45,8 @@ int weftctl_admin_open(struct weftctl_admin *admin);
 /* Its second half, once admin->fs is known. Returns an error, and logs nothing. */
 int weftctl_admin_connect(struct weftctl_admin *admin);
 void weftctl_admin_close(struct weftctl_admin *admin);
+/* With a new survey. Returns 0 or an exit status. */
+int weftctl_admin_reopen(struct weftctl_admin *admin);
 /* NULL if the map has none of that number. */
 const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *admin,
 						 uint32_t target);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A backup is a header, chunks of ENTRY records, an empty chunk, and the SHA-256 of all before it.
- * The MGT's chunks come first.
+ * The MGT's chunks come first, then those of each MDT.
  */
 #ifndef WEFTCTL_BACKUP_H
 #define WEFTCTL_BACKUP_H

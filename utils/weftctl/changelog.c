@@ -1,30 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* weftctl changelog: the MDT's record of who changed what. */
-#include <inttypes.h>
+/* weftctl changelog: the MDTs' record of who changed what. */
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "utils/common/number.h"
 #include "utils/weftctl/command.h"
-#include "utils/weftctl/event.h"
-#include "utils/weftctl/position.h"
+#include "utils/weftctl/logs.h"
 #include "utils/weftctl/rows.h"
 
-#define EXIT_MISSED 4
 #define DEFAULT_SIZE (1 << 30)
-#define POLL_US 200000
-/* Places in the log that have no index yet. */
-#define AT_END UINT64_MAX
-#define AT_START (UINT64_MAX - 1)
-#define NOWHERE (UINT64_MAX - 2)
+#define POLL_US 20000
 
 static const char on_usage[] =
 	"Usage: weftctl changelog on [--size SIZE] [OPTION]...\n"
-	"Makes the MDT record each change of a name, an attribute or a file's data.\n\n"
-	"  --size SIZE  above this the oldest events go. Default: as it is, or 1G\n" WEFTCTL_ADMIN_USAGE
+	"Makes each MDT record each change of a name, an attribute or a file's data.\n\n"
+	"  --size SIZE  above this its oldest events go. Default: as it is, or 1G\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl changelog on --size 4G\n";
 static const char off_usage[] =
 	"Usage: weftctl changelog off [OPTION]...\n"
@@ -37,64 +29,78 @@ static const char status_usage[] =
 static const char read_usage[] =
 	"Usage: weftctl changelog read [OPTION]...\n"
 	"Prints a line for each event: index, time, kind, uid, job, host, inode, directory, name,\n"
-	"old directory, old name, path and old path, with tabs between.\n"
+	"old directory, old name, path and old path, and if there are several the MDT, with tabs between.\n"
 	"Exits with 4 if events that it was to print have been discarded.\n\n"
 	"  --position FILE  start where this file says, and keep it up to date\n"
 	"  --from INDEX     start here instead; also 'start' or 'end'. Default: start\n"
+	"                   Each MDT has its own indexes: 17,2:40 is 17 of MDT0 and 40 of MDT2\n"
 	"  --follow         wait for more\n"
 	"  --mount DIR      find paths through this mount, as root\n"
-	"  --paths          find them by reading all of the MDT's names\n" WEFTCTL_ADMIN_USAGE
+	"  --paths          find them by reading all names\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl changelog read --position audit.pos --follow --json >>audit.log\n";
 
-struct reading {
-	struct weftctl_admin admin;
-	struct weftctl_locator locator;
-	const char *position;
-	bool follows;
-	uint64_t next, saved;
-};
-
-/* Sends *@log, and replaces it with the answer. These return 0 or an exit status. */
-static int ask(struct weftctl_admin *admin, struct weft_changelog *log)
+static int ask_state(struct weftctl_admin *admin, size_t which, struct weft_changelog *log)
 {
-	const struct weft_changelog *answer;
-
-	memcpy(weftctl_begin(admin, WEFTCTL_MDT, WEFT_OP_CHANGELOG, WEFT_REC_CHANGELOG,
-			     sizeof(*log), NULL, 0),
-	       log, sizeof(*log));
-	if (weftctl_call(admin))
-		return EXIT_FAILURE;
-	answer = weftctl_answer(admin, WEFT_REC_CHANGELOG, sizeof(*answer));
-	if (!answer)
-		return weft_fail(EXIT_FAILURE, "MDT0: its answer makes no sense");
-	*log = *answer;
-	return 0;
+	*log = (struct weft_changelog){ .first = cpu_to_le64(WEFTCTL_AT_END) };
+	return weftctl_log_ask(admin, weftctl_mdt(admin, which), log);
 }
 
-static int ask_from(struct weftctl_admin *admin, uint64_t first, struct weft_changelog *log)
+static json_t *describe(const struct weft_changelog *log)
 {
-	*log = (struct weft_changelog){ .first = cpu_to_le64(first) };
-	return ask(admin, log);
-}
-
-static void print_status(const struct weft_changelog *log, bool json)
-{
-	static const struct weftctl_field fields[] = {
-		{ "ON", "on", WEFTCTL_TEXT },	   { "SIZE", "max_bytes", WEFTCTL_SIZE },
-		{ "USED", "bytes", WEFTCTL_SIZE }, { "FIRST", "first", WEFTCTL_COUNT },
-		{ "NEXT", "next", WEFTCTL_COUNT }, {},
-	};
-	json_t *row = json_pack("{s:b}", "on", !!log->max_bytes), *rows = json_pack("[o]", row);
+	json_t *row = json_pack("{s:b}", "on", !!log->max_bytes);
 
 	weftctl_set_count(row, "max_bytes", le64_to_cpu(log->max_bytes));
 	weftctl_set_count(row, "bytes", le64_to_cpu(log->bytes));
 	weftctl_set_count(row, "first", le64_to_cpu(log->first));
 	weftctl_set_count(row, "next", le64_to_cpu(log->next));
-	if (json)
-		weftctl_print_json(json_incref(row));
-	else
+	return row;
+}
+
+/* The JSON is that of MDT0, with a list of all if there are several. */
+static int print_status(struct weftctl_admin *admin, const struct weft_changelog *first)
+{
+	const struct weftctl_field fields[] = {
+		{ "ON", "on", WEFTCTL_TEXT },	   { "SIZE", "max_bytes", WEFTCTL_SIZE },
+		{ "USED", "bytes", WEFTCTL_SIZE }, { "FIRST", "first", WEFTCTL_COUNT },
+		{ "NEXT", "next", WEFTCTL_COUNT }, { admin->nr_mdts > 1 ? "MDT" : NULL, "mdt", WEFTCTL_COUNT }, {},
+	};
+	json_t *top = describe(first), *rows = json_array();
+	struct weft_changelog log = *first;
+	int status = 0;
+
+	for (size_t i = 0; !status && i < admin->nr_mdts; i++) {
+		status = i ? ask_state(admin, i, &log) : 0;
+		json_array_append_new(rows, describe(&log));
+		weftctl_set_count(json_array_get(rows, i), "mdt", admin->mdts[i]);
+	}
+	if (admin->nr_mdts > 1)
+		json_object_set(top, "mdts", rows);
+	if (!status && admin->json)
+		weftctl_print_json(json_incref(top));
+	else if (!status)
 		weftctl_print_rows(rows, fields, false);
 	json_decref(rows);
+	json_decref(top);
+	return status;
+}
+
+/* MDT0 tells them. */
+static int wait_for_others(struct weftctl_admin *admin, __le64 max_bytes)
+{
+	uint64_t deadline_ms = weft_now_ms() + admin->timeout_ms;
+	struct weft_changelog log;
+
+	for (size_t i = 1; i < admin->nr_mdts; i++) {
+		int status;
+
+		while (!(status = ask_state(admin, i, &log)) && log.max_bytes != max_bytes &&
+		       weft_now_ms() < deadline_ms)
+			usleep(POLL_US);
+		if (status || log.max_bytes != max_bytes)
+			return weft_fail(WEFTCTL_EXIT_PARTIAL, "saved, but MDT%u has not confirmed it",
+					 admin->mdts[i]);
+	}
+	return 0;
 }
 
 enum verb {
@@ -116,16 +122,16 @@ static int control(int argc, char **argv, const char *usage, enum verb verb)
 			return weft_fail(WEFT_EXIT_USAGE,
 					 "--size '%s': give 64K or more, such as 4G", optarg);
 	status = weftctl_refuse_words(argc, argv) ?: weftctl_admin_open(&admin);
-	status = status ?: ask_from(&admin, AT_END, &log);
+	status = status ?: ask_state(&admin, 0, &log);
 	if (!status && verb != SHOW) {
 		if (verb == TURN_ON && !size)
 			size = le64_to_cpu(log.max_bytes) ?: DEFAULT_SIZE;
 		log = (struct weft_changelog){ .max_bytes = cpu_to_le64(size),
 					       .flags = cpu_to_le32(WEFT_CHANGELOG_SET) };
-		status = ask(&admin, &log);
+		status = weftctl_log_ask(&admin, WEFTCTL_MDT, &log) ?: wait_for_others(&admin, log.max_bytes);
 	}
 	if (!status && (verb == SHOW || admin.json))
-		print_status(&log, admin.json);
+		status = print_status(&admin, &log);
 	weftctl_admin_close(&admin);
 	return status;
 }
@@ -145,112 +151,14 @@ static int run_status(int argc, char **argv)
 	return control(argc, argv, status_usage, SHOW);
 }
 
-static int check_place(const struct reading *reading, const struct weft_changelog *log)
+static int take_from(struct weftctl_reading *reading)
 {
-	if (!log->max_bytes)
-		return weft_fail(EXIT_FAILURE, "the changelog is off; see weftctl changelog on");
-	if (reading->next < le64_to_cpu(log->first))
-		return weft_fail(
-			EXIT_MISSED,
-			"changes from event %" PRIu64
-			" on were missed, and the log now begins at %llu; --from start goes on there",
-			reading->next, le64_to_cpu(log->first));
-	if (reading->next > le64_to_cpu(log->next))
-		return weft_fail(EXIT_FAILURE,
-				 "there is no event %" PRIu64 ": the next will be %llu",
-				 reading->next, le64_to_cpu(log->next));
-	return 0;
-}
-
-/* The answer's first events may be earlier ones. */
-static int print_events(struct reading *reading, uint64_t end)
-{
-	size_t size = reading->admin.request.bulk_received;
-	void *copy = weft_memdup(reading->admin.bulk, size);
-	struct weft_reader events = weft_reader(copy, size);
-	int status = weftctl_locator_prepare(&reading->locator, &reading->admin, events);
-	uint64_t first = reading->next;
-	const struct weft_event *event;
-
-	while (!status && reading->next < end &&
-	       (event = weft_read_type(&events, WEFT_REC_EVENT, sizeof(*event)))) {
-		if (le64_to_cpu(event->index) < first)
-			continue;
-		if (le64_to_cpu(event->index) != reading->next || !weftctl_event_is_whole(event))
-			break;
-		weftctl_event_print(event, &reading->locator, reading->admin.json);
-		reading->next++;
-	}
-	free(copy);
-	if (!status && reading->next == first)
-		return weft_fail(EXIT_MISSED, "event %" PRIu64 " is damaged; --from goes past it",
-				 first);
-	return status;
-}
-
-/* A crash may repeat events, but loses none. main() tells of an error in the output. */
-static int save(struct reading *reading)
-{
-	struct stat output;
-
-	if (fflush(stdout) || ferror(stdout))
-		return EXIT_FAILURE;
-	if (!reading->position || reading->next == reading->saved)
-		return 0;
-	if (!fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode) && fdatasync(STDOUT_FILENO))
-		return weft_fail(EXIT_FAILURE, "cannot sync the output: %m");
-	reading->saved = reading->next;
-	return weftctl_position_save(&reading->admin, reading->position, reading->next);
-}
-
-static int read_events(struct reading *reading)
-{
-	struct weft_changelog log;
-	uint64_t end;
-	int status = ask_from(&reading->admin, reading->next == AT_START ? 0 : reading->next, &log);
-
-	if (status)
-		return status;
-	if (reading->next >= AT_START)
-		reading->next = le64_to_cpu(reading->next == AT_START ? log.first : log.next);
-	end = reading->follows ? AT_END : le64_to_cpu(log.next);
-	for (;;) {
-		status = check_place(reading, &log);
-		if (!status && reading->next < le64_to_cpu(log.next))
-			status = print_events(reading, end);
-		status = status ?: save(reading);
-		if (status || reading->next >= end)
-			return status;
-		if (reading->next == le64_to_cpu(log.next))
-			usleep(POLL_US);
-		status = ask_from(&reading->admin, reading->next, &log);
-		if (status)
-			return status;
-	}
-}
-
-/* With --from too the file is read first, so that no other file is overwritten by mistake. */
-static int find_start(struct reading *reading)
-{
-	int status = 0;
-
-	if (reading->position)
-		status = weftctl_position_load(&reading->admin, reading->position, &reading->saved);
-	if (reading->next == NOWHERE)
-		reading->next = reading->saved == NOWHERE ? AT_START : reading->saved;
-	return status;
-}
-
-static int take_from(uint64_t *next)
-{
-	__u64 index;
-
+	reading->from.count = 0;
+	reading->others_from = WEFTCTL_NOWHERE;
 	if (!strcmp(optarg, "start") || !strcmp(optarg, "end"))
-		*next = *optarg == 's' ? AT_START : AT_END;
-	else if (weft_parse_number(optarg, INT64_MAX, &index))
-		*next = index;
-	else
-		return weft_fail(-EINVAL, "--from '%s': give an event's index, start or end",
+		reading->others_from = *optarg == 's' ? WEFTCTL_AT_START : WEFTCTL_AT_END;
+	else if (!weftctl_position_parse(&reading->from, optarg))
+		return weft_fail(WEFT_EXIT_USAGE, "--from '%s': give an event's index, start or end",
 				 optarg);
 	return 0;
 }
@@ -265,25 +173,24 @@ static int run_read(int argc, char **argv)
 		{ "paths", no_argument, NULL, 'S' },
 		{},
 	};
-	struct reading reading = { .next = NOWHERE, .saved = NOWHERE };
-	int option, status;
+	struct weftctl_reading reading = { .others_from = WEFTCTL_NOWHERE };
+	int option, status = 0;
 
-	while ((option = weftctl_admin_option(&reading.admin, argc, argv, options, read_usage))) {
-		if (option == 'I' && take_from(&reading.next))
-			return WEFT_EXIT_USAGE;
+	while (!status && (option = weftctl_admin_option(&reading.admin, argc, argv, options, read_usage))) {
+		if (option == 'I')
+			status = take_from(&reading);
 		if (option == 'P')
-			reading.position = optarg;
+			reading.position_path = optarg;
 		if (option == 'M')
 			reading.locator.path = optarg;
 		reading.follows |= option == 'F';
 		reading.locator.scans |= option == 'S';
 	}
-	if (reading.locator.path && reading.locator.scans)
-		return weft_fail(WEFT_EXIT_USAGE, "give --mount or --paths, not both");
-	status = weftctl_refuse_words(argc, argv) ?: weftctl_admin_open(&reading.admin);
-	status = status ?: weftctl_locator_open(&reading.locator, &reading.admin);
-	status = status ?: find_start(&reading) ?: read_events(&reading);
-	weftctl_locator_close(&reading.locator);
+	if (!status && reading.locator.path && reading.locator.scans)
+		status = weft_fail(WEFT_EXIT_USAGE, "give --mount or --paths, not both");
+	status = status ?: weftctl_refuse_words(argc, argv) ?: weftctl_admin_open(&reading.admin);
+	status = status ?: weftctl_logs_print(&reading);
+	free(reading.from.places);
 	weftctl_admin_close(&reading.admin);
 	return status;
 }

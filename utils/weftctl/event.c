@@ -26,16 +26,6 @@ static const char *const text_keys[WEFT_EVENT_TEXTS] = {
 	[WEFT_EVENT_HOST] = "host",
 };
 
-static const struct weftctl_field fields[] = {
-	{ "INDEX", "index", WEFTCTL_COUNT },	  { "TIME", "time", WEFTCTL_TEXT },
-	{ "KIND", "kind", WEFTCTL_TEXT },	  { "UID", "uid", WEFTCTL_COUNT },
-	{ "JOB", "job", WEFTCTL_NAME },		  { "HOST", "host", WEFTCTL_NAME },
-	{ "INODE", "inode", WEFTCTL_COUNT },	  { "DIR", "dir", WEFTCTL_COUNT },
-	{ "NAME", "name", WEFTCTL_NAME },	  { "OLD-DIR", "old_dir", WEFTCTL_COUNT },
-	{ "OLD-NAME", "old_name", WEFTCTL_NAME }, { "PATH", "path", WEFTCTL_NAME },
-	{ "OLD-PATH", "old_path", WEFTCTL_NAME }, {},
-};
-
 bool weftctl_event_is_whole(const struct weft_event *event)
 {
 	size_t size = 0;
@@ -71,8 +61,17 @@ static void set_path(json_t *row, const char *key, struct weftctl_locator *locat
 	free(path);
 }
 
-void weftctl_event_print(const struct weft_event *event, struct weftctl_locator *locator, bool json)
+void weftctl_event_print(const struct weft_event *event, int mdt, struct weftctl_locator *locator, bool json)
 {
+	const struct weftctl_field fields[] = {
+	{ "INDEX", "index", WEFTCTL_COUNT },	  { "TIME", "time", WEFTCTL_TEXT },
+	{ "KIND", "kind", WEFTCTL_TEXT },	  { "UID", "uid", WEFTCTL_COUNT },
+	{ "JOB", "job", WEFTCTL_NAME },		  { "HOST", "host", WEFTCTL_NAME },
+	{ "INODE", "inode", WEFTCTL_COUNT },	  { "DIR", "dir", WEFTCTL_COUNT },
+	{ "NAME", "name", WEFTCTL_NAME },	  { "OLD-DIR", "old_dir", WEFTCTL_COUNT },
+	{ "OLD-NAME", "old_name", WEFTCTL_NAME }, { "PATH", "path", WEFTCTL_NAME },
+	{ "OLD-PATH", "old_path", WEFTCTL_NAME }, { mdt < 0 ? NULL : "MDT", "mdt", WEFTCTL_COUNT }, {},
+	};
 	const char *tail = weft_record_tail(weft_record_of(event));
 	char texts[WEFT_EVENT_TEXTS][UINT8_MAX + 1] = { 0 };
 	const char *name = texts[WEFT_EVENT_NAME];
@@ -80,6 +79,8 @@ void weftctl_event_print(const struct weft_event *event, struct weftctl_locator 
 	json_t *row = json_object();
 
 	weftctl_set_count(row, "index", le64_to_cpu(event->index));
+	if (mdt >= 0)
+		weftctl_set_count(row, "mdt", mdt);
 	json_object_set_new(row, "time", json_time(le64_to_cpu(event->time_ns)));
 	json_object_set_new(
 		row, "kind",

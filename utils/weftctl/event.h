@@ -7,7 +7,8 @@
 
 /* Whether its texts lie within its record. */
 bool weftctl_event_is_whole(const struct weft_event *event);
-void weftctl_event_print(const struct weft_event *event, struct weftctl_locator *locator,
+/* @mdt is negative if the filesystem has only one. */
+void weftctl_event_print(const struct weft_event *event, int mdt, struct weftctl_locator *locator,
 			 bool json);
 
 #endif
