@@ -125,8 +125,11 @@ void weftctl_admin_close(struct weftctl_admin *admin)
 
 int weftctl_admin_reopen(struct weftctl_admin *admin)
 {
-	struct weftctl_admin fresh = { .name = admin->name, .mgs = admin->mgs, .key = admin->key,
-				       .timeout_ms = admin->timeout_ms, .json = admin->json };
+	struct weftctl_admin fresh = { .name = admin->name,
+				       .mgs = admin->mgs,
+				       .key = admin->key,
+				       .timeout_ms = admin->timeout_ms,
+				       .json = admin->json };
 
 	weftctl_admin_close(admin);
 	*admin = fresh;
@@ -190,11 +193,13 @@ size_t weftctl_which_mdt(const struct weftctl_admin *admin, uint32_t target)
 int weftctl_need_mdts(const struct weftctl_admin *admin)
 {
 	for (size_t i = 0; i < admin->nr_mdts; i++) {
-		const struct weftctl_target *mdt = weftctl_find_target(admin, weftctl_mdt(admin, i));
+		const struct weftctl_target *mdt =
+			weftctl_find_target(admin, weftctl_mdt(admin, i));
 		int error = mdt ? mdt->error : -WEFT_ENOTARGET;
 
 		if (error)
-			return weft_fail(error, "MDT%u: %s", admin->mdts[i], weftctl_strerror(error));
+			return weft_fail(error, "MDT%u: %s", admin->mdts[i],
+					 weftctl_strerror(error));
 	}
 	return 0;
 }
@@ -204,8 +209,9 @@ int weftctl_mdt_has_joined(struct weftctl_admin *admin)
 	struct weft_map map = admin->survey.map;
 
 	do {
-		struct weft_map_query *query = weftctl_begin(admin, WEFTCTL_MGT, WEFT_OP_GET_MAP,
-							     WEFT_REC_MAP_QUERY, sizeof(*query), NULL, 0);
+		struct weft_map_query *query =
+			weftctl_begin(admin, WEFTCTL_MGT, WEFT_OP_GET_MAP, WEFT_REC_MAP_QUERY,
+				      sizeof(*query), NULL, 0);
 		const struct weft_target_info *info;
 		const struct weft_map *answer;
 		struct weft_reader targets;
@@ -293,8 +299,8 @@ const char *weftctl_strerror(int error)
 static int call_session(struct weftctl_admin *admin, enum weft_session_verb verb)
 {
 	struct weft_session_call *call =
-		weftctl_begin(admin, admin->session_mdt, WEFT_OP_SESSION, WEFT_REC_SESSION, sizeof(*call),
-			      "weftctl", strlen("weftctl"));
+		weftctl_begin(admin, admin->session_mdt, WEFT_OP_SESSION, WEFT_REC_SESSION,
+			      sizeof(*call), "weftctl", strlen("weftctl"));
 
 	call->verb = cpu_to_le32(verb);
 	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_MDTS);

@@ -22,9 +22,9 @@
 
 static const char usage[] =
 	"Usage: weftctl bench [OPTION]...\n"
-	"Loads the MDT with many sessions, each on its own connection, and reports rates and latencies.\n"
+	"Loads the MDTs with many sessions, each on its own connection, and reports rates and latencies.\n"
 	"It works in a new directory, which it removes, also after an interrupt.\n\n"
-	"  --sessions N  up to 60000. Default: 100\n"
+	"  --sessions N  with each MDT, up to 60000. Default: 100\n"
 	"  --files N     to create among them, in their own directories and in one. Default: 50000\n"
 	"  --inputs N    small files that each reads and keeps a lease on, up to 1000. Default: 1\n"
 	"  --dir PATH    where, from the filesystem's root. Default: there\n"
@@ -117,42 +117,33 @@ static void report(struct bench *bench, const char *name, struct samples *sample
 	*samples = (struct samples){ 0 };
 }
 
-static void go_on(struct bench *bench, struct weftctl_member *member)
+static void go_on(struct bench *bench, size_t who)
 {
-	struct weftctl_scene *scene = &bench->scene;
-	size_t who = member - scene->crowd.members;
-	struct weftctl_part *part = &scene->parts[who];
-	bool goes = !scene->crowd.error && (!interrupted || bench->workload->tidies);
+	struct weftctl_crowd *crowd = &bench->scene.crowd;
 
-	if (goes && bench->workload->creates && part->next_ino == part->end_ino)
-		weftctl_member_begin(member, WEFT_OP_GET_INOS, 0, 0, NULL);
-	else if (goes)
-		goes = bench->workload->begin(scene, who);
-	if (goes) {
-		part->sent_ns = weft_clock_ns(CLOCK_MONOTONIC);
-		weftctl_member_send(member);
-	} else {
-		bench->nr_working--;
-		weftctl_member_flush(member);
+	if (!crowd->error && (!interrupted || bench->workload->tidies) &&
+	    bench->workload->begin(&bench->scene, who)) {
+		weftctl_task_send(crowd, who, &bench->scene.parts[who].task);
+		return;
 	}
+	bench->nr_working--;
+	for (size_t which = 0; which < bench->admin.nr_mdts; which++)
+		weftctl_member_flush(weftctl_crowd_member(crowd, who, which));
 }
 
 static void answered(struct weftctl_member *member)
 {
 	struct bench *bench = bench_of(member);
-	struct weftctl_part *part = &bench->scene.parts[member - member->crowd->members];
-	const struct wnet_request *request = &member->work.request;
-	const struct weft_ino_range *range =
-		weft_find(request->reply, request->reply_size, WEFT_REC_INO_RANGE, sizeof(*range));
+	size_t who = weftctl_member_mount(member);
+	struct weftctl_part *part = &bench->scene.parts[who];
 
-	if (range) {
-		part->next_ino = le64_to_cpu(range->first);
-		part->end_ino = part->next_ino + le64_to_cpu(range->count);
-	} else {
-		add_sample(&bench->work, part->sent_ns);
+	if (weftctl_task_take_answer(member, &part->task)) {
+		add_sample(&bench->work, part->task.start_ns);
 		part->done++;
+		go_on(bench, who);
+	} else if (!member->crowd->error) {
+		weftctl_task_send(member->crowd, who, &part->task);
 	}
-	go_on(bench, member);
 }
 
 static void reconnected(struct weftctl_member *member)
@@ -182,7 +173,7 @@ static void run(struct bench *bench)
 	bench->nr_working = crowd->count;
 	for (size_t who = 0; who < crowd->count; who++) {
 		bench->scene.parts[who].done = 0;
-		go_on(bench, &crowd->members[who]);
+		go_on(bench, who);
 		/* The answers must not wait until all have begun. */
 		pthread_mutex_unlock(&crowd->lock);
 		pthread_mutex_lock(&crowd->lock);
@@ -237,8 +228,15 @@ static int run_all(struct bench *bench)
 	weftctl_crowd_destroy(crowd);
 	if (!error)
 		return interrupted ? weft_fail(EXIT_FAILURE, "interrupted") : 0;
-	weft_log("MDT0: %s", weftctl_strerror(error));
-	if (bench->scene.top)
+	if (error == -EREMCHG)
+		weft_log("an MDT has joined meanwhile; try again");
+	else if (crowd->failed_mdt)
+		weft_log("MDT%u: %s", WEFT_TARGET_INDEX(crowd->failed_mdt),
+			 weftctl_strerror(error));
+	else
+		weft_log("%s: %s", bench->admin.nr_mdts > 1 ? "an MDT" : "MDT0",
+			 weftctl_strerror(error));
+	if (bench->scene.top.ino)
 		weft_log("the directory %s may be left, and sessions until they are evicted",
 			 bench->scene.top_name);
 	return EXIT_FAILURE;
@@ -266,7 +264,6 @@ static int parse(struct bench *bench, int argc, char **argv)
 		{},
 	};
 	struct weftctl_scene *scene = &bench->scene;
-	struct rlimit files;
 	int option;
 
 	while ((option = weftctl_admin_option(&bench->admin, argc, argv, options, usage))) {
@@ -278,12 +275,29 @@ static int parse(struct bench *bench, int argc, char **argv)
 			bench->dir = optarg;
 		bench->steps |= option == 'P';
 	}
+	return weftctl_refuse_words(argc, argv);
+}
+
+static int check_file_limit(size_t sessions)
+{
+	struct rlimit files;
+
 	weft_raise_file_limit();
-	if (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < scene->crowd.count + SPARE_FILES)
+	if (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < sessions + SPARE_FILES)
 		return weft_fail(WEFT_EXIT_USAGE,
 				 "%zu sessions need more than the %lu files that ulimit -Hn allows",
-				 scene->crowd.count, files.rlim_cur);
-	return weftctl_refuse_words(argc, argv);
+				 sessions, files.rlim_cur);
+	return 0;
+}
+
+static void free_scene(struct weftctl_scene *scene)
+{
+	for (size_t who = 0; scene->parts && who < scene->crowd.count; who++)
+		free(scene->parts[who].own_dir.mdts);
+	free(scene->parts);
+	free(scene->parent.mdts);
+	free(scene->top.mdts);
+	free(scene->shared.mdts);
 }
 
 int weftctl_bench(int argc, char **argv)
@@ -302,8 +316,12 @@ int weftctl_bench(int argc, char **argv)
 
 	if (status)
 		return status;
-	status = weftctl_admin_open(&bench.admin) ?:
-			 weftctl_lookup_directory(&bench.admin, bench.dir, &bench.scene.parent);
+	status = weftctl_admin_open(&bench.admin);
+	status = status ?: check_file_limit(bench.scene.crowd.count * bench.admin.nr_mdts);
+	if (!status && weftctl_need_mdts(&bench.admin))
+		status = EXIT_FAILURE;
+	status = status ?:
+			  weftctl_lookup_directory(&bench.admin, bench.dir, &bench.scene.parent.ino);
 	if (!status) {
 		weft_random(&suffix, sizeof(suffix));
 		snprintf(bench.scene.top_name, sizeof(bench.scene.top_name),
@@ -316,7 +334,7 @@ int weftctl_bench(int argc, char **argv)
 			weftctl_print_rows(bench.rows, fields, false);
 		json_decref(bench.rows);
 	}
-	free(bench.scene.parts);
+	free_scene(&bench.scene);
 	free(bench.recovery.micros);
 	weftctl_admin_close(&bench.admin);
 	return status;

@@ -69,8 +69,9 @@ struct pass {
 	int (*take)(struct census *census, const struct mdt_key *key, const struct weft_pair *pair);
 };
 
-#define for_each_inode(inode, inodes) \
-	for (struct inode *inode = (inodes)->items; inode < (inodes)->items + (inodes)->count; inode++)
+#define for_each_inode(inode, inodes)                                                          \
+	for (struct inode *inode = (inodes)->items; inode < (inodes)->items + (inodes)->count; \
+	     inode++)
 
 static int compare(const void *a, const void *b)
 {
@@ -133,8 +134,9 @@ static struct weftctl_finding *plan(const struct census *census, struct weftctl_
 }
 
 static struct weftctl_finding *plan_name(const struct census *census,
-					 struct weftctl_finding *finding, enum weft_repair_verb verb,
-					 uint64_t ino, uint64_t dir, const char *name)
+					 struct weftctl_finding *finding,
+					 enum weft_repair_verb verb, uint64_t ino, uint64_t dir,
+					 const char *name)
 {
 	plan(census, finding, WEFTCTL_NAMES, verb, ino, 0)->repair.dir = cpu_to_le64(dir);
 	finding->tail = weft_must(strdup(name));
@@ -172,8 +174,9 @@ static int take_inode(struct census *census, uint64_t ino, const struct weft_pai
 	    !mdt_stored_inode_is_sound(stored, ino) ||
 	    (more && !(S_ISDIR(le32_to_cpu(stored->attr.mode)) && mdt_directory_is_sound(more))) ||
 	    (!more && is_far(census, ino))) {
-		plan(census, weftctl_find(census->findings, "bad-inode", ino, "%s cannot be read",
-					  is_far(census, ino) ? "one of its shards" : "it"),
+		plan(census,
+		     weftctl_find(census->findings, "bad-inode", ino, "%s cannot be read",
+				  is_far(census, ino) ? "one of its shards" : "it"),
 		     WEFTCTL_SIZES, WEFT_REPAIR_DROP_INODE, ino, 0);
 		return 0;
 	}
@@ -211,7 +214,8 @@ static void name_directory(struct census *census, struct inode *dir, struct inod
 				       "the directory has a second name, in inode %" PRIu64,
 				       replaces ? directory->named_in : dir->ino);
 		if (!replaces) {
-			plan_name(census, finding, WEFT_REPAIR_DROP_NAME, inode->ino, dir->ino, name);
+			plan_name(census, finding, WEFT_REPAIR_DROP_NAME, inode->ino, dir->ino,
+				  name);
 			return;
 		}
 		plan_to_unname(census, finding, inode);
@@ -231,20 +235,24 @@ static void take_name(struct census *census, struct inode *dir, const struct wef
 	census->totals->names++;
 	dir->directory->counted_entries++;
 	if (is_far(census, dir->ino) && !is_listed_shard(census, dir)) {
-		plan_name(census, weftctl_find(census->findings, "stray-name", dir->ino,
+		plan_name(census,
+			  weftctl_find(census->findings, "stray-name", dir->ino,
 				       "'%s' is in a shard that it does not have", name),
 			  WEFT_REPAIR_DROP_NAME, ino, dir->ino, name);
 	} else if (!inode) {
-		plan_name(census, weftctl_find(census->findings, "dangling-name", dir->ino,
+		plan_name(census,
+			  weftctl_find(census->findings, "dangling-name", dir->ino,
 				       "'%s' names inode %" PRIu64 ", which does not exist", name,
 				       ino),
 			  WEFT_REPAIR_DROP_NAME, ino, dir->ino, name);
 	} else if (inode->type) {
 		inode->names++;
 		if (le32_to_cpu(dirent->mode) != inode->type)
-			plan_name(census, weftctl_find(census->findings, "wrong-type", ino,
+			plan_name(census,
+				  weftctl_find(census->findings, "wrong-type", ino,
 					       "its directory lists it with another type"),
-				  WEFT_REPAIR_PUT_NAME, ino, dir->ino, name)->repair.amount = cpu_to_le64(inode->type);
+				  WEFT_REPAIR_PUT_NAME, ino, dir->ino, name)
+				->repair.amount = cpu_to_le64(inode->type);
 		if (inode->directory)
 			name_directory(census, dir, inode, name);
 	}
@@ -264,11 +272,13 @@ static void take_names(struct census *census, const struct mdt_key *key,
 	if (!dir || !dir->type || !dir->directory)
 		return;
 	/* After a split, the home takes a while to delete those that have moved. */
-	if (split && mdt_directory_mdt(split, weft_shard_of(MIN(key->minor, WEFT_LAST_COOKIE),
-							    mdt_directory_shards(split))) != census->mdt)
+	if (split &&
+	    mdt_directory_mdt(split, weft_shard_of(MIN(key->minor, WEFT_LAST_COOKIE),
+						   mdt_directory_shards(split))) != census->mdt)
 		return;
 	if (!weft_records_are_whole(pair->value, pair->value_size)) {
-		plan(census, weftctl_find(census->findings, "bad-names", ino,
+		plan(census,
+		     weftctl_find(census->findings, "bad-names", ino,
 				  "one of its names cannot be read"),
 		     WEFTCTL_SIZES, WEFT_REPAIR_DROP_NAMES, ino, key->minor);
 		return;
@@ -277,8 +287,7 @@ static void take_names(struct census *census, const struct mdt_key *key,
 		take_name(census, dir, dirent);
 }
 
-static void take_count(struct tally *tally, const struct mdt_key *key,
-		       const struct weft_pair *pair)
+static void take_count(struct tally *tally, const struct mdt_key *key, const struct weft_pair *pair)
 {
 	const struct mdt_stored_super *super =
 		weft_find(pair->value, pair->value_size, MDT_STORED_SUPER, sizeof(*super));
@@ -300,7 +309,8 @@ static void take_beside(struct census *census, const struct mdt_key *key,
 	struct inode *inode = find_here(census, key->major);
 
 	if (!inode)
-		plan(census, weftctl_find(census->findings, "stray-record", key->major,
+		plan(census,
+		     weftctl_find(census->findings, "stray-record", key->major,
 				  "it does not exist, but has a record of kind %c", key->kind),
 		     WEFTCTL_COUNTS,
 		     key->kind == MDT_KEY_XATTRS ? WEFT_REPAIR_XATTRS :
@@ -326,7 +336,8 @@ static void take_migration(struct census *census, uint64_t ino, const struct wef
 					     weft_record_tail_size(weft_record_of(stored)));
 }
 
-static int take_early(struct census *census, const struct mdt_key *key, const struct weft_pair *pair)
+static int take_early(struct census *census, const struct mdt_key *key,
+		      const struct weft_pair *pair)
 {
 	const struct weft_extent *doomed;
 
@@ -388,7 +399,8 @@ static int take_entries(void *context, struct weft_reader entries)
 	while ((more = weft_pair_next(&entries, &pair)) > 0) {
 		if (pass->last && (pair.family || (unsigned char)*pair.key > pass->last))
 			return 1;
-		if (mdt_key_decode(pair.key, pair.key_size, &key) && pass->take(census, &key, &pair))
+		if (mdt_key_decode(pair.key, pair.key_size, &key) &&
+		    pass->take(census, &key, &pair))
 			break;
 	}
 	weftctl_progress("reading MDT%u: %zu inodes, %" PRIu64 " names", census->mdt,
@@ -424,8 +436,10 @@ static void look_for_loop(struct census *census, struct inode *start)
 	for (dir = start; dir && dir->directory->reach == UNKNOWN; dir = holder_of(census, dir))
 		dir->directory->reach = CLIMBING;
 	if (dir && dir->directory->reach == CLIMBING)
-		plan_to_unname(census, weftctl_find(census->findings, "loop", dir->ino,
-				       "the directory lies below itself"), dir);
+		plan_to_unname(census,
+			       weftctl_find(census->findings, "loop", dir->ino,
+					    "the directory lies below itself"),
+			       dir);
 	for (dir = start; dir && dir->directory->reach == CLIMBING; dir = holder_of(census, dir))
 		dir->directory->reach = SETTLED;
 }
@@ -435,10 +449,11 @@ static void judge_entries(struct census *census, const struct inode *dir)
 	const struct directory *directory = dir->directory;
 
 	if (directory->entries != directory->counted_entries)
-		plan(census, weftctl_find(census->findings, "entry-count", dir->ino,
+		plan(census,
+		     weftctl_find(census->findings, "entry-count", dir->ino,
 				  "%s counts %" PRIu64 " entries, and has %" PRIu64,
-				  directory->split.size ? "a shard" : "it",
-				  directory->entries, directory->counted_entries),
+				  directory->split.size ? "a shard" : "it", directory->entries,
+				  directory->counted_entries),
 		     WEFTCTL_SIZES, WEFT_REPAIR_ENTRIES, dir->ino,
 		     directory->counted_entries - directory->entries);
 }
@@ -449,11 +464,13 @@ static void judge_shard(struct census *census, const struct inode *shard)
 
 	judge_entries(census, shard);
 	if (!is_listed_shard(census, shard))
-		plan(census, weftctl_find(census->findings, "stray-shard", shard->ino,
+		plan(census,
+		     weftctl_find(census->findings, "stray-shard", shard->ino,
 				  "it does not know of its shard on MDT%u", census->mdt),
 		     WEFTCTL_COUNTS, WEFT_REPAIR_DROP_INODE, shard->ino, 0);
 	else if (shard->nlink != links)
-		plan(census, weftctl_find(census->findings, "link-count", shard->ino,
+		plan(census,
+		     weftctl_find(census->findings, "link-count", shard->ino,
 				  "its shard on MDT%u counts %u links, and has %" PRIu64,
 				  census->mdt, shard->nlink, links),
 		     WEFTCTL_COUNTS, WEFT_REPAIR_LINKS, shard->ino, links - shard->nlink);
@@ -484,7 +501,8 @@ static void judge_directory(struct census *census, struct inode *dir)
 	for (unsigned int i = 1; split && dir->nlink && i < mdt_directory_shards(split); i++)
 		look_for_shard(census, dir, mdt_directory_mdt(split, i));
 	if (directory->name && directory->parent != directory->named_in)
-		plan(census, weftctl_find(census->findings, "wrong-parent", dir->ino,
+		plan(census,
+		     weftctl_find(census->findings, "wrong-parent", dir->ino,
 				  "its parent is given as inode %" PRIu64, directory->parent),
 		     WEFTCTL_COUNTS, WEFT_REPAIR_PARENT, dir->ino, 0)
 			->repair.dir = cpu_to_le64(directory->named_in);
@@ -498,14 +516,16 @@ static void judge_links(struct census *census, const struct inode *inode)
 	uint64_t ino = inode->ino;
 
 	if (!named && (inode->nlink || (inode->directory && inode->directory->counted_entries)))
-		plan(census, weftctl_find(census->findings, "orphan", ino, "it has no name"), WEFTCTL_HOMES,
-		     WEFT_REPAIR_PUT_NAME, ino, inode->type);
+		plan(census, weftctl_find(census->findings, "orphan", ino, "it has no name"),
+		     WEFTCTL_HOMES, WEFT_REPAIR_PUT_NAME, ino, inode->type);
 	else if (named && inode->nlink != links)
-		plan(census, weftctl_find(census->findings, "link-count", ino,
+		plan(census,
+		     weftctl_find(census->findings, "link-count", ino,
 				  "it counts %u links, and has %" PRIu64, inode->nlink, links),
 		     WEFTCTL_COUNTS, WEFT_REPAIR_LINKS, ino, links - inode->nlink);
 	else if (inode->is_listed_orphan == named)
-		plan(census, weftctl_find(census->findings, "removal-list", ino,
+		plan(census,
+		     weftctl_find(census->findings, "removal-list", ino,
 				  named ? "it is wrongly listed for removal" :
 					  "it was removed, but its space never comes back"),
 		     WEFTCTL_COUNTS, WEFT_REPAIR_ORPHAN, ino, 0);
@@ -517,12 +537,14 @@ static void judge_beside(struct census *census, uint64_t ino, bool wanted, bool 
 	bool data = verb == WEFT_REPAIR_DATA;
 
 	if (wanted && !found)
-		plan(census, weftctl_find(census->findings, data ? "lost-data" : "lost-xattrs", ino,
+		plan(census,
+		     weftctl_find(census->findings, data ? "lost-data" : "lost-xattrs", ino,
 				  data ? "its data is missing from the MDT" :
 					 "its extended attributes are missing"),
 		     WEFTCTL_LOSSES, verb, ino, 0);
 	else if (found && !wanted)
-		plan(census, weftctl_find(census->findings, "stray-record", ino,
+		plan(census,
+		     weftctl_find(census->findings, "stray-record", ino,
 				  "it does not know of its %s",
 				  data ? "data in the MDT" : "extended attributes"),
 		     WEFTCTL_COUNTS, verb, ino, 0);
@@ -533,7 +555,8 @@ static void judge_inode(struct census *census, struct inode *inode)
 	if (inode->directory)
 		judge_directory(census, inode);
 	judge_links(census, inode);
-	judge_beside(census, inode->ino, inode->wants_xattrs, inode->has_xattrs, WEFT_REPAIR_XATTRS);
+	judge_beside(census, inode->ino, inode->wants_xattrs, inode->has_xattrs,
+		     WEFT_REPAIR_XATTRS);
 	judge_beside(census, inode->ino, inode->wants_data, inode->has_data, WEFT_REPAIR_DATA);
 }
 
@@ -548,7 +571,8 @@ static void judge_tally(struct census *census)
 	if (census->admin->nr_mdts > 1)
 		weft_target_name(WEFT_TARGET(WEFT_MDT, census->mdt), name);
 	if (tally->stored_count != tally->inodes)
-		plan(census, weftctl_find(census->findings, "inode-count", 0,
+		plan(census,
+		     weftctl_find(census->findings, "inode-count", 0,
 				  "%s counts %" PRIu64 " inodes, and has %" PRIu64, name,
 				  tally->stored_count, tally->inodes),
 		     WEFTCTL_COUNTS, WEFT_REPAIR_INODES, 0, tally->inodes - tally->stored_count);

@@ -90,8 +90,9 @@ static int exists(struct weftctl_admin *admin, const struct weftctl_object *obje
 /* Whether its file still has the layout that it had in the snapshot. Returns as above. */
 static int is_wanted(struct weftctl_admin *admin, const struct weftctl_object *object)
 {
-	struct weft_inode_call *call = weftctl_begin(admin, weftctl_home(le64_to_cpu(object->id.ino)), WEFT_OP_GET_LAYOUT,
-						     WEFT_REC_INODE, sizeof(*call), NULL, 0);
+	struct weft_inode_call *call =
+		weftctl_begin(admin, weftctl_home(le64_to_cpu(object->id.ino)), WEFT_OP_GET_LAYOUT,
+			      WEFT_REC_INODE, sizeof(*call), NULL, 0);
 	const struct weft_component *component;
 	const struct weft_layout_info *info;
 	struct weft_reader layout;

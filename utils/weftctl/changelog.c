@@ -60,9 +60,13 @@ static json_t *describe(const struct weft_changelog *log)
 static int print_status(struct weftctl_admin *admin, const struct weft_changelog *first)
 {
 	const struct weftctl_field fields[] = {
-		{ "ON", "on", WEFTCTL_TEXT },	   { "SIZE", "max_bytes", WEFTCTL_SIZE },
-		{ "USED", "bytes", WEFTCTL_SIZE }, { "FIRST", "first", WEFTCTL_COUNT },
-		{ "NEXT", "next", WEFTCTL_COUNT }, { admin->nr_mdts > 1 ? "MDT" : NULL, "mdt", WEFTCTL_COUNT }, {},
+		{ "ON", "on", WEFTCTL_TEXT },
+		{ "SIZE", "max_bytes", WEFTCTL_SIZE },
+		{ "USED", "bytes", WEFTCTL_SIZE },
+		{ "FIRST", "first", WEFTCTL_COUNT },
+		{ "NEXT", "next", WEFTCTL_COUNT },
+		{ admin->nr_mdts > 1 ? "MDT" : NULL, "mdt", WEFTCTL_COUNT },
+		{},
 	};
 	json_t *top = describe(first), *rows = json_array();
 	struct weft_changelog log = *first;
@@ -97,8 +101,8 @@ static int wait_for_others(struct weftctl_admin *admin, __le64 max_bytes)
 		       weft_now_ms() < deadline_ms)
 			usleep(POLL_US);
 		if (status || log.max_bytes != max_bytes)
-			return weft_fail(WEFTCTL_EXIT_PARTIAL, "saved, but MDT%u has not confirmed it",
-					 admin->mdts[i]);
+			return weft_fail(WEFTCTL_EXIT_PARTIAL,
+					 "saved, but MDT%u has not confirmed it", admin->mdts[i]);
 	}
 	return 0;
 }
@@ -128,7 +132,8 @@ static int control(int argc, char **argv, const char *usage, enum verb verb)
 			size = le64_to_cpu(log.max_bytes) ?: DEFAULT_SIZE;
 		log = (struct weft_changelog){ .max_bytes = cpu_to_le64(size),
 					       .flags = cpu_to_le32(WEFT_CHANGELOG_SET) };
-		status = weftctl_log_ask(&admin, WEFTCTL_MDT, &log) ?: wait_for_others(&admin, log.max_bytes);
+		status = weftctl_log_ask(&admin, WEFTCTL_MDT, &log) ?:
+				 wait_for_others(&admin, log.max_bytes);
 	}
 	if (!status && (verb == SHOW || admin.json))
 		status = print_status(&admin, &log);
@@ -158,8 +163,8 @@ static int take_from(struct weftctl_reading *reading)
 	if (!strcmp(optarg, "start") || !strcmp(optarg, "end"))
 		reading->others_from = *optarg == 's' ? WEFTCTL_AT_START : WEFTCTL_AT_END;
 	else if (!weftctl_position_parse(&reading->from, optarg))
-		return weft_fail(WEFT_EXIT_USAGE, "--from '%s': give an event's index, start or end",
-				 optarg);
+		return weft_fail(WEFT_EXIT_USAGE,
+				 "--from '%s': give an event's index, start or end", optarg);
 	return 0;
 }
 
@@ -176,7 +181,8 @@ static int run_read(int argc, char **argv)
 	struct weftctl_reading reading = { .others_from = WEFTCTL_NOWHERE };
 	int option, status = 0;
 
-	while (!status && (option = weftctl_admin_option(&reading.admin, argc, argv, options, read_usage))) {
+	while (!status &&
+	       (option = weftctl_admin_option(&reading.admin, argc, argv, options, read_usage))) {
 		if (option == 'I')
 			status = take_from(&reading);
 		if (option == 'P')

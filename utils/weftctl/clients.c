@@ -15,9 +15,10 @@
 
 #define SERIAL_DIGITS 4 /* at the end of a session's number; the others name its mount */
 
-static const char clients_usage[] = "Usage: weftctl clients [OPTION]...\n"
-				    "Lists the mounts that the MDTs know, with a line for each session.\n" WEFTCTL_ADMIN_USAGE
-				    "\nExample: weftctl clients --json\n";
+static const char clients_usage[] =
+	"Usage: weftctl clients [OPTION]...\n"
+	"Lists the mounts that the MDTs know, with a line for each session.\n" WEFTCTL_ADMIN_USAGE
+	"\nExample: weftctl clients --json\n";
 static const char locks_usage[] =
 	"Usage: weftctl locks [--inode NUMBER] [OPTION]...\n"
 	"Lists the locks that the MDTs keep, those who wait for one, and leases under recall.\n\n"
@@ -57,10 +58,11 @@ static json_t *describe_client(const struct weft_client *client)
 	return object;
 }
 
-static int ask(struct weftctl_admin *admin, uint32_t mdt, enum weft_opcode opcode, uint64_t session, uint64_t ino)
+static int ask(struct weftctl_admin *admin, uint32_t mdt, enum weft_opcode opcode, uint64_t session,
+	       uint64_t ino)
 {
-	struct weft_selection *selection = weftctl_begin(
-		admin, mdt, opcode, WEFT_REC_SELECTION, sizeof(*selection), NULL, 0);
+	struct weft_selection *selection =
+		weftctl_begin(admin, mdt, opcode, WEFT_REC_SELECTION, sizeof(*selection), NULL, 0);
 
 	*selection = (struct weft_selection){ cpu_to_le64(session), cpu_to_le64(ino) };
 	return weftctl_call(admin) ? EXIT_FAILURE : 0;
@@ -105,10 +107,15 @@ static int fetch_clients(struct weftctl_admin *admin, json_t *clients)
 static void print_clients(const struct weftctl_admin *admin, json_t *clients)
 {
 	const struct weftctl_field fields[] = {
-		{ "SESSION", "session", WEFTCTL_TEXT },	   { "HOST", "host", WEFTCTL_TEXT },
-		{ "ADDRESS", "address", WEFTCTL_TEXT },	   { "STATE", "state", WEFTCTL_TEXT },
-		{ "IDLE", "idle_seconds", WEFTCTL_COUNT }, { "INODES", "inodes", WEFTCTL_COUNT },
-		{ "RECALLS", "recalls", WEFTCTL_COUNT }, { admin->nr_mdts > 1 ? "MDT" : NULL, "mdt", WEFTCTL_COUNT }, {},
+		{ "SESSION", "session", WEFTCTL_TEXT },
+		{ "HOST", "host", WEFTCTL_TEXT },
+		{ "ADDRESS", "address", WEFTCTL_TEXT },
+		{ "STATE", "state", WEFTCTL_TEXT },
+		{ "IDLE", "idle_seconds", WEFTCTL_COUNT },
+		{ "INODES", "inodes", WEFTCTL_COUNT },
+		{ "RECALLS", "recalls", WEFTCTL_COUNT },
+		{ admin->nr_mdts > 1 ? "MDT" : NULL, "mdt", WEFTCTL_COUNT },
+		{},
 	};
 
 	weftctl_print_rows(clients, fields, admin->json);
@@ -187,7 +194,8 @@ static void add_holder(json_t *rows, const json_t *hosts, const struct weft_hold
 static int fetch_holders(struct weftctl_admin *admin, uint32_t mdt, uint64_t ino, json_t *rows)
 {
 	json_t *clients = json_array(), *hosts = json_object(), *client;
-	int status = fetch_clients_of(admin, mdt, clients) ?: ask(admin, mdt, WEFT_OP_LIST_HOLDERS, 0, ino);
+	int status = fetch_clients_of(admin, mdt, clients) ?:
+			     ask(admin, mdt, WEFT_OP_LIST_HOLDERS, 0, ino);
 	struct weft_reader reader = weftctl_bulk(admin);
 	const struct weft_holder *holder;
 	size_t i;
@@ -292,11 +300,13 @@ static int evict(struct weftctl_admin *admin, const json_t *clients, char **word
 	size_t i;
 
 	json_array_foreach(clients, i, client) {
-		uint32_t mdt = WEFT_TARGET(WEFT_MDT, json_integer_value(json_object_get(client, "mdt")));
+		uint32_t mdt =
+			WEFT_TARGET(WEFT_MDT, json_integer_value(json_object_get(client, "mdt")));
 
 		if (status || !is_meant(client, words))
 			continue;
-		status = ask(admin, mdt, WEFT_OP_EVICT, strtoull(text_at(client, "session"), NULL, 16), 0);
+		status = ask(admin, mdt, WEFT_OP_EVICT,
+			     strtoull(text_at(client, "session"), NULL, 16), 0);
 		if (!status)
 			json_array_append(evicted, client);
 	}
@@ -318,6 +328,8 @@ int weftctl_evict(int argc, char **argv)
 	clients = json_array();
 	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
 	if (!status || json_array_size(clients))
-		status = check_words(clients, argv + optind) ?: evict(&admin, clients, argv + optind) ?: status;
+		status = check_words(clients, argv + optind)	       ?:
+				 evict(&admin, clients, argv + optind) ?:
+									 status;
 	return finish(&admin, clients, status);
 }

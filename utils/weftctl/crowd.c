@@ -9,9 +9,14 @@
 #define DATA_ROOM 4096
 #define PAUSE_NS 100000000
 
-static void fail(struct weftctl_crowd *crowd, int error)
+void weftctl_member_fail(struct weftctl_member *member, int error)
 {
-	crowd->error = crowd->error ?: error;
+	struct weftctl_crowd *crowd = member->crowd;
+
+	if (!crowd->error) {
+		crowd->error = error;
+		crowd->failed_mdt = member->mdt;
+	}
 	pthread_cond_signal(&crowd->changed);
 }
 
@@ -31,7 +36,7 @@ static void *begin(struct weftctl_member *member, struct weftctl_message *messag
 
 static void send_message(struct weftctl_member *member, struct weftctl_message *message)
 {
-	message->request.service = WEFTCTL_MDT;
+	message->request.service = member->mdt;
 	message->request.body = message->room;
 	message->request.body_size = message->body.used;
 	message->busy = true;
@@ -60,7 +65,7 @@ static struct weft_session_call *begin_session(struct weftctl_member *member,
 		      verb == WEFT_SESSION_OPEN ? "weftctl-bench" : NULL);
 
 	call->verb = cpu_to_le32(verb);
-	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_SCOPES);
+	call->flags = cpu_to_le32(WEFT_SESSION_KNOWS_SCOPES | WEFT_SESSION_KNOWS_MDTS);
 	return call;
 }
 
@@ -192,8 +197,6 @@ static void take_session_info(struct weftctl_member *member, const struct wnet_r
 
 static void take_work(struct weftctl_member *member, const struct wnet_request *request)
 {
-	const struct weft_result *result =
-		weft_find(request->reply, request->reply_size, WEFT_REC_RESULT, sizeof(*result));
 	struct weft_reader reader = weft_reader(request->reply, request->reply_size);
 	const struct weft_state *state;
 
@@ -205,10 +208,7 @@ static void take_work(struct weftctl_member *member, const struct wnet_request *
 			!member->renew_ms;
 	take_session_info(member, request);
 	member->crowd->nr_answers++;
-	if (result && result->error)
-		fail(member->crowd, -(int)le32_to_cpu(result->error));
-	else
-		member->crowd->answered(member);
+	member->crowd->answered(member);
 }
 
 static void take_answer(struct weftctl_member *member, struct weftctl_message *message)
@@ -224,7 +224,7 @@ static void take_answer(struct weftctl_member *member, struct weftctl_message *m
 	}
 	/* A renewal may cross the session's end. */
 	if (request->status && (member->is_open || message == &member->work))
-		fail(crowd, request->status);
+		weftctl_member_fail(member, request->status);
 	else if (message == &member->work)
 		take_work(member, request);
 	else if (request->opcode == WEFT_OP_RECLAIM && !request->status)
@@ -278,7 +278,7 @@ static void disconnected(void *context, int error)
 
 	pthread_mutex_lock(&member->crowd->lock);
 	if (error == -EMFILE || error == -EADDRNOTAVAIL || error == -EKEYREJECTED)
-		fail(member->crowd, error);
+		weftctl_member_fail(member, error);
 	if (member->is_open && !member->is_away) {
 		member->is_away = true;
 		member->crowd->nr_away++;
@@ -321,8 +321,8 @@ void weftctl_crowd_wait(struct weftctl_crowd *crowd)
 {
 	uint64_t now = weft_now_ms(), until = weft_clock_ns(CLOCK_REALTIME) + PAUSE_NS;
 
-	for (struct weftctl_member *member = crowd->members; member < crowd->members + crowd->count;
-	     member++) {
+	for (struct weftctl_member *member = crowd->members;
+	     member < crowd->members + crowd->nr_members; member++) {
 		if (member->is_open && !member->upkeep.busy && now >= member->renew_ms) {
 			member->must_renew = true;
 			attend(member);
@@ -346,6 +346,7 @@ static int add_member(struct weftctl_crowd *crowd, struct weftctl_member *member
 	char *room = weft_realloc(NULL, DATA_ROOM + WNET_MAX_BODY, 1);
 
 	member->crowd = crowd;
+	member->mdt = mdt->target;
 	weft_random(&member->session, sizeof(member->session));
 	member->work.request = (struct wnet_request){ .bulk = room,
 						      .reply = room + DATA_ROOM,
@@ -360,7 +361,6 @@ static int add_member(struct weftctl_crowd *crowd, struct weftctl_member *member
 
 int weftctl_crowd_create(struct weftctl_crowd *crowd, const struct weftctl_admin *admin)
 {
-	const struct weftctl_target *mdt = weftctl_find_target(admin, WEFTCTL_MDT);
 	struct wnet_node_config config = {
 		.realm = admin->fs.name,
 		.key = admin->fs.key,
@@ -368,13 +368,17 @@ int weftctl_crowd_create(struct weftctl_crowd *crowd, const struct weftctl_admin
 		.request = take_notice,
 		.context = crowd,
 	};
-	int error = mdt ? mdt->error ?: wnet_node_create(&config, &crowd->node) : -WEFT_ENOTARGET;
+	int error = wnet_node_create(&config, &crowd->node);
 
 	pthread_mutex_init(&crowd->lock, NULL);
 	pthread_cond_init(&crowd->changed, NULL);
-	crowd->members = weft_alloc(crowd->count * sizeof(*crowd->members));
-	for (size_t i = 0; !error && i < crowd->count; i++)
-		error = add_member(crowd, &crowd->members[i], &mdt->entry);
+	crowd->admin = admin;
+	crowd->nr_members = crowd->count * admin->nr_mdts;
+	crowd->members = weft_alloc(crowd->nr_members * sizeof(*crowd->members));
+	for (size_t i = 0; !error && i < crowd->nr_members; i++)
+		error = add_member(
+			crowd, &crowd->members[i],
+			&weftctl_find_target(admin, weftctl_mdt(admin, i % admin->nr_mdts))->entry);
 	return error;
 }
 
@@ -382,8 +386,8 @@ void weftctl_crowd_destroy(struct weftctl_crowd *crowd)
 {
 	if (crowd->node)
 		wnet_node_stop(crowd->node);
-	for (struct weftctl_member *member = crowd->members; member < crowd->members + crowd->count;
-	     member++) {
+	for (struct weftctl_member *member = crowd->members;
+	     member < crowd->members + crowd->nr_members; member++) {
 		if (member->peer)
 			wnet_peer_destroy(member->peer);
 		free(member->work.request.bulk);

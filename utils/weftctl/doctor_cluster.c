@@ -229,7 +229,8 @@ static void check_settings(struct weftctl_doctor *doctor)
 /* It looks at as many as one answer holds, which is thousands. */
 static bool check_clients_of(struct weftctl_doctor *doctor, uint32_t mdt)
 {
-	static const char fix[] = "see weftctl clients, and use weftctl evict on nodes that are dead";
+	static const char fix[] =
+		"see weftctl clients, and use weftctl evict on nodes that are dead";
 	struct weftctl_admin *admin = &doctor->admin;
 	char name[WEFT_TARGET_NAME_SIZE] = "the MDT";
 	unsigned int awaited = 0, silent = 0;
@@ -252,7 +253,8 @@ static bool check_clients_of(struct weftctl_doctor *doctor, uint32_t mdt)
 				 "%s has restarted, and waits for mounts: %u", name, awaited);
 	else if (silent)
 		weftctl_diagnose(doctor, WEFTCTL_WARNING, fix, "mounts have fallen silent%s%s: %u",
-				 admin->nr_mdts > 1 ? " to " : "", admin->nr_mdts > 1 ? name : "", silent);
+				 admin->nr_mdts > 1 ? " to " : "", admin->nr_mdts > 1 ? name : "",
+				 silent);
 	return true;
 }
 

@@ -127,8 +127,8 @@ static int wait_for_mdt(struct drain *drain, uint32_t mdt, int status_if_not)
 {
 	struct weftctl_admin *admin = &drain->mover.admin;
 	uint64_t deadline_ms = weft_now_ms() + admin->timeout_ms;
-	struct weft_map_query *query = weftctl_begin(admin, mdt, WEFT_OP_STATFS,
-						     WEFT_REC_MAP_QUERY, sizeof(*query), NULL, 0);
+	struct weft_map_query *query = weftctl_begin(admin, mdt, WEFT_OP_STATFS, WEFT_REC_MAP_QUERY,
+						     sizeof(*query), NULL, 0);
 	int error;
 
 	query->since = cpu_to_le64(drain->map_version);
@@ -136,7 +136,8 @@ static int wait_for_mdt(struct drain *drain, uint32_t mdt, int status_if_not)
 		usleep(POLL_US);
 	if (!error)
 		return 0;
-	return weft_fail(status_if_not, "MDT%u has not confirmed that it follows the map: %s", WEFT_TARGET_INDEX(mdt),
+	return weft_fail(status_if_not, "MDT%u has not confirmed that it follows the map: %s",
+			 WEFT_TARGET_INDEX(mdt),
 			 error == -EAGAIN ? "it does not hear from the MGS; see its log" :
 					    weftctl_strerror(error));
 }

@@ -61,16 +61,25 @@ static void set_path(json_t *row, const char *key, struct weftctl_locator *locat
 	free(path);
 }
 
-void weftctl_event_print(const struct weft_event *event, int mdt, struct weftctl_locator *locator, bool json)
+void weftctl_event_print(const struct weft_event *event, int mdt, struct weftctl_locator *locator,
+			 bool json)
 {
 	const struct weftctl_field fields[] = {
-	{ "INDEX", "index", WEFTCTL_COUNT },	  { "TIME", "time", WEFTCTL_TEXT },
-	{ "KIND", "kind", WEFTCTL_TEXT },	  { "UID", "uid", WEFTCTL_COUNT },
-	{ "JOB", "job", WEFTCTL_NAME },		  { "HOST", "host", WEFTCTL_NAME },
-	{ "INODE", "inode", WEFTCTL_COUNT },	  { "DIR", "dir", WEFTCTL_COUNT },
-	{ "NAME", "name", WEFTCTL_NAME },	  { "OLD-DIR", "old_dir", WEFTCTL_COUNT },
-	{ "OLD-NAME", "old_name", WEFTCTL_NAME }, { "PATH", "path", WEFTCTL_NAME },
-	{ "OLD-PATH", "old_path", WEFTCTL_NAME }, { mdt < 0 ? NULL : "MDT", "mdt", WEFTCTL_COUNT }, {},
+		{ "INDEX", "index", WEFTCTL_COUNT },
+		{ "TIME", "time", WEFTCTL_TEXT },
+		{ "KIND", "kind", WEFTCTL_TEXT },
+		{ "UID", "uid", WEFTCTL_COUNT },
+		{ "JOB", "job", WEFTCTL_NAME },
+		{ "HOST", "host", WEFTCTL_NAME },
+		{ "INODE", "inode", WEFTCTL_COUNT },
+		{ "DIR", "dir", WEFTCTL_COUNT },
+		{ "NAME", "name", WEFTCTL_NAME },
+		{ "OLD-DIR", "old_dir", WEFTCTL_COUNT },
+		{ "OLD-NAME", "old_name", WEFTCTL_NAME },
+		{ "PATH", "path", WEFTCTL_NAME },
+		{ "OLD-PATH", "old_path", WEFTCTL_NAME },
+		{ mdt < 0 ? NULL : "MDT", "mdt", WEFTCTL_COUNT },
+		{},
 	};
 	const char *tail = weft_record_tail(weft_record_of(event));
 	char texts[WEFT_EVENT_TEXTS][UINT8_MAX + 1] = { 0 };

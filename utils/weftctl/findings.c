@@ -108,7 +108,8 @@ int weftctl_findings_locate(struct weftctl_admin *admin, struct weftctl_findings
 	for (size_t i = 0; i < findings->count; i++)
 		place_of(&places, findings->items[i].ino, true);
 	for (size_t i = 0; findings->count && !error && i < admin->nr_mdts; i++)
-		error = weftctl_walk_entries(admin, weftctl_mdt(admin, i), first, 0, take_names, &places);
+		error = weftctl_walk_entries(admin, weftctl_mdt(admin, i), first, 0, take_names,
+					     &places);
 	for (size_t i = 0; i < findings->count; i++)
 		findings->items[i].path = path_of(&places, findings->items[i].ino);
 	weft_hash_clear(&places, release);

@@ -39,13 +39,15 @@ int weftctl_log_ask(struct weftctl_admin *admin, uint32_t mdt, struct weft_chang
 {
 	const struct weft_changelog *answer;
 
-	memcpy(weftctl_begin(admin, mdt, WEFT_OP_CHANGELOG, WEFT_REC_CHANGELOG, sizeof(*log), NULL, 0),
+	memcpy(weftctl_begin(admin, mdt, WEFT_OP_CHANGELOG, WEFT_REC_CHANGELOG, sizeof(*log), NULL,
+			     0),
 	       log, sizeof(*log));
 	if (weftctl_call(admin))
 		return EXIT_FAILURE;
 	answer = weftctl_answer(admin, WEFT_REC_CHANGELOG, sizeof(*answer));
 	if (!answer)
-		return weft_fail(EXIT_FAILURE, "MDT%u: its answer makes no sense", WEFT_TARGET_INDEX(mdt));
+		return weft_fail(EXIT_FAILURE, "MDT%u: its answer makes no sense",
+				 WEFT_TARGET_INDEX(mdt));
 	*log = *answer;
 	return 0;
 }
@@ -74,7 +76,8 @@ static int check_place(const struct log *log)
 			" on were missed, and the log now begins at %s%llu; --from start goes on there",
 			log->prefix, log->next, log->prefix, le64_to_cpu(log->state.first));
 	if (log->next > le64_to_cpu(log->state.next))
-		return weft_fail(EXIT_FAILURE, "there is no event %s%" PRIu64 ": the next will be %s%llu",
+		return weft_fail(EXIT_FAILURE,
+				 "there is no event %s%" PRIu64 ": the next will be %s%llu",
 				 log->prefix, log->next, log->prefix, le64_to_cpu(log->state.next));
 	return 0;
 }
@@ -87,9 +90,10 @@ static void find_head(struct log *log)
 	do
 		event = weft_read_type(&log->events, WEFT_REC_EVENT, sizeof(*event));
 	while (event && le64_to_cpu(event->index) < log->next);
-	log->head = event && le64_to_cpu(event->index) == log->next && weftctl_event_is_whole(event) ?
-			    event :
-			    NULL;
+	log->head =
+		event && le64_to_cpu(event->index) == log->next && weftctl_event_is_whole(event) ?
+			event :
+			NULL;
 }
 
 static bool must_fetch(const struct log *log)
@@ -127,7 +131,8 @@ static int save(struct logs *logs)
 	if (fflush(stdout) || ferror(stdout))
 		return EXIT_FAILURE;
 	for (struct log *log = logs->items; log < logs->items + logs->count; log++) {
-		has_moved |= weftctl_position_get(&logs->saved, log->mdt, WEFTCTL_NOWHERE) != log->next;
+		has_moved |=
+			weftctl_position_get(&logs->saved, log->mdt, WEFTCTL_NOWHERE) != log->next;
 		weftctl_position_set(&logs->saved, log->mdt, log->next);
 	}
 	if (!logs->reading->position_path || !has_moved)
@@ -145,7 +150,8 @@ static struct log *earliest(const struct logs *logs)
 
 	for (struct log *log = logs->items; log < logs->items + logs->count; log++) {
 		is_behind |= log->next < log->end;
-		if (log->head && (!best || le64_to_cpu(log->head->time_ns) < le64_to_cpu(best->head->time_ns)))
+		if (log->head &&
+		    (!best || le64_to_cpu(log->head->time_ns) < le64_to_cpu(best->head->time_ns)))
 			best = log;
 	}
 	return is_behind ? best : NULL;
@@ -188,7 +194,8 @@ static uint64_t start_of(const struct logs *logs, unsigned int mdt)
 
 	if (start != WEFTCTL_NOWHERE)
 		return start;
-	return weftctl_position_get(&logs->saved, mdt, logs->saved.count ? FIRST_INDEX : WEFTCTL_AT_START);
+	return weftctl_position_get(&logs->saved, mdt,
+				    logs->saved.count ? FIRST_INDEX : WEFTCTL_AT_START);
 }
 
 static int open_logs(struct logs *logs)
@@ -198,7 +205,8 @@ static int open_logs(struct logs *logs)
 	int status = 0;
 
 	for (size_t i = 0; i < from->count; i++)
-		if (weftctl_which_mdt(admin, WEFT_TARGET(WEFT_MDT, from->places[i].mdt)) == admin->nr_mdts)
+		if (weftctl_which_mdt(admin, WEFT_TARGET(WEFT_MDT, from->places[i].mdt)) ==
+		    admin->nr_mdts)
 			return weft_fail(WEFT_EXIT_USAGE, "--from: the filesystem has no MDT%u",
 					 from->places[i].mdt);
 	for (size_t i = 0; !status && i < admin->nr_mdts; i++) {

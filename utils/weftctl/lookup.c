@@ -23,8 +23,8 @@ static int step(struct weftctl_admin *admin, const char *name, size_t size, uint
 		error = weftctl_session_open(admin, mdt);
 	if (error)
 		return error;
-	lookup = weftctl_begin(admin, mdt, WEFT_OP_LOOKUP, WEFT_REC_LOOKUP, sizeof(*lookup),
-			       name, size);
+	lookup = weftctl_begin(admin, mdt, WEFT_OP_LOOKUP, WEFT_REC_LOOKUP, sizeof(*lookup), name,
+			       size);
 	lookup->dir = cpu_to_le64(*ino);
 	error = weftctl_try(admin);
 	if (error)

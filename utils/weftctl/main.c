@@ -25,10 +25,10 @@ static const struct weftctl_command commands[] = {
 	{ "drain", weftctl_drain, "move all files off OSTs" },
 	{ "remove", weftctl_remove, "take drained OSTs out of the filesystem" },
 	{ "rebalance", weftctl_rebalance, "even out how full the OSTs are" },
-	{ "backup", weftctl_backup, "save the MGT and the MDT to a file" },
+	{ "backup", weftctl_backup, "save the MGT and the MDTs to a file" },
 	{ "restore", weftctl_restore, "make a directory of such a file" },
 	{ "move-mgt", weftctl_move_mgt, "move the MGT's map to etcd" },
-	{ "bench", weftctl_bench, "load the MDT with thousands of sessions" },
+	{ "bench", weftctl_bench, "load the MDTs with thousands of sessions" },
 	{},
 };
 

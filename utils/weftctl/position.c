@@ -78,7 +78,8 @@ static int parse(const struct weftctl_admin *admin, const char *path, char *text
 	return 0;
 }
 
-int weftctl_position_load(const struct weftctl_admin *admin, const char *path, struct weftctl_position *position)
+int weftctl_position_load(const struct weftctl_admin *admin, const char *path,
+			  struct weftctl_position *position)
 {
 	FILE *file = fopen(path, "re");
 	char *text = weft_alloc(MAX_TEXT + 1);

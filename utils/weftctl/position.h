@@ -9,7 +9,7 @@ struct weftctl_position {
 	struct weftctl_place {
 		unsigned int mdt;
 		uint64_t index; /* of its next event */
-	} *places; /* to free */
+	} * places; /* to free */
 	size_t count;
 };
 

@@ -67,7 +67,8 @@ static int take_ino(struct repairer *repairer, __le64 *ino)
 	int error;
 
 	if (repairer->next_ino == repairer->end_ino) {
-		weftctl_begin(repairer->admin, repairer->admin->session_mdt, WEFT_OP_GET_INOS, 0, 0, NULL, 0);
+		weftctl_begin(repairer->admin, repairer->admin->session_mdt, WEFT_OP_GET_INOS, 0, 0,
+			      NULL, 0);
 		error = weftctl_try(repairer->admin);
 		range = error ? NULL :
 				weftctl_answer(repairer->admin, WEFT_REC_INO_RANGE, sizeof(*range));
@@ -84,7 +85,9 @@ static int take_ino(struct repairer *repairer, __le64 *ino)
 static void begin_create(struct weftctl_admin *admin, const struct weft_create *wish,
 			 const char *name)
 {
-	__u64 tail[(WEFT_NAME_MAX + 1 + WEFT_RECORD_SIZE(sizeof(struct weft_striping), 0)) / 8] = { 0 };
+	__u64 tail[(WEFT_NAME_MAX + 1 + WEFT_RECORD_SIZE(sizeof(struct weft_striping), 0)) / 8] = {
+		0
+	};
 	struct weft_writer writer = weft_writer(tail, sizeof(tail));
 	struct weft_striping *striping;
 
@@ -250,13 +253,16 @@ static int repair_one(struct repairer *repairer, struct weftctl_finding *finding
 	int error;
 
 	if (finding->stage != WEFTCTL_HOMES && finding->stage != WEFTCTL_STRAYS)
-		return freshen_session(repairer, finding->mdt) ?: mend(repairer->admin, &finding->repair, finding->tail, finding->tail_size);
+		return freshen_session(repairer, finding->mdt) ?:
+			       mend(repairer->admin, &finding->repair, finding->tail,
+				    finding->tail_size);
 	error = find_home(repairer);
 	if (error || finding->stage == WEFTCTL_STRAYS)
 		return error ?: adopt_object(repairer, finding);
 	finding->repair.dir = cpu_to_le64(repairer->home);
 	snprintf(name, sizeof(name), "#%" PRIu64, finding->ino);
-	return go_to_name(repairer, repairer->home, name) ?: mend(repairer->admin, &finding->repair, name, strlen(name));
+	return go_to_name(repairer, repairer->home, name) ?:
+		       mend(repairer->admin, &finding->repair, name, strlen(name));
 }
 
 void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findings,

@@ -122,7 +122,7 @@ static int make_label(struct restore *restore, struct weft_label *label)
 	if (error)
 		return error;
 	if (le32_to_cpu(header->version) != WEFTCTL_BACKUP_VERSION &&
- le32_to_cpu(header->version) != WEFTCTL_BACKUP_VERSION_MDTS)
+	    le32_to_cpu(header->version) != WEFTCTL_BACKUP_VERSION_MDTS)
 		return weft_fail(-EINVAL, "%s needs a newer weftctl", restore->path);
 	if (weft_label_has(label, WEFT_MGT) && weft_label_has(label, WEFT_MDT) &&
 	    memcmp(header->mgt_uuid, header->mdt_uuid, WEFT_UUID_SIZE))
@@ -140,12 +140,9 @@ static int make_label(struct restore *restore, struct weft_label *label)
 int weftctl_restore(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "mgt", no_argument, NULL, WEFT_MGT },
-		{ "mdt", no_argument, NULL, WEFT_MDT },
-		{ "mgs", required_argument, NULL, 'm' },
-		{ "index", required_argument, NULL, 'i' },
-		{ "help", no_argument, NULL, 'h' },
-		{},
+		{ "mgt", no_argument, NULL, WEFT_MGT },	 { "mdt", no_argument, NULL, WEFT_MDT },
+		{ "mgs", required_argument, NULL, 'm' }, { "index", required_argument, NULL, 'i' },
+		{ "help", no_argument, NULL, 'h' },	 {},
 	};
 	struct restore restore = { .source.base.next = next_pair };
 	struct weft_label label = { 0 };
@@ -159,8 +156,9 @@ int weftctl_restore(int argc, char **argv)
 		else if (option != 'i')
 			label.kinds |= 1U << option;
 		else if (!weft_parse_number(optarg, WEFT_MAX_INDEX, &index))
-			return weft_fail(WEFT_EXIT_USAGE, "--index '%s': an index is a number from 0 to %u",
-					 optarg, WEFT_MAX_INDEX);
+			return weft_fail(WEFT_EXIT_USAGE,
+					 "--index '%s': an index is a number from 0 to %u", optarg,
+					 WEFT_MAX_INDEX);
 	}
 	restore.index = index;
 	label.kinds = label.kinds ?: 1U << WEFT_MGT | 1U << WEFT_MDT;

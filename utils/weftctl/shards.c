@@ -16,7 +16,8 @@ int weftctl_shards_learn(struct weftctl_directory *dir, const struct wnet_reques
 		return 0;
 	if (count > weft_record_tail_size(weft_record_of(split)) / sizeof(*dir->mdts))
 		return -EPROTO;
-	dir->mdts = weft_memdup(weft_record_tail(weft_record_of(split)), count * sizeof(*dir->mdts));
+	dir->mdts =
+		weft_memdup(weft_record_tail(weft_record_of(split)), count * sizeof(*dir->mdts));
 	dir->nr_shards = count;
 	return 0;
 }

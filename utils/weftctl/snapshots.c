@@ -81,7 +81,8 @@ static int take_together(struct weftctl_snapshots *snapshots)
 		drop_all(snapshots);
 		error = weft_now_ms() < deadline_ms ?
 				0 :
-				weft_fail(-EBUSY, "the MDTs do not finish the changes between them");
+				weft_fail(-EBUSY,
+					  "the MDTs do not finish the changes between them");
 	}
 	return error;
 }

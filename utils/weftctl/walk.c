@@ -78,7 +78,8 @@ static int walk_from(struct weftctl_admin *admin, uint32_t target, __le64 id, co
 }
 
 int weftctl_walk_snapshot(struct weftctl_admin *admin, uint32_t target, __le64 id,
-			  const char *first, uint32_t flags, weftctl_entries_fn visit, void *context)
+			  const char *first, uint32_t flags, weftctl_entries_fn visit,
+			  void *context)
 {
 	return walk_from(admin, target, id, first, strlen(first), flags, visit, context);
 }

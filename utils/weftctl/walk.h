@@ -17,7 +17,8 @@ int weftctl_walk_entries(struct weftctl_admin *admin, uint32_t target, const cha
 /* Takes a snapshot if *@id is zero, or else keeps that one from lapsing. */
 int weftctl_snapshot_touch(struct weftctl_admin *admin, uint32_t target, __le64 *id);
 int weftctl_walk_snapshot(struct weftctl_admin *admin, uint32_t target, __le64 id,
-			  const char *first, uint32_t flags, weftctl_entries_fn visit, void *context);
+			  const char *first, uint32_t flags, weftctl_entries_fn visit,
+			  void *context);
 void weftctl_snapshot_drop(struct weftctl_admin *admin, uint32_t target, __le64 id);
 
 struct weftctl_file {

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "utils/weftctl/workloads.h"
 
@@ -23,84 +22,89 @@ static const char *name_of(char kind, size_t who, uint64_t number)
 	return name;
 }
 
-static uint64_t dir_of(const struct weftctl_scene *scene, size_t who, enum place place)
+static struct weftctl_directory *dir_of(struct weftctl_scene *scene, size_t who, enum place place)
 {
-	return place == OWN ? scene->parts[who].own_dir : scene->shared;
+	return place == OWN ? &scene->parts[who].own_dir : &scene->shared;
 }
 
-/* Returns the new inode's number. */
-static uint64_t create(struct weftctl_scene *scene, size_t who, uint64_t dir, const char *name,
-		       mode_t mode)
+static struct weftctl_task *set_out(struct weftctl_scene *scene, size_t who,
+				    enum weftctl_task_kind kind, struct weftctl_directory *dir,
+				    const char *name)
 {
-	struct weft_create *create = weftctl_member_begin(&scene->crowd.members[who], WEFT_OP_BATCH,
-							  WEFT_REC_CREATE, sizeof(*create), name);
+	struct weftctl_task *task = &scene->parts[who].task;
 
-	create->dir = cpu_to_le64(dir);
-	create->ino = cpu_to_le64(scene->parts[who].next_ino);
-	create->time.seconds = cpu_to_le64(time(NULL));
-	create->mode = cpu_to_le32(mode);
-	create->uid = cpu_to_le32(geteuid());
-	create->gid = cpu_to_le32(getegid());
-	create->flags = cpu_to_le32(S_ISREG(mode) ? WEFT_CREATE_INLINE : 0);
-	create->name_size = cpu_to_le16(strlen(name));
-	return scene->parts[who].next_ino++;
+	*task = (struct weftctl_task){ .kind = kind, .dir = dir };
+	memcpy(task->name, name, strlen(name));
+	return task;
 }
 
-static bool look_up(struct weftctl_scene *scene, size_t who, uint64_t dir, const char *name,
-		    uint32_t flags)
+static struct weftctl_task *create(struct weftctl_scene *scene, size_t who,
+				   struct weftctl_directory *dir, const char *name, mode_t mode)
 {
-	struct weft_lookup *lookup = weftctl_member_begin(
-		&scene->crowd.members[who], WEFT_OP_LOOKUP, WEFT_REC_LOOKUP, sizeof(*lookup), name);
+	struct weftctl_task *task = set_out(scene, who, WEFTCTL_CREATE, dir, name);
 
-	lookup->dir = cpu_to_le64(dir);
-	lookup->flags = cpu_to_le32(flags);
+	task->mode = mode;
+	return task;
+}
+
+static bool look_up(struct weftctl_scene *scene, size_t who, struct weftctl_directory *dir,
+		    const char *name, uint32_t flags)
+{
+	set_out(scene, who, WEFTCTL_LOOK_UP, dir, name)->flags = flags;
 	return true;
 }
 
-static bool remove_name(struct weftctl_scene *scene, size_t who, uint64_t dir, const char *name,
-			uint64_t *subdir)
+static bool remove_name(struct weftctl_scene *scene, size_t who, struct weftctl_directory *dir,
+			const char *name, struct weftctl_directory *subdir)
 {
-	struct weft_link *link = weftctl_member_begin(&scene->crowd.members[who], WEFT_OP_BATCH,
-						      WEFT_REC_UNLINK, sizeof(*link), name);
+	struct weftctl_task *task = set_out(scene, who, WEFTCTL_REMOVE, dir, name);
 
-	link->dir = cpu_to_le64(dir);
-	link->time.seconds = cpu_to_le64(time(NULL));
 	if (subdir) {
-		link->ino = cpu_to_le64(*subdir);
-		link->flags = cpu_to_le32(WEFT_UNLINK_DIR);
-		*subdir = 0;
+		task->ino = subdir->ino;
+		task->flags = WEFT_UNLINK_DIR;
+		subdir->ino = 0;
 	}
 	return true;
 }
 
 static bool open_session(struct weftctl_scene *scene, size_t who)
 {
-	if (scene->parts[who].done)
+	if (scene->parts[who].done == scene->crowd.admin->nr_mdts)
 		return false;
-	weftctl_member_begin_session(&scene->crowd.members[who], WEFT_SESSION_OPEN);
+	set_out(scene, who, WEFTCTL_OPEN, NULL, "")->which = scene->parts[who].done;
 	return true;
+}
+
+static bool close_session(struct weftctl_scene *scene, size_t who)
+{
+	for (size_t which = 0; which < scene->crowd.admin->nr_mdts; which++) {
+		if (weftctl_crowd_member(&scene->crowd, who, which)->is_open) {
+			set_out(scene, who, WEFTCTL_CLOSE, NULL, "")->which = which;
+			return true;
+		}
+	}
+	return false;
 }
 
 static void make_input(struct weftctl_scene *scene)
 {
-	uint64_t ino =
-		create(scene, 0, scene->top, name_of('i', 0, scene->inputs_made++), S_IFREG | 0644);
-	struct weft_store *store = weft_write(&scene->crowd.members->work.body, WEFT_REC_STORE,
-					      sizeof(*store), input_text, strlen(input_text));
+	struct weftctl_task *task = create(scene, 0, &scene->top,
+					   name_of('i', 0, scene->inputs_made++), S_IFREG | 0644);
 
-	store->ino = cpu_to_le64(ino);
-	store->size = cpu_to_le32(strlen(input_text));
-	scene->first_input = scene->first_input ?: ino;
+	task->text = input_text;
+	task->number = scene->first_input ? NULL : &scene->first_input;
 }
 
 static bool make_top(struct weftctl_scene *scene, size_t who)
 {
 	if (who || scene->inputs_made == scene->nr_inputs)
 		return false;
-	if (!scene->top)
-		scene->top = create(scene, 0, scene->parent, scene->top_name, S_IFDIR | 0700);
-	else if (!scene->shared)
-		scene->shared = create(scene, 0, scene->top, SHARED_NAME, S_IFDIR | 0755);
+	if (!scene->top.ino)
+		create(scene, 0, &scene->parent, scene->top_name, S_IFDIR | 0700)->number =
+			&scene->top.ino;
+	else if (!scene->shared.ino)
+		create(scene, 0, &scene->top, SHARED_NAME, S_IFDIR | 0755)->number =
+			&scene->shared.ino;
 	else
 		make_input(scene);
 	return true;
@@ -108,10 +112,11 @@ static bool make_top(struct weftctl_scene *scene, size_t who)
 
 static bool make_own_dir(struct weftctl_scene *scene, size_t who)
 {
-	if (scene->parts[who].own_dir)
+	uint64_t *ino = &scene->parts[who].own_dir.ino;
+
+	if (*ino)
 		return false;
-	scene->parts[who].own_dir =
-		create(scene, who, scene->top, name_of('d', who, 0), S_IFDIR | 0755);
+	create(scene, who, &scene->top, name_of('d', who, 0), S_IFDIR | 0755)->number = ino;
 	return true;
 }
 
@@ -159,19 +164,18 @@ static bool read_input(struct weftctl_scene *scene, size_t who)
 	uint64_t number = scene->parts[who].done;
 
 	return number < scene->nr_inputs &&
-	       look_up(scene, who, scene->top, name_of('i', 0, number), WEFT_LOOKUP_DATA);
+	       look_up(scene, who, &scene->top, name_of('i', 0, number), WEFT_LOOKUP_DATA);
 }
 
 static bool want_input(struct weftctl_scene *scene, size_t who, enum weft_mode mode)
 {
-	struct weft_want *want;
+	struct weftctl_task *task;
 
 	if (scene->parts[who].done)
 		return false;
-	want = weftctl_member_begin(&scene->crowd.members[who], WEFT_OP_LEASE, WEFT_REC_WANT,
-				    sizeof(*want), NULL);
-	want->ino = cpu_to_le64(scene->first_input);
-	want->content = mode;
+	task = set_out(scene, who, WEFTCTL_LEASE, NULL, "");
+	task->ino = scene->first_input;
+	task->content = mode;
 	return true;
 }
 
@@ -193,41 +197,37 @@ static bool remove_files(struct weftctl_scene *scene, size_t who)
 		if (part->made[place])
 			return remove_name(scene, who, dir_of(scene, who, place),
 					   name_of('f', who, --part->made[place]), NULL);
-	return part->own_dir &&
-	       remove_name(scene, who, scene->top, name_of('d', who, 0), &part->own_dir);
+	return part->own_dir.ino &&
+	       remove_name(scene, who, &scene->top, name_of('d', who, 0), &part->own_dir);
 }
 
 /* What it holds goes with it, so the inputs are removed without a recall. */
 static bool close_others(struct weftctl_scene *scene, size_t who)
 {
-	if (!who || !scene->crowd.members[who].is_open)
-		return false;
-	weftctl_member_begin_session(&scene->crowd.members[who], WEFT_SESSION_CLOSE);
-	return true;
+	return who && close_session(scene, who);
 }
 
 static bool remove_top(struct weftctl_scene *scene, size_t who)
 {
-	if (who || !scene->crowd.members->is_open)
+	if (who)
 		return false;
 	if (scene->inputs_made)
-		return remove_name(scene, 0, scene->top, name_of('i', 0, --scene->inputs_made),
+		return remove_name(scene, 0, &scene->top, name_of('i', 0, --scene->inputs_made),
 				   NULL);
-	if (scene->shared)
-		return remove_name(scene, 0, scene->top, SHARED_NAME, &scene->shared);
-	if (scene->top)
-		return remove_name(scene, 0, scene->parent, scene->top_name, &scene->top);
-	weftctl_member_begin_session(scene->crowd.members, WEFT_SESSION_CLOSE);
-	return true;
+	if (scene->shared.ino)
+		return remove_name(scene, 0, &scene->top, SHARED_NAME, &scene->shared);
+	if (scene->top.ino)
+		return remove_name(scene, 0, &scene->parent, scene->top_name, &scene->top);
+	return close_session(scene, 0);
 }
 
 const struct weftctl_workload weftctl_workloads[] = {
 	{ "connect", .begin = open_session },
-	{ NULL, make_top, .creates = true },
-	{ NULL, make_own_dir, .creates = true },
-	{ "create", create_own, .creates = true },
+	{ NULL, .begin = make_top },
+	{ NULL, .begin = make_own_dir },
+	{ "create", .begin = create_own },
 	{ "stat", .begin = stat_own },
-	{ "shared-create", create_shared, .creates = true },
+	{ "shared-create", .begin = create_shared },
 	{ "shared-stat", .begin = stat_shared },
 	{ "read", read_input, .keeps_leases = true },
 	{ NULL, lease_input, .keeps_leases = true },

@@ -3,31 +3,30 @@
 #ifndef WEFTCTL_WORKLOADS_H
 #define WEFTCTL_WORKLOADS_H
 
-#include "utils/weftctl/crowd.h"
+#include "utils/weftctl/task.h"
 
-/* How far one member has come. */
+/* How far one mount has come. */
 struct weftctl_part {
-	uint64_t next_ino, end_ino;
-	uint64_t own_dir;
+	struct weftctl_task task;
+	struct weftctl_directory own_dir;
 	uint64_t made[2]; /* files in its own directory, and in the shared one */
 	uint64_t done; /* of the current workload */
-	uint64_t sent_ns;
 };
 
 struct weftctl_scene {
 	struct weftctl_crowd crowd;
 	struct weftctl_part *parts;
 	uint64_t nr_files, nr_inputs;
-	uint64_t parent, top, shared, first_input; /* inodes */
-	uint64_t inputs_made;
+	struct weftctl_directory parent, top, shared;
+	uint64_t first_input, inputs_made;
 	char top_name[32];
 };
 
 struct weftctl_workload {
 	const char *name; /* NULL for one that only prepares or tidies */
-	/* Begins request number part->done of member @who, or returns false after the last. */
+	/* Sets out task number part->done of mount @who, or returns false after the last. */
 	bool (*begin)(struct weftctl_scene *scene, size_t who);
-	bool creates, keeps_leases, tidies;
+	bool keeps_leases, tidies;
 };
 
 /* The last has no begin(). */
