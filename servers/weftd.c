@@ -14,9 +14,11 @@
 #include "servers/common/log.h"
 #include "servers/common/options.h"
 #include "servers/weftd.h"
+#include "utils/common/number.h"
 
 #define MIN_LEASE 2
 #define MAX_LEASE 3600
+#define MIN_CACHE (1 << 20)
 
 static const char usage[] =
 	"Usage: weftd [OPTION]... DIR...\n"
@@ -28,6 +30,7 @@ static const char usage[] =
 	"  --mgs ADDR        the MGS, if it has moved since the targets were formatted;\n"
 	"                    beside an MGT in etcd, the other MGSs\n"
 	"  --lease SECONDS   how long an MDT waits for a silent client. Default: 30\n"
+	"  --cache SIZE      for each MDT's names, and inodes that no client has. Default: 128M\n"
 	"  --metrics ADDR    HOST:PORT on which to serve /metrics to Prometheus. Default: none\n"
 	"  --forget-keys     on the MGS: accept only its own key, though the filesystem has others\n"
 	"\nExample: weftd --metrics 127.0.0.1:9988 /srv/meta /srv/d0\n";
@@ -54,6 +57,16 @@ static int parse_lease(const char *text, unsigned int *seconds)
 	return 0;
 }
 
+static int parse_cache(const char *text, size_t *bytes)
+{
+	__u64 size;
+
+	if (!weft_parse_size(text, SIZE_MAX / 2, &size) || size < MIN_CACHE)
+		return weft_fail(-EINVAL, "--cache '%s': give 1M or more, such as 4G", text);
+	*bytes = size;
+	return 0;
+}
+
 static int parse_options(struct weftd *weftd, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -63,6 +76,7 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 		{ "advertise", required_argument, NULL, 'a' },
 		{ "mgs", required_argument, NULL, 'm' },
 		{ "lease", required_argument, NULL, 't' },
+		{ "cache", required_argument, NULL, 'c' },
 		{ "metrics", required_argument, NULL, 'M' },
 		{ "forget-keys", no_argument, NULL, 'F' },
 		{ "help", no_argument, NULL, 'h' },
@@ -77,6 +91,8 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 			error = add_addrs("--advertise", weftd->advertise, &weftd->nr_advertise);
 		else if (option == 't')
 			error = parse_lease(optarg, &weftd->lease_seconds);
+		else if (option == 'c')
+			error = parse_cache(optarg, &weftd->cache_bytes);
 		else if (option == 'M')
 			error = weftd_metrics_parse(weftd, optarg);
 		else if (option == 'F')

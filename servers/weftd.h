@@ -36,6 +36,7 @@ struct weftd {
 	unsigned int nr_listen, nr_advertise;
 	const char *key_path, *mgs;
 	unsigned int lease_seconds;
+	size_t cache_bytes;
 	struct wnet_addr metrics_addr; /* without a port: none */
 	bool forgets_keys;
 

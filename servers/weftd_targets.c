@@ -46,6 +46,7 @@ static void add_target(struct weftd *weftd, struct weftd_directory *directory,
 		.label = &directory->label,
 		.key = weftd->forgets_keys ? NULL : weftd->key,
 		.lease_seconds = weftd->lease_seconds,
+		.cache_bytes = weftd->cache_bytes,
 		.target = WEFT_TARGET(kind, directory->label.index),
 	};
 	weft_target_name(target->config.target, target->name);

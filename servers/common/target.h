@@ -19,6 +19,7 @@ struct weft_target_config {
 	uint32_t target; /* WEFT_TARGET() */
 	unsigned int descriptors; /* how many files it may keep open for speed alone */
 	unsigned int lease_seconds; /* how long to wait for a silent client; zero: the default */
+	size_t cache_bytes; /* of an MDT; likewise */
 	struct weft_cluster *cluster; /* for a kind with view_changed() */
 	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
 };

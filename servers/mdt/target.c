@@ -384,7 +384,7 @@ static int open_target(const struct weft_target_config *config, void **result)
 		.name = config->name,
 		.lease_ms = config->lease_seconds ? config->lease_seconds * 1000 : MDT_LEASE_MS,
 		.max_holds = MDT_MAX_HOLDS,
-		.cache_bytes = MDT_CACHE_BYTES,
+		.cache_bytes = config->cache_bytes ?: MDT_CACHE_BYTES,
 		.ops = &ops,
 		.index = WEFT_TARGET_INDEX(config->target),
 	};
