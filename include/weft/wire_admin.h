@@ -78,6 +78,7 @@ enum weft_repair_verb {
 	WEFT_REPAIR_DROP_INODE = 10, /* one that cannot be read, or an empty shard */
 	WEFT_REPAIR_DROP_OBJECT = 11, /* it becomes a hole */
 	WEFT_REPAIR_DROP_NAMES = 12, /* those that cannot be read, whose cookie is the amount */
+	WEFT_REPAIR_SHARD = 13, /* makes one that is missing; the tail is the home's stored inode */
 };
 
 struct weft_repair {

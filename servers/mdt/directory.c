@@ -26,6 +26,32 @@ const struct weft_directory *mdt_directory_in(struct mdt_bytes records)
 	return record && mdt_directory_is_sound(record) ? record : NULL;
 }
 
+bool mdt_directory_lies_here(const struct mdt *mdt, const struct weft_directory *record,
+			     unsigned int home)
+{
+	unsigned int count = mdt_directory_shards(record), own = 0;
+
+	while (own < count && mdt_directory_mdt(record, own) != mdt->config.index)
+		own++;
+	return count ? own < count && mdt_directory_mdt(record, 0) == home :
+		       home == mdt->config.index;
+}
+
+struct mdt_inode *mdt_directory_create(struct mdt *mdt, const struct weft_attr *attr, __le64 parent,
+				       struct mdt_bytes layout, const struct weft_directory *record)
+{
+	struct mdt_inode *dir = mdt_inode_create(mdt, le64_to_cpu(attr->ino));
+
+	dir->stored.parent = parent;
+	dir->stored.attr = *attr;
+	dir->stored.attr.nlink = cpu_to_le32(2);
+	dir->stored.attr.blocks = 0;
+	dir->stored.attr.flags = 0;
+	mdt_inode_set_tail(mdt, dir, layout);
+	mdt_directory_set(dir, record);
+	return dir;
+}
+
 struct mdt_directory *mdt_directory_of(struct mdt_inode *dir)
 {
 	if (!dir->directory)

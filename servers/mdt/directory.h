@@ -40,6 +40,14 @@ static inline unsigned int mdt_directory_mdt(const struct weft_directory *record
 /* The first in these records. NULL if there is none, or it is not sound. */
 const struct weft_directory *mdt_directory_in(struct mdt_bytes records);
 
+/* Whether a directory with that home has its inode or a shard on this MDT. */
+bool mdt_directory_lies_here(const struct mdt *mdt, const struct weft_directory *record,
+			     unsigned int home);
+/* An empty directory, or shard, with the number in @attr. */
+struct mdt_inode *mdt_directory_create(struct mdt *mdt, const struct weft_attr *attr, __le64 parent,
+				       struct mdt_bytes layout,
+				       const struct weft_directory *record);
+
 /* Gives it one if it has none. The caller dirties the inode. */
 struct mdt_directory *mdt_directory_of(struct mdt_inode *dir);
 void mdt_directory_set(struct mdt_inode *dir, const struct weft_directory *record);

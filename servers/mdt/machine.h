@@ -117,6 +117,7 @@ struct mdt {
 	bool several; /* the filesystem has had a second MDT */
 	struct weft_mdt_view *peers; /* with this one, in the order of their indices */
 	unsigned int nr_peers;
+	uint64_t first_write; /* of this start: it reserves the numbers that calls carry */
 	struct mdt_peer_calls held_calls, sent_calls, failed_calls;
 	uint64_t call_records[WEFT_CALL_MAX / 8];
 

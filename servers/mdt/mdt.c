@@ -30,6 +30,7 @@
 #include "servers/mdt/spread.h"
 
 #define CHECK_INTERVAL_MS 500
+#define PEER_PATIENCE_MS 2000
 #define LIMITED_MS 10000 /* for how long a request that met a limit marks its session */
 #define STALL_MS 2000 /* between ticks: the fault was here, not with the clients */
 
@@ -85,15 +86,21 @@ static const struct operation operations[] = {
 	[WEFT_OP_GET_USAGE] = { mdt_serve_get_usage, A_PEER },
 };
 
-/* One that has yet to hear of a second MDT is asked again. */
+/*
+ * One that has yet to hear of a second MDT is asked again. A call that waits holds a credit, and
+ * its coordinator holds promises, so it must not wait for long.
+ */
 static int serve_peer(struct mdt *mdt, struct mdt_request *request,
 		      const struct operation *operation)
 {
+	int status = MDT_WAIT;
+
 	if (!mdt->several || request->caller->session)
 		return mdt->several ? -EINVAL : -WEFT_ENOTARGET;
-	if (mdt->grace && operation->needs == PEER_AND_GRACE_OVER)
-		return MDT_WAIT;
-	return operation->serve(mdt, request);
+	if (!mdt->grace || operation->needs != PEER_AND_GRACE_OVER)
+		status = operation->serve(mdt, request);
+	request->patience = request->patience ?: mdt->now + PEER_PATIENCE_MS;
+	return status == MDT_WAIT && mdt->now >= request->patience ? -EAGAIN : status;
 }
 
 static int serve(struct mdt *mdt, struct mdt_request *request)
@@ -327,13 +334,8 @@ static int load(struct mdt *mdt, const struct weft_cluster_view *view)
 	error = error ?: mdt_osts_load(mdt) ?: mdt_promises_load(mdt) ?: mdt_sessions_load(mdt);
 	if (error)
 		return error;
-	/* No other MDT may hear of a number that is not reserved. */
 	mdt_commit(mdt);
-	if (mdt->several) {
-		mdt_sync(mdt);
-		mdt->durable = mdt->written;
-	}
-	/* From here on calls are out, so it must open. Damage is logged. */
+	mdt->first_write = mdt->written;
 	mdt_decisions_load(mdt);
 	mdt_copies_load(mdt);
 	mdt_copies_refresh(mdt, mdt->root);

@@ -2,6 +2,7 @@
 #include "servers/mdt/peers.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include "servers/common/query.h"
 
 #define UNKNOWN_MS 10000 /* by when a new MDT is in everybody's map */
@@ -105,7 +106,7 @@ struct mdt_peer_call *mdt_peer_call(struct mdt *mdt, unsigned int index, enum we
 
 	call->index = index;
 	call->opcode = opcode;
-	call->needs = needs;
+	call->needs = MAX(needs, mdt->first_write);
 	call->began = mdt->now;
 	call->answered = answered;
 	call->context = context;
@@ -113,7 +114,7 @@ struct mdt_peer_call *mdt_peer_call(struct mdt *mdt, unsigned int index, enum we
 	weft_begin_request(call->body, WEFT_CALLER_SIZE);
 	memcpy((char *)call->body + WEFT_CALLER_SIZE, records->buffer, records->used);
 	/* What it does here is written later, and so cannot outlive what it needs. */
-	if (index == mdt->config.index || needs <= mdt->durable)
+	if (index == mdt->config.index || call->needs <= mdt->durable)
 		send_call(mdt, call);
 	else
 		move(call, &mdt->held_calls);
@@ -131,7 +132,8 @@ void mdt_peer_call_end(struct mdt *mdt, struct mdt_peer_call *call, int status,
 {
 	if (status == -ENXIO && mdt->now - call->began >= UNKNOWN_MS)
 		status = -ENODEV;
-	if (call->answered && (status == -ESHUTDOWN || status == -ENXIO)) {
+	if (call->answered && (status == -ESHUTDOWN || status == -ENXIO ||
+			       (status == -EAGAIN && call->opcode == WEFT_OP_ASK))) {
 		move(call, &mdt->failed_calls);
 		return;
 	}
@@ -156,6 +158,10 @@ void mdt_peer_calls_retry(struct mdt *mdt)
 {
 	struct mdt_peer_call *call;
 
-	while ((call = TAILQ_FIRST(&mdt->failed_calls)))
-		send_call(mdt, call);
+	while ((call = TAILQ_FIRST(&mdt->failed_calls))) {
+		if (call->answered)
+			send_call(mdt, call);
+		else
+			mdt_peer_call_end(mdt, call, -ECANCELED, (struct mdt_bytes){ 0 });
+	}
 }

@@ -150,6 +150,30 @@ static int drop_key(struct mdt *mdt, uint32_t verb, uint64_t ino, int error)
 	return 0;
 }
 
+static int make_shard(struct mdt *mdt, const struct weft_repair *repair)
+{
+	struct mdt_bytes value = mdt_tail(repair);
+	uint64_t ino = le64_to_cpu(repair->ino);
+	const struct weft_directory *directory;
+	const struct mdt_stored_inode *stored;
+	struct mdt_inode *shard;
+	int status;
+
+	if (!weft_records_are_whole(value.data, value.size))
+		return -EINVAL;
+	stored = weft_find(value.data, value.size, MDT_STORED_INODE, sizeof(*stored));
+	directory = mdt_directory_in(value);
+	if (!mdt_is_far(mdt, ino) || !stored || !mdt_stored_inode_is_sound(stored, ino) ||
+	    !S_ISDIR(le32_to_cpu(stored->attr.mode)) || !directory ||
+	    !mdt_directory_lies_here(mdt, directory, WEFT_INO_MDT(ino)))
+		return -EINVAL;
+	status = mdt_piece_get(mdt, ino, &shard);
+	if (status != -ENOENT)
+		return status ?: -EEXIST;
+	mdt_directory_create(mdt, &stored->attr, stored->parent, mdt_tail(stored), directory);
+	return 0;
+}
+
 /* A name of another MDT's inode, or a shard of its directory. */
 static int repair_far(struct mdt_change *change, const struct weft_repair *repair)
 {
@@ -184,13 +208,15 @@ int mdt_change_repair(struct mdt_change *change, const void *record)
 	struct mdt_inode *inode = NULL;
 	int status;
 
-	if (!change->alone || verb < WEFT_REPAIR_LINKS || verb > WEFT_REPAIR_DROP_NAMES)
+	if (!change->alone || verb < WEFT_REPAIR_LINKS || verb > WEFT_REPAIR_SHARD)
 		return -EOPNOTSUPP;
 	if (verb == WEFT_REPAIR_INODES) {
 		mdt->nr_inodes += le64_to_cpu(repair->amount);
 		mdt_inode_dirty(mdt, mdt->root); /* so that the result is stored */
 		return 0;
 	}
+	if (verb == WEFT_REPAIR_SHARD)
+		return make_shard(mdt, repair);
 	if (mdt_is_far(mdt, le64_to_cpu(repair->ino)))
 		return repair_far(change, repair);
 	status = mdt_inode_get(mdt, le64_to_cpu(repair->ino), &inode);

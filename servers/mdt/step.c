@@ -19,18 +19,6 @@ static int32_t count_of(const struct mdt_step *step)
 	return le32_to_cpu(step->record->count);
 }
 
-/* Whether the shards are on MDTs that can have them, if this one is to have shard zero or not. */
-static bool shards_fit(const struct mdt *mdt, const struct weft_directory *directory,
-		       unsigned int home)
-{
-	unsigned int count = mdt_directory_shards(directory), own = 0;
-
-	while (own < count && mdt_directory_mdt(directory, own) != mdt->config.index)
-		own++;
-	return count ? own < count && mdt_directory_mdt(directory, 0) == home :
-		       home == mdt->config.index;
-}
-
 static int find_birth(struct mdt *mdt, struct mdt_step *step, bool is_new)
 {
 	const struct weft_directory *directory = mdt_directory_in(mdt_tail(step->record));
@@ -40,7 +28,7 @@ static int find_birth(struct mdt *mdt, struct mdt_step *step, bool is_new)
 	if (!is_new)
 		return mdt_piece_get(mdt, ino, &step->inode);
 	if (!directory || !mdt_copy_in(mdt_tail(step->record)) || (ino && !mdt_is_far(mdt, ino)) ||
-	    !shards_fit(mdt, directory, ino ? WEFT_INO_MDT(ino) : mdt->config.index))
+	    !mdt_directory_lies_here(mdt, directory, ino ? WEFT_INO_MDT(ino) : mdt->config.index))
 		return -EINVAL;
 	error = ino ? mdt_piece_get(mdt, ino, &step->inode) : 0;
 	return error == -ENOENT ? 0 : error;
@@ -51,7 +39,7 @@ static int find_split(struct mdt *mdt, struct mdt_step *step)
 	const struct weft_directory *directory = mdt_directory_in(mdt_tail(step->record));
 
 	if (!directory || !mdt_directory_shards(directory) ||
-	    !shards_fit(mdt, directory, mdt->config.index))
+	    !mdt_directory_lies_here(mdt, directory, mdt->config.index))
 		return -EINVAL;
 	return mdt_dir_get(mdt, le64_to_cpu(step->record->ino), &step->inode);
 }
@@ -227,7 +215,7 @@ void mdt_step_prepare(struct mdt *mdt, struct mdt_step *step)
 	struct weft_step *record = step->record;
 	struct mdt_bytes xattrs = { 0 };
 	const struct weft_copy *copy;
-	struct mdt_inode *dir;
+	struct weft_attr attr;
 
 	if (kind_of(step) != WEFT_STEP_BIRTH)
 		return;
@@ -238,18 +226,12 @@ void mdt_step_prepare(struct mdt *mdt, struct mdt_step *step)
 		mdt_xattrs_edit(&xattrs, mdt_tail(record), 0);
 	}
 	copy = mdt_copy_in(mdt_tail(record));
-	dir = mdt_inode_create(mdt, le64_to_cpu(record->ino));
-	dir->stored.parent = record->to;
-	dir->stored.attr = copy->attr;
-	dir->stored.attr.ino = record->ino;
-	dir->stored.attr.nlink = cpu_to_le32(2);
-	dir->stored.attr.blocks = 0;
-	dir->stored.attr.flags = 0;
-	mdt_inode_set_tail(mdt, dir, mdt_tail(copy));
-	mdt_directory_set(dir, mdt_directory_in(mdt_tail(record)));
+	attr = copy->attr;
+	attr.ino = record->ino;
+	step->inode = mdt_directory_create(mdt, &attr, record->to, mdt_tail(copy),
+					   mdt_directory_in(mdt_tail(record)));
 	if (xattrs.size)
-		mdt_xattrs_replace(mdt, dir, &xattrs);
-	step->inode = dir;
+		mdt_xattrs_replace(mdt, step->inode, &xattrs);
 }
 
 void mdt_step_reserve(struct mdt *mdt, const struct mdt_step *step,

@@ -71,7 +71,7 @@ class Format(ServerTest):
             ("1 to 32 characters", f"--fs {'n' * 33} --mgt d"), ("1 to 32", "--fs= --mgt d"),
             ("letters, digits", "--fs a/b --mgt d"), ("letters, digits", "--fs .. --mgt d"),
             ("from 0 to 65534", f"{ost} --index 65535 d"), ("from 0 to", f"{ost} --index -1 d"),
-            ("from 0 to", f"{ost} --index 1x d"), ("have index 0", "--fs s --mgt --mdt --index 1 d"),
+            ("from 0 to", f"{ost} --index 1x d"), ("index 0", "--fs s --mgt --mdt --index 1 d"),
             ("--mgs '127.0.0.1@ib'", f"{ost}@ib d"), ("is for listening", f"{ost}:0 d"),
             ("unknown option --force", f"{ost} --force d"),
         ]:

@@ -411,5 +411,5 @@ void fuzz_run(void)
 		sync_all();
 		mdt_close(mdt);
 	}
-	memory_store_clear();
+	memory_store_clear(memory_store(0));
 }

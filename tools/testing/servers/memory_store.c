@@ -24,12 +24,19 @@ struct mdt_store {
 };
 
 struct mdt_scan {
+	struct mdt_store *store;
 	struct mdt_key next, last;
 	bool started;
 	int error;
 };
 
-static struct mdt_store memory;
+static struct mdt_store stores[MEMORY_STORES];
+
+struct mdt_store *memory_store(unsigned int index)
+{
+	assert(index < MEMORY_STORES);
+	return &stores[index];
+}
 
 static bool has_minor(enum mdt_key_kind kind)
 {
@@ -45,14 +52,14 @@ static int compare(struct mdt_key a, struct mdt_key b)
 	return has_minor(a.kind) ? (a.minor > b.minor) - (a.minor < b.minor) : 0;
 }
 
-static size_t position(struct mdt_key key)
+static size_t position(struct mdt_store *store, struct mdt_key key)
 {
-	size_t low = 0, high = memory.sorted.count;
+	size_t low = 0, high = store->sorted.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (compare(memory.sorted.entries[middle].key, key) < 0)
+		if (compare(store->sorted.entries[middle].key, key) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -60,13 +67,13 @@ static size_t position(struct mdt_key key)
 	return low;
 }
 
-static struct entry *find(struct mdt_key key)
+static struct entry *find(struct mdt_store *store, struct mdt_key key)
 {
-	size_t at = position(key);
+	size_t at = position(store, key);
 
-	if (at == memory.sorted.count || compare(memory.sorted.entries[at].key, key))
+	if (at == store->sorted.count || compare(store->sorted.entries[at].key, key))
 		return NULL;
-	return &memory.sorted.entries[at];
+	return &store->sorted.entries[at];
 }
 
 static struct entry *insert(struct list *list, size_t at, struct entry entry)
@@ -87,11 +94,13 @@ static void clear(struct list *list)
 }
 
 /* Returns the value that the key had. */
-static struct mdt_bytes exchange(struct mdt_key key, struct mdt_bytes value)
+static struct mdt_bytes exchange(struct mdt_store *store, struct mdt_key key,
+				 struct mdt_bytes value)
 {
-	struct list *sorted = &memory.sorted;
+	struct list *sorted = &store->sorted;
 	struct entry *entry =
-		find(key) ?: insert(sorted, position(key), (struct entry){ .key = key });
+		find(store, key) ?:
+				   insert(sorted, position(store, key), (struct entry){ .key = key });
 	struct mdt_bytes old = entry->value;
 
 	entry->value = value;
@@ -101,34 +110,33 @@ static struct mdt_bytes exchange(struct mdt_key key, struct mdt_bytes value)
 	return old;
 }
 
-void memory_store_crash(size_t kept)
+void memory_store_crash(struct mdt_store *store, size_t kept)
 {
-	struct list *undo = &memory.undo;
+	struct list *undo = &store->undo;
 
 	for (; undo->count && undo->entries[undo->count - 1].write >= kept; undo->count--)
-		free(exchange(undo->entries[undo->count - 1].key,
+		free(exchange(store, undo->entries[undo->count - 1].key,
 			      undo->entries[undo->count - 1].value)
 			     .data);
-	mdt_store_sync(&memory);
+	mdt_store_sync(store);
 }
 
-size_t memory_store_unsynced(void)
+size_t memory_store_unsynced(const struct mdt_store *store)
 {
-	return memory.unsynced;
+	return store->unsynced;
 }
 
-void memory_store_clear(void)
+void memory_store_clear(struct mdt_store *store)
 {
-	mdt_store_sync(&memory);
-	clear(&memory.sorted);
+	mdt_store_sync(store);
+	clear(&store->sorted);
 }
 
 int mdt_store_open(const char *path, bool create, struct mdt_store **store)
 {
-	(void)path;
+	*store = memory_store(atoi(path));
 	if (create)
-		memory_store_clear();
-	*store = &memory;
+		memory_store_clear(*store);
 	return 0;
 }
 
@@ -177,7 +185,7 @@ size_t mdt_store_write(struct mdt_store *store)
 	for (size_t i = 0; i < count; i++) {
 		struct entry entry = store->batch.entries[i];
 
-		entry.value = exchange(entry.key, entry.value);
+		entry.value = exchange(store, entry.key, entry.value);
 		entry.write = store->unsynced;
 		insert(&store->undo, store->undo.count, entry);
 	}
@@ -201,9 +209,8 @@ int mdt_store_damaged(struct mdt_store *store, struct mdt_key key)
 
 int mdt_store_get(struct mdt_store *store, struct mdt_key key, struct mdt_bytes *value)
 {
-	const struct entry *entry = find(key);
+	const struct entry *entry = find(store, key);
 
-	(void)store;
 	*value = (struct mdt_bytes){ 0 };
 	if (!entry || !weft_records_are_whole(entry->value.data, entry->value.size))
 		return entry ? -EIO : -ENOENT;
@@ -214,9 +221,8 @@ int mdt_store_get(struct mdt_store *store, struct mdt_key key, struct mdt_bytes 
 
 int mdt_store_read(struct mdt_store *store, uint64_t ino, size_t offset, void *buffer, size_t size)
 {
-	const struct entry *entry = find(MDT_KEY(BYTES, ino, 0));
+	const struct entry *entry = find(store, MDT_KEY(BYTES, ino, 0));
 
-	(void)store;
 	if (!entry)
 		return -EIO;
 	size = offset < entry->value.size ? MIN(size, entry->value.size - offset) : 0;
@@ -227,9 +233,8 @@ int mdt_store_read(struct mdt_store *store, uint64_t ino, size_t offset, void *b
 
 struct mdt_scan *mdt_scan_begin(struct mdt_store *store, struct mdt_key first, struct mdt_key last)
 {
-	struct mdt_scan scan = { .next = first, .last = last };
+	struct mdt_scan scan = { .store = store, .next = first, .last = last };
 
-	(void)store;
 	return weft_memdup(&scan, sizeof(scan));
 }
 
@@ -241,14 +246,15 @@ struct mdt_scan *mdt_scan_kind(struct mdt_store *store, enum mdt_key_kind kind)
 
 bool mdt_scan_next(struct mdt_scan *scan, struct mdt_key *key, struct mdt_bytes *value)
 {
-	size_t at = position(scan->next) + (scan->started && find(scan->next));
+	struct mdt_store *store = scan->store;
+	size_t at = position(store, scan->next) + (scan->started && find(store, scan->next));
 
-	if (at == memory.sorted.count || compare(memory.sorted.entries[at].key, scan->last) > 0)
+	if (at == store->sorted.count || compare(store->sorted.entries[at].key, scan->last) > 0)
 		return false;
 	scan->started = true;
-	scan->next = memory.sorted.entries[at].key;
+	scan->next = store->sorted.entries[at].key;
 	*key = scan->next;
-	*value = memory.sorted.entries[at].value;
+	*value = store->sorted.entries[at].value;
 	scan->error = weft_records_are_whole(value->data, value->size) ? 0 : -EIO;
 	return !scan->error;
 }
@@ -263,8 +269,7 @@ int mdt_scan_end(struct mdt_scan *scan)
 
 bool mdt_store_has_data(struct mdt_store *store, uint64_t ino)
 {
-	(void)store;
-	return find(MDT_KEY(BYTES, ino, 0));
+	return find(store, MDT_KEY(BYTES, ino, 0));
 }
 
 /* It has no families, so every DUMP is refused. */

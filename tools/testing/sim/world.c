@@ -159,14 +159,14 @@ static void disconnect(struct client *client)
 
 static void crash_mdt(void)
 {
-	size_t unsynced = memory_store_unsynced(), kept = pick(unsynced + 1);
+	size_t unsynced = memory_store_unsynced(memory_store(0)), kept = pick(unsynced + 1);
 
 	for (int i = 0; i < NR_CLIENTS; i++)
 		disconnect(&world.clients[i]);
 	drop_all(&travelling);
 	mdt_close(world.mdt);
 	world.mdt = NULL;
-	memory_store_crash(kept);
+	memory_store_crash(memory_store(0), kept);
 	tally.lost_writes += unsynced - kept;
 	sync_mark = 0;
 	ost_answers_at = 0;
@@ -334,7 +334,7 @@ void world_end(void)
 	struct connection *connection;
 
 	crash_mdt();
-	memory_store_clear();
+	memory_store_clear(memory_store(0));
 	while ((connection = SLIST_FIRST(&connections))) {
 		SLIST_REMOVE_HEAD(&connections, link);
 		free(connection);
