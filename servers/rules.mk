@@ -5,6 +5,6 @@ targets.libraries := mdt mgt ost
 
 PROGRAMS += weftd
 weftd.sources := $(wildcard servers/weftd*.c)
-weftd.libraries := targets traffic text
+weftd.libraries := replica targets traffic text
 weftd.packages := libmicrohttpd libsystemd
 weftd.install := $(SBINDIR)

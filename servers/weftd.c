@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "servers/common/address.h"
 #include "servers/common/base.h"
@@ -29,6 +30,7 @@ static const char usage[] =
 	"  --advertise ADDR  where clients reach this weftd, if that is not where it listens\n"
 	"  --mgs ADDR        the MGS, if it has moved since the targets were formatted;\n"
 	"                    beside an MGT in etcd, the other MGSs\n"
+	"  --domain NAME     what fails together with this host, such as a rack. Default: its name\n"
 	"  --lease SECONDS   how long an MDT waits for a silent client. Default: 30\n"
 	"  --cache SIZE      for each MDT's names, and inodes that no client has. Default: 128M\n"
 	"  --metrics ADDR    HOST:PORT on which to serve /metrics to Prometheus. Default: none\n"
@@ -67,6 +69,17 @@ static int parse_cache(const char *text, size_t *bytes)
 	return 0;
 }
 
+static int parse_domain(const char *text, char domain[WEFT_DOMAIN_MAX + 1])
+{
+	if (!*text || strlen(text) > WEFT_DOMAIN_MAX)
+		return weft_fail(-EINVAL,
+				 "--domain '%s': a failure domain's name has 1 to %d bytes", text,
+				 WEFT_DOMAIN_MAX);
+	memset(domain, 0, WEFT_DOMAIN_MAX + 1);
+	memcpy(domain, text, strlen(text));
+	return 0;
+}
+
 static int parse_options(struct weftd *weftd, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -75,8 +88,9 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 		{ "key", required_argument, NULL, 'k' },
 		{ "advertise", required_argument, NULL, 'a' },
 		{ "mgs", required_argument, NULL, 'm' },
+		{ "domain", required_argument, NULL, 'd' },
 		{ "lease", required_argument, NULL, 't' },
-		{ "cache", required_argument, NULL, 'c' },
+		{ "cache", required_argument, NULL, 'C' },
 		{ "metrics", required_argument, NULL, 'M' },
 		{ "forget-keys", no_argument, NULL, 'F' },
 		{ "help", no_argument, NULL, 'h' },
@@ -84,6 +98,7 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 	};
 	int option, error = 0;
 
+	gethostname(weftd->domain, WEFT_DOMAIN_MAX);
 	while (!error && (option = weftd_next_option(weftd, argc, argv, options, usage))) {
 		if (option == 'l')
 			error = add_addrs("--listen", weftd->listen, &weftd->nr_listen);
@@ -91,8 +106,10 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 			error = add_addrs("--advertise", weftd->advertise, &weftd->nr_advertise);
 		else if (option == 't')
 			error = parse_lease(optarg, &weftd->lease_seconds);
-		else if (option == 'c')
+		else if (option == 'C')
 			error = parse_cache(optarg, &weftd->cache_bytes);
+		else if (option == 'd')
+			error = parse_domain(optarg, weftd->domain);
 		else if (option == 'M')
 			error = weftd_metrics_parse(weftd, optarg);
 		else if (option == 'F')
@@ -196,24 +213,31 @@ static int start_listening(struct weftd *weftd)
 	return error;
 }
 
-static bool has_index(const struct weftd_target *target)
+/* One without an index could be given another's, and a replica may wait for any target. */
+enum turn {
+	INDEXED,
+	UNINDEXED,
+	REPLICA,
+	NR_TURNS
+};
+
+static enum turn turn_of(const struct weftd_target *target)
 {
-	return WEFT_TARGET_INDEX(target->config.target) != WEFT_ANY_INDEX;
+	if (target->directory->label.is_replica && target != target->weftd->mgt)
+		return REPLICA;
+	return WEFT_TARGET_INDEX(target->config.target) == WEFT_ANY_INDEX ? UNINDEXED : INDEXED;
 }
 
-/* Those with an index go first, or one without could be given it. */
 static int register_all(struct weftd *weftd)
 {
 	struct weftd_target *target, *end = weftd->targets + weftd->nr_targets;
 	bool has_work = false;
 	int error = 0;
 
-	for (target = weftd->targets; !error && target < end; target++)
-		if (has_index(target))
-			error = weftd_register(weftd, target);
-	for (target = weftd->targets; !error && target < end; target++)
-		if (!has_index(target))
-			error = weftd_register(weftd, target);
+	for (enum turn turn = 0; turn < NR_TURNS; turn++)
+		for (target = weftd->targets; !error && target < end; target++)
+			if (turn_of(target) == turn)
+				error = weftd_register(weftd, target);
 	for (target = weftd->targets; target < end; target++)
 		has_work |= !target->removed;
 	return error ?: has_work ? 0 : weft_fail(-ENODEV, "no target is left to serve");
@@ -226,10 +250,14 @@ static int start_targets(struct weftd *weftd)
 	int error = weftd->mgt ? weftd_open_target(weftd, weftd->mgt) : 0;
 
 	error = error ?: register_all(weftd) ?: weftd_policy_start(weftd);
-	for (target = weftd->targets; !error && target < end; target++)
-		if (target != weftd->mgt && target != weftd->mdt && !target->removed)
-			error = weftd_open_target(weftd, target);
-	return error ?: weftd->mdt ? weftd_open_mdt(weftd) : 0;
+	error = error ?: weftd_watch_create(weftd);
+	for (unsigned int kind = WEFT_OST; kind > WEFT_MGT; kind--)
+		for (target = weftd->targets; !error && target < end; target++)
+			if (WEFT_TARGET_KIND(target->config.target) == kind && !target->removed)
+				error = weftd_start_target(weftd, target);
+	if (!error)
+		weftd_watch_begin(weftd);
+	return error;
 }
 
 static int serve(struct weftd *weftd)

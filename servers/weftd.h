@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "servers/common/query.h"
 #include "servers/common/target.h"
 #include "servers/traffic/latency.h"
 #include "servers/traffic/limits.h"
@@ -18,13 +19,18 @@ struct weftd_directory {
 };
 
 struct weftd_target {
+	struct weftd *weftd;
 	struct weftd_directory *directory;
 	const struct weft_target_ops *ops;
 	struct weft_target_config config;
 	char name[WEFT_TARGET_NAME_SIZE];
 	char *path;
 	bool removed; /* from the filesystem, so it is not opened */
-	void *state; /* NULL until it is open */
+	struct weft_map_entry entry; /* as of its registration */
+	int doorbell; /* for an MDT's first view */
+	struct weft_cluster_view *view; /* the latest, until it is open */
+	struct weft_replica *replica; /* NULL unless it has replicas; that opens and closes it */
+	void *state; /* NULL unless it is open */
 	struct weft_latencies latencies;
 };
 
@@ -35,6 +41,7 @@ struct weftd {
 	struct wnet_addr listen[WNET_MAX_ADDRS], advertise[WNET_MAX_ADDRS];
 	unsigned int nr_listen, nr_advertise;
 	const char *key_path, *mgs;
+	char domain[WEFT_DOMAIN_MAX + 1];
 	unsigned int lease_seconds;
 	size_t cache_bytes;
 	struct wnet_addr metrics_addr; /* without a port: none */
@@ -44,10 +51,10 @@ struct weftd {
 	unsigned int nr_directories;
 	struct weftd_target *targets;
 	unsigned int nr_targets;
-	struct weftd_target *mgt, *mdt;
+	struct weftd_target *mgt;
 	uint8_t key[WNET_KEY_SIZE];
 	struct wnet_node *node;
-	struct weft_cluster *cluster;
+	struct weftd_watch *watch;
 	struct weftd_policy *policy;
 	struct MHD_Daemon *metrics;
 	uint64_t id;
@@ -58,7 +65,6 @@ struct weftd {
 		lock; /* for the rest, and the targets' state; held around their callbacks */
 	bool ready;
 	struct wnet_incoming *early, **early_end; /* for targets that may be about to open */
-	struct weft_cluster_view *view; /* the latest, until the MDT is open */
 	struct weft_settings
 		*settings; /* NULL until the MGS has answered; the policy's loop writes it */
 	struct weft_load_table load, job_load;
@@ -75,13 +81,23 @@ int weftd_next_option(struct weftd *weftd, int argc, char **argv, const struct o
 
 /* weftd_targets.c */
 int weftd_find_targets(struct weftd *weftd, char **paths, unsigned int count);
+/* These two are for any thread, but one at a time for each target. */
 int weftd_open_target(struct weftd *weftd, struct weftd_target *target);
-int weftd_open_mdt(struct weftd *weftd);
+void weftd_close_target(struct weftd *weftd, struct weftd_target *target);
 void weftd_all_open(struct weftd *weftd);
 void weftd_close_targets(struct weftd *weftd);
-/* With the lock. */
+/* These two need the lock. */
 void weftd_deliver(struct weftd *weftd, struct wnet_incoming *incoming);
+void weftd_tell_settings(struct weftd *weftd, struct weftd_target *target);
 void weftd_client_gone(void *context, struct wnet_client *client);
+
+/* weftd_replicas.c */
+int weftd_watch_create(struct weftd *weftd);
+/* Opens it, or leaves that to a replica. */
+int weftd_start_target(struct weftd *weftd, struct weftd_target *target);
+void weftd_watch_begin(struct weftd *weftd);
+/* With all replicas. */
+void weftd_watch_stop(struct weftd *weftd);
 
 /* weftd_traffic.c */
 void weftd_traffic_init(struct weftd *weftd);
@@ -107,6 +123,11 @@ int weftd_mgs_addrs(const struct weftd *weftd, const struct weftd_target *target
 		    struct wnet_addr addrs[WNET_MAX_ADDRS]);
 int weftd_register(struct weftd *weftd, struct weftd_target *target);
 /* Waits for the doorbell, or for @timeout_ms unless that is negative. */
-int weftd_wait(struct weftd *weftd, int timeout_ms);
+int weftd_wait_for(struct weftd *weftd, int doorbell, int timeout_ms);
+
+static inline int weftd_wait(struct weftd *weftd, int timeout_ms)
+{
+	return weftd_wait_for(weftd, weftd->doorbell, timeout_ms);
+}
 
 #endif

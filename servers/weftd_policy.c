@@ -134,8 +134,7 @@ static void apply(struct weftd_policy *policy, size_t size)
 	weft_limits_set(&weftd->limits, settings);
 	for (struct weftd_target *target = weftd->targets;
 	     target < weftd->targets + weftd->nr_targets; target++)
-		if (target->state && target->ops->settings_changed)
-			target->ops->settings_changed(target->state, settings);
+		weftd_tell_settings(weftd, target);
 	pthread_mutex_unlock(&weftd->lock);
 }
 

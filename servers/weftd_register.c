@@ -16,12 +16,12 @@ struct registration {
 	struct wnet_request request;
 	int doorbell;
 	__u64 body[4096 / 8];
-	__u64 reply[WEFT_SMALL_REPLY / 8];
+	__u64 reply[WEFT_ENTRY_REPLY / 8];
 };
 
-int weftd_wait(struct weftd *weftd, int timeout_ms)
+int weftd_wait_for(struct weftd *weftd, int doorbell, int timeout_ms)
 {
-	struct pollfd events[] = { { weftd->signals, POLLIN, 0 }, { weftd->doorbell, POLLIN, 0 } };
+	struct pollfd events[] = { { weftd->signals, POLLIN, 0 }, { doorbell, POLLIN, 0 } };
 	eventfd_t rung;
 
 	while (poll(events, ARRAY_SIZE(events), timeout_ms) < 0)
@@ -30,7 +30,7 @@ int weftd_wait(struct weftd *weftd, int timeout_ms)
 	if (events[0].revents)
 		return -EINTR;
 	if (events[1].revents)
-		eventfd_read(weftd->doorbell, &rung);
+		eventfd_read(doorbell, &rung);
 	return 0;
 }
 
@@ -59,6 +59,23 @@ static void answered(struct wnet_request *request)
 	eventfd_write(container_of(request, struct registration, request)->doorbell, 1);
 }
 
+static bool has_registered(const struct weft_label *label)
+{
+	return memcmp(label->fs_uuid, (__u8[WEFT_UUID_SIZE]){}, WEFT_UUID_SIZE);
+}
+
+static void apply(const struct weftd *weftd, const struct weft_label *label,
+		  struct weft_writer *writer)
+{
+	struct weft_applicant *applicant =
+		weft_write(writer, WEFT_REC_APPLICANT, sizeof(*applicant), NULL, 0);
+
+	memcpy(applicant->domain, weftd->domain, sizeof(applicant->domain));
+	if (label->is_replica)
+		applicant->flags = cpu_to_le32(has_registered(label) ? WEFT_APPLICANT_IS_MEMBER :
+								       WEFT_APPLICANT_JOINS);
+}
+
 static void prepare(const struct weftd *weftd, const struct weftd_target *target,
 		    struct registration *call)
 {
@@ -74,6 +91,8 @@ static void prepare(const struct weftd *weftd, const struct weftd_target *target
 	info = weft_write(&writer, WEFT_REC_TARGET, sizeof(*info), addrs, count * sizeof(*addrs));
 	memcpy(info->uuid, label->uuid, WEFT_UUID_SIZE);
 	info->target = cpu_to_le32(target->config.target);
+	if (target != weftd->mgt)
+		apply(weftd, label, &writer);
 	weft_write_interfaces(&writer);
 	call->doorbell = weftd->doorbell;
 	call->request = (struct wnet_request){
@@ -93,16 +112,35 @@ static bool may_pass(int error)
 	return error == -ECONNREFUSED || error == -ECONNRESET || error == -ECONNABORTED ||
 	       error == -EPIPE || error == -ENOTCONN || error == -ETIMEDOUT ||
 	       error == -EHOSTUNREACH || error == -EHOSTDOWN || error == -ENETUNREACH ||
-	       error == -ENETDOWN || error == -EADDRNOTAVAIL || error == -WNET_EHUNGUP;
+	       error == -ENETDOWN || error == -EADDRNOTAVAIL || error == -WNET_EHUNGUP ||
+	       error == -ENODEV;
 }
 
-static const char *explain(int error)
+/* This host's boot, and logins, must not wait for another host. */
+static void tell_of_wait(const struct weftd_target *target, const char *mgs, int error)
+{
+	if (error == -ENODEV) {
+		weft_log("waiting for %s to register, since %s is to be a replica of it",
+			 target->name, target->directory->path);
+		sd_notifyf(0, "READY=1\nSTATUS=waiting for %s", target->name);
+	} else {
+		weft_log("waiting for the MGS at %s: %s", mgs, weft_query_strerror(error));
+		sd_notifyf(0, "READY=1\nSTATUS=waiting for the MGS at %s", mgs);
+	}
+}
+
+static const char *explain(int error, bool is_replica)
 {
 	switch (error) {
 	case -WEFT_ENOTARGET:
 		return "the weftd there has no MGT";
 	case -EEXIST:
-		return "another target already has that index";
+		return is_replica ? "the MGS is too old for replicas" :
+				    "another target already has that index";
+	case -EUSERS:
+		return "that target has three replicas: see weftctl replica remove";
+	case -ENOPKG:
+		return "that target's weftd is too old for replicas";
 	case -EXDEV:
 		return "it belongs to another filesystem of the same name";
 	case -EINVAL:
@@ -136,23 +174,23 @@ static int call_mgs(struct weftd *weftd, struct weftd_target *target,
 		error = error ?: call->request.status;
 		if (!may_pass(error))
 			break;
-		if (error != told) {
-			weft_log("waiting for the MGS at %s: %s", text, weft_query_strerror(error));
-			/* This host's boot, and logins, must not wait for another host. */
-			sd_notifyf(0, "READY=1\nSTATUS=waiting for the MGS at %s", text);
-		}
+		if (error != told)
+			tell_of_wait(target, text, error);
 		told = error;
 		if (weftd_wait(weftd, RETRY_MS))
 			return -EINTR;
 	}
 	target->removed = error == -WEFT_EREMOVED;
-	if (target->removed)
+	if (target->removed && target->directory->label.is_replica)
+		weft_log("not serving %s: it is no longer a replica of %s", target->directory->path,
+			 target->name);
+	else if (target->removed)
 		weft_log("not serving %s: %s was removed from filesystem %s",
 			 target->directory->path, target->name, target->directory->label.fs);
 	else if (error && error != -EINTR)
 		weft_log("cannot register %s, %s of filesystem %s, with the MGS at %s: %s",
 			 target->directory->path, target->name, target->directory->label.fs, text,
-			 explain(error));
+			 explain(error, target->directory->label.is_replica));
 	return error;
 }
 
@@ -160,16 +198,15 @@ static int adopt(struct weftd_target *target, const struct registration *call)
 {
 	struct weft_label *label = &target->directory->label;
 	unsigned int kind = WEFT_TARGET_KIND(target->config.target), index;
-	const struct weft_target_info *info;
+	struct weft_reader reply = weft_reader(call->reply, call->request.reply_size);
 	const struct weft_map *map;
 
 	map = weft_find(call->reply, call->request.reply_size, WEFT_REC_MAP, sizeof(*map));
-	info = weft_find(call->reply, call->request.reply_size, WEFT_REC_TARGET, sizeof(*info));
-	if (!map || !info)
+	if (!map || !weft_map_entry_read(&reply, &target->entry))
 		return weft_fail(-EPROTO, "the MGS's answer to a registration is malformed");
 	if (le64_to_cpu(map->required_features) & ~(__u64)WEFT_FEATURES)
 		return weft_fail(-EPROTONOSUPPORT, "filesystem %s needs a newer weftd", label->fs);
-	index = WEFT_TARGET_INDEX(le32_to_cpu(info->target));
+	index = WEFT_TARGET_INDEX(target->entry.target);
 	if (label->index == index && !memcmp(label->fs_uuid, map->uuid, WEFT_UUID_SIZE))
 		return 0;
 	label->index = index;

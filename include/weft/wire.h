@@ -34,12 +34,13 @@ enum weft_opcode {
 	WEFT_OP_GET_SERVER = 0x02, /* -> SERVER; any target, of the weftd that serves it */
 	WEFT_OP_GET_LOAD = 0x03, /* -> bulk: LOAD...; likewise */
 
-	WEFT_OP_GET_MAP = 0x10, /* MAP_QUERY -> MAP; bulk: TARGET... */
-	WEFT_OP_REGISTER = 0x11, /* MAP, TARGET, INTERFACE... -> MAP, TARGET */
+	WEFT_OP_GET_MAP = 0x10, /* MAP_QUERY -> MAP; bulk: TARGET..., some with REPLICAS */
+	WEFT_OP_REGISTER = 0x11, /* MAP, TARGET, APPLICANT, INTERFACE... -> as MOVE_REPLICAS */
 	WEFT_OP_GET_SETTINGS =
 		0x12, /* MAP_QUERY -> bulk: SETTINGS, POOL..., LIMIT..., KEY_RING... */
 	WEFT_OP_PUT_SETTINGS = 0x13, /* bulk: the same, of the next version; else ESTALE */
 	WEFT_OP_SET_TARGET = 0x14, /* TARGET -> MAP; gives an OST other flags */
+	WEFT_OP_MOVE_REPLICAS = 0x15, /* MOTION -> MAP, TARGET, REPLICAS; these with ESTALE too */
 
 	WEFT_OP_SESSION = 0x20, /* SESSION -> SESSION_INFO, ALLOWANCE, perhaps SCOPE */
 	WEFT_OP_RECLAIM = 0x21, /* bulk: HOLDING... */
@@ -99,6 +100,21 @@ enum weft_opcode {
 
 	WEFT_OP_RECALL = 0x60, /* RECALL...; from an MDT to a client, without CALLER */
 	WEFT_OP_VISIBLE = 0x61, /* VISIBLE; from an OST to a client, likewise */
+
+	/* To any replica of a target. */
+	WEFT_OP_GET_ROLE = 0x70, /* -> ROLE, and from a primary STANDING... */
+	WEFT_OP_HAND_OVER = 0x71, /* MOTION; the primary stops serving, and then makes it */
+	/* From a primary to a follower. Each has a LINK_HEAD. */
+	WEFT_OP_LINK = 0x72, /* -> BOOKMARK */
+	WEFT_OP_BEAT = 0x73,
+	WEFT_OP_SET_BOOKMARK = 0x74, /* BOOKMARK */
+	WEFT_OP_LIST_MARKS = 0x75, /* BOOKMARK -> BOOKMARK; bulk: marks, none after the last */
+	WEFT_OP_ADD_MARKS = 0x76, /* bulk: marks */
+	WEFT_OP_CHANGE_OBJECT = 0x77, /* OBJECT_CHANGE; bulk: a WRITE's data */
+	WEFT_OP_DIGEST = 0x78, /* OBJECT_CHANGE, for its range -> DIGESTS */
+	WEFT_OP_FETCH = 0x79, /* OBJECT_CHANGE, likewise -> bulk: data */
+	WEFT_OP_LIST_COPIES = 0x7a, /* as LIST_OBJECTS */
+	WEFT_OP_WRITE_BATCH = 0x7b, /* BATCH_PIECE; bulk: its records */
 };
 
 enum weft_record_type {
@@ -120,6 +136,11 @@ enum weft_record_type {
 	WEFT_REC_LIMIT = 0x16,
 	WEFT_REC_KEY_RING = 0x17,
 	WEFT_REC_KEY = 0x18,
+	WEFT_REC_APPLICANT = 0x19,
+	WEFT_REC_REPLICAS = 0x1a,
+	WEFT_REC_MEMBER = 0x1b,
+	WEFT_REC_MOTION = 0x1c,
+	WEFT_REC_REPLICATION = 0x1d,
 
 	WEFT_REC_SESSION = 0x20,
 	WEFT_REC_SESSION_INFO = 0x21,
@@ -171,6 +192,16 @@ enum weft_record_type {
 	WEFT_REC_STEP = 0x55,
 	WEFT_REC_COPY = 0x56,
 	WEFT_REC_USAGE = 0x57,
+
+	WEFT_REC_ROLE = 0x80,
+	WEFT_REC_STANDING = 0x81,
+	WEFT_REC_LINK_HEAD = 0x82,
+	WEFT_REC_BOOKMARK = 0x83,
+	WEFT_REC_OBJECT_CHANGE = 0x84,
+	WEFT_REC_DIGESTS = 0x85,
+	WEFT_REC_BATCH_PIECE = 0x86,
+	WEFT_REC_ERASURE = 0x87, /* as an ENTRY, without a value */
+	WEFT_REC_ERASED_SPAN = 0x88,
 
 	/* Changes. An MDT refuses one that it does not know, where it would skip another record. */
 	WEFT_REC_FIRST_CHANGE = 0x100,

@@ -79,6 +79,7 @@ struct wnet_rail {
 	/* peer->lock */
 	enum wnet_rail_state state;
 	unsigned int addr; /* an index */
+	unsigned int nr_left; /* alternatives in a row, none of which has served for long */
 	bool disabled;
 	int error; /* ends the connection */
 	int last_error;

@@ -109,20 +109,30 @@ static void ping(struct wnet_rail *rail)
 	wnet_rail_send_soon(rail);
 }
 
+/* Whether another server may do better. Once all have been left, each gets the usual patience. */
+static bool has_alternative(const struct wnet_rail *rail)
+{
+	return rail->peer->config.alternatives && rail->nr_left + 1 < rail->peer->config.nr_addrs;
+}
+
 /* Ticks are counted, not time, so a client that was suspended does not blame its servers. */
 void wnet_rail_tick(struct wnet_rail *rail)
 {
 	unsigned int quiet = list_empty(&rail->sent) ? IDLE_PING_TICKS : BUSY_PING_TICKS;
 	unsigned int silence = READ_ONCE(rail->silence) + 1;
-	unsigned int patience = rail->peer->nr_up > 1 ? READ_ONCE(wnet_timeouts.rail) :
-							READ_ONCE(wnet_timeouts.link);
+	unsigned int patience = rail->state == WNET_RAIL_UP ? READ_ONCE(wnet_timeouts.link) :
+							      READ_ONCE(wnet_timeouts.connect);
 
+	if (has_alternative(rail) || (rail->state == WNET_RAIL_UP && rail->peer->nr_up > 1))
+		patience = READ_ONCE(wnet_timeouts.rail);
 	rail->age++;
 	if (rail->state != WNET_RAIL_UP) {
-		if (rail->age > READ_ONCE(wnet_timeouts.connect) / WNET_TICK_MS)
+		if (rail->age > patience / WNET_TICK_MS)
 			wnet_rail_fail_locked(rail, -ETIMEDOUT);
 		return;
 	}
+	if (rail->age > IDLE_PING_TICKS && silence == 1)
+		rail->nr_left = 0;
 	cmpxchg(&rail->silence, silence - 1, silence);
 	if (silence <= rail->pinged)
 		rail->pinged = 0;
@@ -208,8 +218,10 @@ static bool note_failure(struct wnet_rail *rail, int error)
 	rail->last_error = error;
 	rail->counters.errors++;
 	rail->backoff_ms = clamp(2 * rail->backoff_ms, MIN_BACKOFF_MS, MAX_BACKOFF_MS);
-	if (peer->config.alternatives)
+	if (peer->config.alternatives) {
 		rail->addr = (rail->addr + 1) % peer->config.nr_addrs;
+		rail->nr_left = min(rail->nr_left + 1, peer->config.nr_addrs);
+	}
 	if (peer->nr_up)
 		return false;
 	__set_bit(rail - peer->rails, &peer->failed_rails);

@@ -267,14 +267,23 @@ static void peer_end(struct wnet_conn *conn)
 		end_notice(conn);
 }
 
+/* Whether another server may do better. The last that is left gets the usual patience. */
+static bool has_alternative(const struct wnet_peer *peer)
+{
+	return peer->config.alternatives &&
+	       __builtin_popcount(peer->failed_addrs) + 1U < peer->config.nr_addrs;
+}
+
 static void peer_tick(struct wnet_conn *conn)
 {
 	struct wnet_rail *rail = conn->rail;
-	unsigned int patience = rail->peer->nr_up > 1 ? RAIL_TIMEOUT_TICKS : LINK_TIMEOUT_TICKS;
+	bool may_leave = has_alternative(rail->peer);
+	unsigned int patience =
+		rail->peer->nr_up > 1 || may_leave ? RAIL_TIMEOUT_TICKS : LINK_TIMEOUT_TICKS;
 	unsigned int quiet = TAILQ_EMPTY(&rail->sent) ? IDLE_PING_TICKS : BUSY_PING_TICKS;
 
 	if (!rail->up) {
-		if (conn->age > CONNECT_TICKS)
+		if (conn->age > (may_leave ? RAIL_TIMEOUT_TICKS : CONNECT_TICKS))
 			wnet_conn_fail(conn, -ETIMEDOUT, NULL);
 		return;
 	}

@@ -14,7 +14,8 @@
 #define MAGIC "WEFTLABL"
 #define VERSION 1
 #define FEATURE_ETCD 0x1ULL /* the MGT's map is in etcd */
-#define KNOWN_FEATURES FEATURE_ETCD
+#define FEATURE_REPLICA 0x2ULL /* it may serve only when the map says so, and must keep marks */
+#define KNOWN_FEATURES (FEATURE_ETCD | FEATURE_REPLICA)
 #define KNOWN_KINDS (1U << WEFT_MGT | 1U << WEFT_MDT | 1U << WEFT_OST)
 #define REC_LABEL WEFT_REC_FIRST_STORED
 #define REC_FIRST_ETCD (WEFT_REC_FIRST_STORED + 1)
@@ -232,6 +233,7 @@ int weft_label_read(const char *directory, struct weft_label *label)
 	*label = (struct weft_label){
 		.kinds = le32_to_cpu(image.label->kinds),
 		.index = le16_to_cpu(image.label->index),
+		.is_replica = le64_to_cpu(image.header.required_features) & FEATURE_REPLICA,
 	};
 	memcpy(label->fs, image.label->fs, sizeof(image.label->fs));
 	memcpy(label->uuid, image.label->uuid, WEFT_UUID_SIZE);
@@ -249,6 +251,8 @@ static int write_identity(const char *directory, struct image *image,
 {
 	memcpy(image->label->fs_uuid, label->fs_uuid, WEFT_UUID_SIZE);
 	image->label->index = cpu_to_le16(label->index);
+	if (label->is_replica)
+		image->header.required_features |= cpu_to_le64(FEATURE_REPLICA);
 	return write_image(directory, image);
 }
 

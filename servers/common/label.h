@@ -22,6 +22,7 @@ struct weft_label {
 	__u8 fs_uuid[WEFT_UUID_SIZE]; /* zero until the first registration */
 	unsigned int kinds; /* a bit for each enum weft_target_kind */
 	unsigned int index; /* of its MDT or OST; WEFT_ANY_INDEX until the MGS gives one */
+	bool is_replica; /* that MDT or OST is one of several copies */
 	char mgs[WEFT_MGS_TEXT_MAX + 1]; /* as typed; empty beside an MGT */
 	struct weft_etcd_place etcd;
 };
@@ -38,7 +39,7 @@ static inline bool weft_label_has_etcd(const struct weft_label *label)
 
 /* These log the cause of an error. */
 int weft_label_read(const char *directory, struct weft_label *label);
-/* Atomic and durable. An update stores fs_uuid and index, and keeps all else that is there. */
+/* Atomic and durable. An update stores fs_uuid, index and is_replica, and keeps all else. */
 int weft_label_create(const char *directory, const struct weft_label *label);
 int weft_label_update(const char *directory, const struct weft_label *label);
 /* Likewise stores the place in etcd. No weftd serves the directory's own map after that. */

@@ -10,6 +10,8 @@
 
 #define WEFT_TARGET_NAME_SIZE 16
 
+struct weft_mirror;
+
 /* All of it stays valid until stop() returns, except the view. */
 struct weft_target_config {
 	const char *path; /* the target's own subdirectory */
@@ -20,6 +22,7 @@ struct weft_target_config {
 	unsigned int descriptors; /* how many files it may keep open for speed alone */
 	unsigned int lease_seconds; /* how long to wait for a silent client; zero: the default */
 	size_t cache_bytes; /* of an MDT; likewise */
+	struct weft_mirror *mirror; /* NULL unless it has replicas */
 	struct weft_cluster *cluster; /* for a kind with view_changed() */
 	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
 };
@@ -65,8 +68,8 @@ struct weft_target_ops {
 	void (*health)(void *target, struct weft_health *health);
 
 	/*
-	 * After wnet_node_stop() and the last of all callbacks: answers the requests that
-	 * it holds (the replies are dropped), puts its clients, and frees everything.
+	 * After the last of all callbacks: answers the requests that it holds, so that they are
+	 * sent again to whoever serves the target next, puts its clients, and frees everything.
 	 */
 	void (*stop)(void *target);
 };

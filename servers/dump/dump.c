@@ -37,15 +37,17 @@ static struct weft_snapshot *find(struct weft_dumps *dumps, uint64_t id)
 bool weft_pair_add(struct weft_writer *writer, const struct weft_pair *pair)
 {
 	size_t key_room = WEFT_ALIGN(pair->key_size);
-	struct weft_entry *entry = weft_write(writer, WEFT_REC_ENTRY, sizeof(*entry), NULL,
-					      key_room + pair->value_size);
+	struct weft_entry *entry =
+		weft_write(writer, pair->value ? WEFT_REC_ENTRY : WEFT_REC_ERASURE, sizeof(*entry),
+			   NULL, key_room + pair->value_size);
 
 	if (!entry)
 		return false;
 	*entry = (struct weft_entry){ cpu_to_le32(pair->family), cpu_to_le32(pair->key_size) };
 	memset(entry + 1, 0, key_room);
 	memcpy(entry + 1, pair->key, pair->key_size);
-	memcpy((char *)(entry + 1) + key_room, pair->value, pair->value_size);
+	if (pair->value)
+		memcpy((char *)(entry + 1) + key_room, pair->value, pair->value_size);
 	return true;
 }
 
@@ -126,20 +128,30 @@ int weft_dumps_serve(struct weft_dumps *dumps, const void *body, size_t size, ui
 	return 0;
 }
 
-int weft_pair_next(struct weft_reader *reader, struct weft_pair *pair)
+bool weft_pair_read(const struct weft_record *record, struct weft_pair *pair)
 {
-	const struct weft_entry *entry = weft_read_type(reader, WEFT_REC_ENTRY, sizeof(*entry));
-	size_t size;
+	bool is_erasure = le16_to_cpu(record->type) == WEFT_REC_ERASURE;
+	const struct weft_entry *entry = weft_record_fixed(
+		record, is_erasure ? WEFT_REC_ERASURE : WEFT_REC_ENTRY, sizeof(*entry));
+	size_t size = weft_record_tail_size(record);
 
 	if (!entry)
-		return reader->left ? -EPROTO : 0;
-	size = weft_record_tail_size(weft_record_of(entry));
+		return false;
 	pair->family = le32_to_cpu(entry->family);
 	pair->key_size = le32_to_cpu(entry->key_size);
 	if (!pair->key_size || WEFT_ALIGN(pair->key_size) > size)
-		return -EPROTO;
-	pair->key = weft_record_tail(weft_record_of(entry));
-	pair->value = pair->key + WEFT_ALIGN(pair->key_size);
-	pair->value_size = size - WEFT_ALIGN(pair->key_size);
-	return 1;
+		return false;
+	pair->key = weft_record_tail(record);
+	pair->value = is_erasure ? NULL : pair->key + WEFT_ALIGN(pair->key_size);
+	pair->value_size = is_erasure ? 0 : size - WEFT_ALIGN(pair->key_size);
+	return true;
+}
+
+int weft_pair_next(struct weft_reader *reader, struct weft_pair *pair)
+{
+	const struct weft_entry *entry = weft_read_type(reader, WEFT_REC_ENTRY, sizeof(*entry));
+
+	if (!entry)
+		return reader->left ? -EPROTO : 0;
+	return weft_pair_read(weft_record_of(entry), pair) ? 1 : -EPROTO;
 }

@@ -24,7 +24,7 @@ struct weft_dumps {
 
 struct weft_pair {
 	unsigned int family;
-	const char *key, *value; /* the value is aligned as the ENTRY is */
+	const char *key, *value; /* the value is aligned as the ENTRY is; NULL in an ERASURE */
 	size_t key_size, value_size;
 };
 
@@ -34,6 +34,14 @@ int weft_dumps_serve(struct weft_dumps *dumps, const void *body, size_t size, ui
 /* Lets go of those that have long been unused at this time. */
 void weft_dumps_expire(struct weft_dumps *dumps, uint64_t now_ms);
 
+static inline size_t weft_pair_size(const struct weft_pair *pair)
+{
+	return WEFT_RECORD_SIZE(sizeof(struct weft_entry),
+				WEFT_ALIGN(pair->key_size) + pair->value_size);
+}
+
+/* Returns false unless it is a sound ENTRY or ERASURE. */
+bool weft_pair_read(const struct weft_record *record, struct weft_pair *pair);
 /* Returns false if there is no room. */
 bool weft_pair_add(struct weft_writer *writer, const struct weft_pair *pair);
 /* Returns 1, 0 after the last, or -EPROTO. */

@@ -235,6 +235,11 @@ void mdt_set_settings(struct mdt *mdt, struct weft_settings *settings)
 	mdt->settings = settings;
 }
 
+struct mdt_store *mdt_store_of(struct mdt *mdt)
+{
+	return mdt->store;
+}
+
 struct weft_health mdt_health(const struct mdt *mdt)
 {
 	return (struct weft_health){ mdt->sessions.count, mdt->nr_evictions, mdt->grace };

@@ -85,6 +85,7 @@ void mdt_submit(struct mdt *mdt, const struct mdt_call *call);
 void mdt_set_view(struct mdt *mdt, const struct weft_cluster_view *view);
 /* Takes the memory. */
 void mdt_set_settings(struct mdt *mdt, struct weft_settings *settings);
+struct mdt_store *mdt_store_of(struct mdt *mdt);
 struct weft_health mdt_health(const struct mdt *mdt);
 void mdt_ost_answered(struct mdt *mdt, unsigned int ost, int status);
 void mdt_peer_answered(struct mdt *mdt, struct mdt_peer_call *call, int status, const void *reply,

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "servers/mdt/marks.h"
 
 #define KEY_ROOM 24
 /* Scans that step over this many deleted keys have paid for a compaction. */
@@ -44,6 +45,7 @@ static const char data_tuning[] = "enable_blob_files=true;min_blob_size=1024;"
 enum {
 	METADATA,
 	DATA,
+	MARKS, /* only with replicas, and no part of a dump */
 	FAMILIES
 };
 
@@ -57,6 +59,8 @@ struct mdt_store {
 	rocksdb_t *db;
 	rocksdb_column_family_handle_t *families[FAMILIES];
 	struct weft_dumps dumps;
+	struct mdt_marks *marks;
+	struct mdt_store_tap *tap;
 	rocksdb_writebatch_t *batch;
 	rocksdb_readoptions_t *read_options;
 	rocksdb_writeoptions_t *write_options;
@@ -114,12 +118,34 @@ static int report(const char *path, const char *action, char *error)
 	return -EIO;
 }
 
+/* If this fails, so will the opening, which says why. */
+static bool has_marks(const rocksdb_options_t *options, const char *path)
+{
+	char *error = NULL;
+	size_t count;
+	char **names = rocksdb_list_column_families(options, path, &count, &error);
+
+	rocksdb_list_column_families_destroy(names, count);
+	rocksdb_free(error);
+	return count > MARKS;
+}
+
+static rocksdb_options_t *options_for_marks(void)
+{
+	rocksdb_options_t *options = rocksdb_options_create();
+
+	rocksdb_options_set_write_buffer_size(options, 8 << 20);
+	rocksdb_options_set_compression(options, rocksdb_no_compression);
+	return options;
+}
+
 static void open_db(struct mdt_store *store, const char *path, bool create, char **error)
 {
-	static const char *const names[FAMILIES] = { "default", "data" };
+	static const char *const names[FAMILIES] = { "default", "data", MDT_MARKS_FAMILY };
 	rocksdb_options_t *base = rocksdb_options_create();
-	rocksdb_options_t *options[FAMILIES] = { rocksdb_options_create(),
-						 rocksdb_options_create() };
+	rocksdb_options_t *options[FAMILIES] = { rocksdb_options_create(), rocksdb_options_create(),
+						 options_for_marks() };
+	int count = !create && has_marks(base, path) ? FAMILIES : MARKS;
 
 	rocksdb_get_options_from_string(base, tuning, options[METADATA], error);
 	rocksdb_options_set_create_if_missing(options[METADATA], create);
@@ -127,11 +153,11 @@ static void open_db(struct mdt_store *store, const char *path, bool create, char
 	rocksdb_options_add_compact_on_deletion_collector_factory(options[METADATA], 16384, 8192);
 	rocksdb_get_options_from_string(options[METADATA], data_tuning, options[DATA], error);
 	if (!*error)
-		store->db = rocksdb_open_column_families(options[METADATA], path, FAMILIES, names,
+		store->db = rocksdb_open_column_families(options[METADATA], path, count, names,
 							 (const rocksdb_options_t *const *)options,
 							 store->families, error);
-	rocksdb_options_destroy(options[DATA]);
-	rocksdb_options_destroy(options[METADATA]);
+	for (int i = 0; i < FAMILIES; i++)
+		rocksdb_options_destroy(options[i]);
 	rocksdb_options_destroy(base);
 }
 
@@ -148,17 +174,63 @@ int mdt_store_open(const char *path, bool create, struct mdt_store **result)
 	store->path = weft_memdup(path, strlen(path) + 1);
 	store->dumps = (struct weft_dumps){ .db = store->db,
 					    .families = store->families,
-					    .nr_families = FAMILIES };
+					    .nr_families = MARKS };
 	store->batch = rocksdb_writebatch_create();
 	store->read_options = rocksdb_readoptions_create();
 	store->write_options = rocksdb_writeoptions_create();
+	if (store->families[MARKS] && mdt_store_keep_marks(store)) {
+		mdt_store_close(store);
+		return -EIO;
+	}
 	*result = store;
 	return 0;
 }
 
-static rocksdb_column_family_handle_t *family_of(struct mdt_store *store, struct mdt_key key)
+int mdt_store_keep_marks(struct mdt_store *store)
 {
-	return store->families[key.kind == MDT_KEY_BYTES ? DATA : METADATA];
+	if (!store->families[MARKS]) {
+		rocksdb_options_t *options = options_for_marks();
+		rocksdb_column_family_handle_t *family;
+		char *error = NULL;
+
+		family = rocksdb_create_column_family(store->db, options, MDT_MARKS_FAMILY, &error);
+		rocksdb_options_destroy(options);
+		if (error)
+			return report(store->path, "add marks to", error);
+		store->families[MARKS] = family;
+	}
+	if (!store->marks)
+		store->marks = mdt_marks_open(store->path, store->db, store->families[MARKS]);
+	return store->marks ? 0 : -EIO;
+}
+
+struct mdt_marks *mdt_store_marks(struct mdt_store *store)
+{
+	return store->marks;
+}
+
+void mdt_store_set_tap(struct mdt_store *store, struct mdt_store_tap *tap)
+{
+	store->tap = tap;
+}
+
+/* Without @value it is a deletion. */
+static void gather(struct mdt_store *store, struct mdt_key key, const void *value, size_t size)
+{
+	struct key_bytes encoded = encode(key);
+	struct weft_pair pair = { key.kind == MDT_KEY_BYTES ? DATA : METADATA, encoded.bytes, value,
+				  encoded.size, size };
+	rocksdb_column_family_handle_t *family = store->families[pair.family];
+
+	if (value)
+		rocksdb_writebatch_put_cf(store->batch, family, pair.key, pair.key_size, value,
+					  size);
+	else
+		rocksdb_writebatch_delete_cf(store->batch, family, pair.key, pair.key_size);
+	if (store->marks)
+		mdt_marks_add(store->marks, &pair);
+	if (store->tap)
+		store->tap->change(store->tap, &pair);
 }
 
 void mdt_store_close(struct mdt_store *store)
@@ -168,7 +240,9 @@ void mdt_store_close(struct mdt_store *store)
 		rocksdb_disable_manual_compaction(store->db);
 		pthread_join(store->compactor, NULL);
 	}
-	for (int i = 0; i < FAMILIES; i++)
+	if (store->marks)
+		mdt_marks_close(store->marks);
+	for (int i = 0; i < FAMILIES && store->families[i]; i++)
 		rocksdb_column_family_handle_destroy(store->families[i]);
 	rocksdb_close(store->db);
 	rocksdb_writebatch_destroy(store->batch);
@@ -180,10 +254,7 @@ void mdt_store_close(struct mdt_store *store)
 
 void mdt_store_put(struct mdt_store *store, struct mdt_key key, const void *value, size_t size)
 {
-	struct key_bytes encoded = encode(key);
-
-	rocksdb_writebatch_put_cf(store->batch, family_of(store, key), encoded.bytes, encoded.size,
-				  size ? value : "", size);
+	gather(store, key, size ? value : "", size);
 }
 
 void mdt_store_put_record(struct mdt_store *store, struct mdt_key key, unsigned int type,
@@ -200,23 +271,26 @@ void mdt_store_put_record(struct mdt_store *store, struct mdt_key key, unsigned 
 
 void mdt_store_delete(struct mdt_store *store, struct mdt_key key)
 {
-	struct key_bytes encoded = encode(key);
-
-	rocksdb_writebatch_delete_cf(store->batch, family_of(store, key), encoded.bytes,
-				     encoded.size);
+	gather(store, key, NULL, 0);
 }
 
 size_t mdt_store_write(struct mdt_store *store)
 {
+	uint64_t generation;
 	char *error = NULL;
 	size_t size;
 
 	if (!rocksdb_writebatch_count(store->batch))
 		return 0;
+	generation = store->tap ? store->tap->begin_write(store->tap) : 0;
+	if (store->marks)
+		mdt_marks_store(store->marks, store->batch, generation);
 	rocksdb_writebatch_data(store->batch, &size);
 	rocksdb_write(store->db, store->write_options, store->batch, &error);
 	if (error)
 		weft_fatal("%s: cannot write the metadata: %s", store->path, error);
+	if (store->tap)
+		store->tap->end_write(store->tap);
 	rocksdb_writebatch_clear(store->batch);
 	return size;
 }

@@ -55,6 +55,19 @@ bool mdt_scan_next(struct mdt_scan *scan, struct mdt_key *key, struct mdt_bytes 
 /* Returns 0, or -EIO if the scan ended early, after logging the cause. */
 int mdt_scan_end(struct mdt_scan *scan);
 
+/* It sees each change as it is gathered, and is called around each write. */
+struct mdt_store_tap {
+	void (*change)(struct mdt_store_tap *tap, const struct weft_pair *pair);
+	uint64_t (*begin_write)(struct mdt_store_tap *tap); /* returns the marks' generation */
+	void (*end_write)(struct mdt_store_tap *tap);
+};
+
+/* From now on, and whenever it is opened again. Logs the cause of an error. */
+int mdt_store_keep_marks(struct mdt_store *store);
+struct mdt_marks *mdt_store_marks(struct mdt_store *store);
+/* Between two writes of a store that keeps marks. */
+void mdt_store_set_tap(struct mdt_store *store, struct mdt_store_tap *tap);
+
 bool mdt_store_has_data(struct mdt_store *store, uint64_t ino);
 struct weft_dumps *mdt_store_dumps(struct mdt_store *store);
 /* How many deleted keys all scans have had to step over. */

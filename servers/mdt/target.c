@@ -19,6 +19,7 @@
 #include "servers/common/scope.h"
 #include "servers/mdt/mdt.h"
 #include "servers/mdt/restore.h"
+#include "servers/mdt/shipper.h"
 
 struct answer {
 	SLIST_ENTRY(answer) link;
@@ -44,6 +45,8 @@ struct target {
 	struct mdt *mdt;
 	const char *path;
 	struct weft_cluster *cluster;
+	struct weft_mirror *mirror; /* these two are NULL without replicas */
+	struct mdt_shipper *shipper;
 	pthread_t threads[2];
 	unsigned int nr_threads;
 
@@ -58,9 +61,10 @@ struct target {
 	bool stopping;
 };
 
+/* What the machine's end leaves unanswered is sent again, to whoever serves the MDT next. */
 static void reply(void *handle, int status, const void *body, size_t size, size_t bulk_size)
 {
-	wnet_reply(handle, status, body, size, bulk_size);
+	wnet_reply(handle, status == -ESHUTDOWN ? -WEFT_ENOTARGET : status, body, size, bulk_size);
 }
 
 static void reject(void *handle, const char *why)
@@ -249,7 +253,8 @@ static void run_machine(struct target *target)
 		target->next_tick = weft_now_ms() + MDT_TICK_MS;
 	pthread_mutex_unlock(&target->lock);
 	deliver(target->mdt, &mail);
-	if (tick)
+	/* Without its lease it turns clients away, and must not take that for their silence. */
+	if (tick && weft_mirror_may_serve(target->mirror))
 		mdt_tick(target->mdt);
 	to_sync = mdt_sync_wanted(target->mdt);
 	pthread_mutex_lock(&target->lock);
@@ -262,14 +267,18 @@ static void run_machine(struct target *target)
 
 static void run_sync(struct target *target)
 {
-	uint64_t mark = target->to_sync;
+	uint64_t mark = target->to_sync, ticket;
 
 	target->syncing = true;
 	if (has_mail(target))
 		post(target);
 	else
 		pthread_mutex_unlock(&target->lock);
+	ticket = target->shipper ? mdt_shipper_flush(target->shipper) : 0;
 	mdt_sync(target->mdt);
+	/* Deposed, it never learns of this sync or another, so nothing is told that waits for one. */
+	if (target->shipper && !mdt_shipper_wait(target->shipper, ticket))
+		mark = 0;
 	pthread_mutex_lock(&target->lock);
 	target->mail.synced = mark;
 }
@@ -356,6 +365,8 @@ static void stop(void *context)
 	pthread_mutex_unlock(&target->lock);
 	for (unsigned int i = 0; i < target->nr_threads; i++)
 		pthread_join(target->threads[i], NULL);
+	if (target->shipper)
+		mdt_shipper_stop(target->shipper);
 	mdt_close(target->mdt);
 	pthread_cond_destroy(&target->news);
 	pthread_mutex_destroy(&target->lock);
@@ -403,6 +414,9 @@ static int open_target(const struct weft_target_config *config, void **result)
 		free(target);
 		return error;
 	}
+	target->mirror = config->mirror;
+	if (target->mirror)
+		target->shipper = mdt_shipper_start(mdt_store_of(target->mdt), target->mirror);
 	for (; target->nr_threads < ARRAY_SIZE(target->threads); target->nr_threads++) {
 		error = pthread_create(&target->threads[target->nr_threads], NULL, work, target);
 		if (error) {

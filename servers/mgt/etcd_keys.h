@@ -13,7 +13,8 @@
 #include "servers/mgt/map.h"
 
 #define WEFT_MGT_REC_STATE WEFT_REC_FIRST_STORED
-#define WEFT_MGT_ETCD_FEATURES 0ULL
+#define WEFT_MGT_ETCD_REPLICAS 0x1ULL /* an MGS that knows none would drop them from an entry */
+#define WEFT_MGT_ETCD_FEATURES WEFT_MGT_ETCD_REPLICAS
 #define WEFT_MGT_ARRIVING 0x1 /* a move has not ended, so this is no map yet */
 
 /* It follows the MAP record in the head. */

@@ -6,6 +6,7 @@
 #include "servers/common/log.h"
 #include "servers/mgt/etcd_keys.h"
 #include "servers/mgt/etcd_setup.h"
+#include "servers/mgt/replicas.h"
 #include "servers/mgt/store.h"
 
 /* By default etcd takes 128 operations and 1.5 MiB in a transaction. */
@@ -113,6 +114,7 @@ static void make_head(struct setup *setup, const struct weft_mgt_map *map, uint3
 	size_t size =
 		WEFT_RECORD_SIZE(sizeof(*head->map), 0) + WEFT_RECORD_SIZE(sizeof(*head->state), 0);
 	struct weft_writer writer = weft_writer(weft_alloc(size), size);
+	const struct weft_mgt_entry *entry;
 
 	head->records = writer.buffer;
 	head->size = size;
@@ -123,6 +125,9 @@ static void make_head(struct setup *setup, const struct weft_mgt_map *map, uint3
 	head->state->settings_version = cpu_to_le64(weft_mgt_settings_version(map));
 	head->state->nr_targets = cpu_to_le32(map->by_target.count);
 	head->state->flags = cpu_to_le32(flags);
+	TAILQ_FOREACH(entry, &map->entries, link)
+		if (weft_mgt_replicas_in(entry->records, entry->size))
+			head->state->required_features = cpu_to_le64(WEFT_MGT_ETCD_REPLICAS);
 }
 
 static void put_head(struct setup *setup, json_t *txn)

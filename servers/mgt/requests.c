@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "servers/common/base.h"
+#include "servers/common/members.h"
 #include "servers/mgt/requests.h"
 
 #define LONGEST_WAIT_MS 30000
@@ -42,10 +43,27 @@ static bool write_entry(const struct weft_mgt *mgt, struct weft_writer *writer,
 			const struct weft_route *route, const struct weft_mgt_entry *entry)
 {
 	const struct weft_target_info *info = weft_mgt_info(entry);
+	size_t used = writer->used;
 
 	if (mgt->own.size && le32_to_cpu(info->target) == THE_MGT)
 		return write_target(writer, route, info, mgt->own.records, mgt->own.size);
-	return write_target(writer, route, info, entry->records, entry->size);
+	if (write_target(writer, route, info, entry->records, entry->size) &&
+	    weft_mgt_replicas_write(writer, route, entry))
+		return true;
+	writer->used = used;
+	return false;
+}
+
+static void reply_with_entry(const struct weft_mgt *mgt, struct wnet_incoming *incoming, int status,
+			     const struct weft_mgt_entry *entry)
+{
+	__u64 reply[(MAP_SIZE + WEFT_MGT_TARGET_MAX + WEFT_REPLICAS_MAX_SIZE) / 8];
+	struct weft_writer body = weft_writer(reply, sizeof(reply));
+	struct weft_route route = route_of(mgt, incoming);
+
+	write_head(mgt, &body);
+	write_entry(mgt, &body, &route, entry);
+	wnet_reply(incoming, status, reply, body.used, 0);
 }
 
 /* The other MGSs, as further indices of the MGT. Returns whether all of them fit. */
@@ -215,6 +233,12 @@ static const struct weft_target_info *target_in(const struct wnet_incoming *inco
 			 sizeof(struct weft_target_info));
 }
 
+static const struct weft_applicant *applicant_in(const struct wnet_incoming *incoming)
+{
+	return weft_find(incoming->body, incoming->body_size, WEFT_REC_APPLICANT,
+			 sizeof(struct weft_applicant));
+}
+
 static int check_registration(const struct weft_mgt *mgt, const struct weft_map *head,
 			      const struct weft_target_info *info)
 {
@@ -242,6 +266,7 @@ static int draft_entry(const struct weft_mgt *mgt, const struct wnet_incoming *i
 	const struct weft_map *head =
 		weft_find(incoming->body, incoming->body_size, WEFT_REC_MAP, sizeof(*head));
 	struct weft_writer writer = weft_writer(draft->records, sizeof(draft->records));
+	const struct weft_applicant *applicant = applicant_in(incoming);
 	const struct weft_target_info *asked = target_in(incoming);
 	struct weft_route route = route_of(mgt, incoming);
 	int error = check_registration(mgt, head, asked);
@@ -255,6 +280,9 @@ static int draft_entry(const struct weft_mgt *mgt, const struct wnet_incoming *i
 			  weft_record_tail_size(record));
 	memcpy(info->uuid, asked->uuid, WEFT_UUID_SIZE);
 	info->target = asked->target;
+	if (applicant)
+		memcpy(weft_write(&writer, WEFT_REC_APPLICANT, sizeof(*applicant), NULL, 0),
+		       applicant->domain, strnlen(applicant->domain, WEFT_DOMAIN_MAX));
 	error = weft_route_note(&route, record, incoming, &writer);
 	draft->size = writer.used;
 	return error;
@@ -289,11 +317,21 @@ static const struct weft_mgt_entry *entry_of_another_mgs(const struct weft_mgt *
 	return weft_mgt_map_find(&mgt->map, THE_MGT);
 }
 
+static int decide_registration(struct weft_mgt *mgt, const struct weft_applicant *applicant,
+			       struct weft_mgt_draft *draft, struct weft_mgt_change *change)
+{
+	uint32_t flags = applicant ? le32_to_cpu(applicant->flags) : 0;
+
+	if (flags & ~(WEFT_APPLICANT_JOINS | WEFT_APPLICANT_IS_MEMBER))
+		return -EOPNOTSUPP;
+	if (weft_mgt_is_of_replica(&mgt->map, draft->records, draft->size, flags))
+		return weft_mgt_replica_register(&mgt->map, draft->records, draft->size, flags,
+						 change);
+	return weft_mgt_map_register(&mgt->map, draft->records, draft->size, change);
+}
+
 static int register_target(struct weft_mgt *mgt, struct weft_mgt_request *request)
 {
-	__u64 reply[(MAP_SIZE + WEFT_MGT_TARGET_MAX) / 8];
-	struct weft_writer body = weft_writer(reply, sizeof(reply));
-	struct weft_route route = route_of(mgt, request->incoming);
 	const struct weft_target_info *info;
 	const struct weft_mgt_entry *entry;
 	struct weft_mgt_change change = {};
@@ -310,15 +348,32 @@ static int register_target(struct weft_mgt *mgt, struct weft_mgt_request *reques
 	if (!entry && is_done(mgt, request))
 		entry = weft_mgt_map_find_uuid(&mgt->map, info);
 	if (!entry) {
-		result = weft_mgt_map_register(&mgt->map, draft.records, draft.size, &change) ?:
-				 commit(mgt, request, &change);
+		result = decide_registration(mgt, applicant_in(request->incoming), &draft, &change);
+		result = result ?: commit(mgt, request, &change);
 		if (result)
 			return result;
-		entry = weft_mgt_map_find(&mgt->map, le32_to_cpu(info->target));
+		entry = weft_mgt_map_find_uuid(&mgt->map, info) ?:
+				weft_mgt_map_find(&mgt->map, le32_to_cpu(info->target));
 	}
-	write_head(mgt, &body);
-	write_entry(mgt, &body, &route, entry);
-	wnet_reply(request->incoming, 0, reply, body.used, 0);
+	reply_with_entry(mgt, request->incoming, 0, entry);
+	return 0;
+}
+
+static int move_replicas(struct weft_mgt *mgt, struct weft_mgt_request *request)
+{
+	struct wnet_incoming *incoming = request->incoming;
+	const struct weft_motion *motion =
+		weft_find(incoming->body, incoming->body_size, WEFT_REC_MOTION, sizeof(*motion));
+	struct weft_mgt_change change = {};
+	int result = motion ? 0 : -EBADMSG;
+
+	if (motion && !is_done(mgt, request))
+		result = weft_mgt_replicas_move(&mgt->map, motion, &change) ?:
+				 commit(mgt, request, &change);
+	if (result && result != -ESTALE)
+		return result;
+	reply_with_entry(mgt, incoming, result,
+			 weft_mgt_map_find(&mgt->map, le32_to_cpu(motion->target)));
 	return 0;
 }
 
@@ -369,6 +424,8 @@ enum weft_mgt_outcome weft_mgt_serve(struct weft_mgt *mgt, struct weft_mgt_reque
 		result = register_target(mgt, request);
 	else if (incoming->opcode == WEFT_OP_SET_TARGET)
 		result = set_target(mgt, request);
+	else if (incoming->opcode == WEFT_OP_MOVE_REPLICAS)
+		result = move_replicas(mgt, request);
 	else if (incoming->opcode == WEFT_OP_DUMP)
 		result = dump(mgt, incoming);
 	else if (incoming->opcode == WEFT_OP_STATFS)

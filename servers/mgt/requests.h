@@ -3,12 +3,13 @@
 #ifndef WEFT_MGT_REQUESTS_H
 #define WEFT_MGT_REQUESTS_H
 
-#include "servers/mgt/route.h"
+#include "servers/mgt/replicas.h"
 #include "servers/mgt/snapshot.h"
 #include "servers/mgt/store.h"
 
 #define WEFT_MGT_TARGET_MAX \
 	WEFT_RECORD_SIZE(sizeof(struct weft_target_info), WNET_MAX_ADDRS * sizeof(struct wnet_addr))
+#define WEFT_MGT_APPLICANT_SIZE WEFT_RECORD_SIZE(sizeof(struct weft_applicant), 0)
 
 struct weft_mgt_request {
 	TAILQ_ENTRY(weft_mgt_request) link;
@@ -22,7 +23,7 @@ TAILQ_HEAD(weft_mgt_line, weft_mgt_request); /* in the order of their coming */
 
 struct weft_mgt_draft {
 	size_t size;
-	__u64 records[(WEFT_MGT_TARGET_MAX + WEFT_ROUTE_MAX_SIZE) / 8];
+	__u64 records[(WEFT_MGT_TARGET_MAX + WEFT_ROUTE_MAX_SIZE + WEFT_MGT_APPLICANT_SIZE) / 8];
 };
 
 struct weft_mgt {

@@ -7,6 +7,7 @@
 #include "servers/etcd/presence.h"
 #include "servers/etcd/watch.h"
 #include "servers/mgt/etcd_keys.h"
+#include "servers/mgt/replicas.h"
 #include "servers/mgt/store.h"
 
 enum {
@@ -144,6 +145,8 @@ static void add_change(const struct weft_label *label, const struct weft_mgt_map
 	info = weft_mgt_info_in(change->records);
 	old = weft_mgt_map_find(map, le32_to_cpu(info->target));
 	head->map->version = info->version;
+	if (weft_mgt_replicas_in(change->records, change->size))
+		head->state->required_features |= cpu_to_le64(WEFT_MGT_ETCD_REPLICAS);
 	head->state->nr_targets = cpu_to_le32(map->by_target.count + !old);
 	if (old)
 		weft_etcd_delete(

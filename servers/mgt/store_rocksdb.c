@@ -7,6 +7,7 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/dump/dump.h"
+#include "servers/mgt/replicas.h"
 #include "servers/mgt/store.h"
 
 /* RocksDB opens no database without this file. */
@@ -117,7 +118,12 @@ int weft_mgt_rocksdb_restore(const char *path, struct weft_source *source)
 		return result;
 	batch = rocksdb_writebatch_create();
 	while (!result && (result = source->next(source, &pair)) > 0) {
-		rocksdb_writebatch_put(batch, pair.key, pair.key_size, pair.value, pair.value_size);
+		void *value = weft_memdup(pair.value, pair.value_size);
+
+		if (*pair.key == WEFT_MGT_TARGET)
+			weft_mgt_replicas_doubt(value, pair.value_size);
+		rocksdb_writebatch_put(batch, pair.key, pair.key_size, value, pair.value_size);
+		free(value);
 		result = rocksdb_writebatch_count(batch) < RESTORE_BATCH ? 0 :
 									   write_batch(db, batch);
 	}

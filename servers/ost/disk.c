@@ -131,6 +131,18 @@ void weft_disk_run_here(struct weft_disk *disk, struct weft_io *io)
 	STAILQ_INSERT_TAIL(&disk->here, io, link);
 }
 
+void weft_disk_expect(struct weft_disk *disk)
+{
+	disk->unfinished++;
+}
+
+void weft_disk_arrive(struct weft_disk *disk, struct weft_io *io)
+{
+	weft_disk_lock(disk);
+	end_io(disk, io);
+	weft_disk_unlock(disk);
+}
+
 struct weft_disk *weft_disk_start(const char *name, bool ring, unsigned int threads)
 {
 	struct weft_disk *disk = weft_alloc(sizeof(*disk) + threads * sizeof(pthread_t));

@@ -26,4 +26,8 @@ void weft_disk_submit(struct weft_disk *disk, struct weft_io *io);
 /* For what is quicker than waking a thread: weft_disk_unlock() performs it. */
 void weft_disk_run_here(struct weft_disk *disk, struct weft_io *io);
 
+/* For what ends elsewhere. The first needs the lock. The second takes it, and calls done(). */
+void weft_disk_expect(struct weft_disk *disk);
+void weft_disk_arrive(struct weft_disk *disk, struct weft_io *io);
+
 #endif

@@ -102,7 +102,9 @@ static void appended(struct weft_io *io)
 	size_t i;
 
 	fences->storing = NULL;
-	if (io->error) {
+	if (io->error == -WEFT_ENOTARGET) {
+		wnet_reply(incoming, io->error, NULL, 0, 0);
+	} else if (io->error) {
 		weft_log("%s: cannot store a fence: %s", fences->name, strerror(-io->error));
 		wnet_reply(incoming, io->error == -ENOSPC ? -ENOSPC : -EIO, NULL, 0, 0);
 	} else {
@@ -141,7 +143,12 @@ static void store(struct weft_fences *fences, struct wnet_incoming *incoming)
 		.call = append,
 		.done = appended,
 	};
-	weft_disk_submit(fences->disk, &fences->io);
+	if (fences->relay)
+		weft_relay_write(fences->relay, WEFT_OWN_FENCES,
+				 &(struct weft_piece){ entries, fences->io.size, fences->end }, 1,
+				 &fences->io);
+	else
+		weft_disk_submit(fences->disk, &fences->io);
 }
 
 static void store_next(struct weft_fences *fences)

@@ -4,15 +4,15 @@
 #define WEFT_OST_FENCE_H
 
 #include "servers/ost/disk.h"
+#include "servers/ost/relay.h"
 #include "servers/ost/session.h"
-
-#define WEFT_FENCE_FILE "fences"
 
 /* Under the OST's lock. */
 struct weft_fences {
 	const char *name;
 	struct weft_disk *disk;
 	const struct weft_ost_sessions *sessions;
+	struct weft_jobs *relay; /* NULL without replicas */
 	struct weft_hash table;
 	int fd;
 	uint64_t end; /* of what is durable in the file */

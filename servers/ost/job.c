@@ -6,7 +6,10 @@
  *
  *   turn -> open -> read, write, call or destroy -> sync the file -> sync its directory
  *        -> store a write's sums -> mark an early one in the ledger
+ *
+ * With replicas a change first waits for its mark, and goes to the followers during its sync.
  */
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/uio.h>
@@ -14,10 +17,15 @@
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "servers/common/mirror.h"
 #include "servers/ost/direct.h"
 #include "servers/ost/job.h"
+#include "servers/ost/marks.h"
 #include "servers/ost/seal.h"
+#include "servers/ost/ship.h"
 
+#define MAX_THREADS 32
+#define MAX_IDLE_FILES 4096
 #define SMALL_COPY (64 << 10) /* takes about as long as waking a thread */
 #define SMALL_SEND (32 << 10) /* below it, a copy costs less than sendfile()'s system calls */
 #define UNHURRIED_MS 100
@@ -40,19 +48,20 @@ static bool is_transfer(const struct weft_job *job)
 /* Whether it touches only the bytes of its range. */
 static bool has_range(const struct weft_job *job)
 {
-	return is_transfer(job) || job->opcode == WEFT_OP_SEAL || job->opcode == WEFT_OP_SCRUB;
+	return is_transfer(job) || job->opcode == WEFT_OP_SEAL || job->opcode == WEFT_OP_SCRUB ||
+	       (job->opcode == WEFT_OP_HOLD && job->length);
 }
 
 static bool alters(const struct weft_job *job)
 {
 	return weft_opcode_is_change(job->opcode) || job->opcode == WEFT_OP_SEAL ||
-	       job->opcode == WEFT_OP_MOVE || job->seals;
+	       job->opcode == WEFT_OP_MOVE || job->seals || job->holds_alone;
 }
 
 static bool creates(const struct weft_job *job)
 {
 	return !job->must_exist &&
-	       (job->opcode == WEFT_OP_WRITE || job->opcode == WEFT_OP_ALLOCATE);
+	       (job->opcode == WEFT_OP_WRITE || job->opcode == WEFT_OP_ALLOCATE || job->resizes);
 }
 
 static void submit(struct weft_job *job, bool here)
@@ -78,6 +87,7 @@ static void fail(struct weft_job *job, int error, const char *action)
 
 	if (!error || job->status)
 		return;
+	job->cause = error;
 	if (error == -ENOSPC || error == -EDQUOT || error == -EFBIG || error == -EOPNOTSUPP) {
 		job->status = error;
 		return;
@@ -113,6 +123,8 @@ static void finish(struct weft_job *job)
 	struct weft_object *object = job->object;
 	struct weft_jobs *jobs = job->jobs;
 
+	if (weft_ship_waits(job, finish))
+		return;
 	if (!is_transfer(job) && job->info.flags)
 		jobs->described_ms = weft_now_ms();
 	TAILQ_REMOVE(&object->jobs, job, object_link);
@@ -127,15 +139,20 @@ static void finish(struct weft_job *job)
 	run_runnable(jobs);
 }
 
+void weft_job_finish(struct weft_job *job)
+{
+	finish(job);
+}
+
 static void marked(struct weft_io *io)
 {
 	finish(job_of(io));
 }
 
-static void mark(struct weft_io *io)
+static void mark(struct weft_job *job)
 {
-	struct weft_job *job = job_of(io);
-
+	if (weft_ship_waits(job, mark))
+		return;
 	if (!job->visible || job->status) {
 		finish(job);
 		return;
@@ -160,6 +177,20 @@ static int store_sums(struct weft_io *io)
 	return 0;
 }
 
+static int store_damage(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+
+	weft_sums_spoil(job->jobs->store, &job->object->id, &job->object->file,
+			job->offset / WEFT_BLOCK);
+	return 0;
+}
+
+static void sums_stored(struct weft_io *io)
+{
+	mark(job_of(io));
+}
+
 static void finish_durable(struct weft_job *job)
 {
 	bool cuts = job->opcode == WEFT_OP_CUT || job->opcode == WEFT_OP_PUNCH;
@@ -169,10 +200,12 @@ static void finish_durable(struct weft_job *job)
 		if (job->opcode != WEFT_OP_CUT && job->length <= UINT64_MAX - job->offset)
 			weft_seal_later(job->jobs, job->object, job->offset + job->length);
 	}
-	if (!job->status && job->sums && whole_blocks(job))
-		call(job, store_sums, mark, job->jobs->store->in_memory);
+	if (!job->status && job->is_damaged)
+		call(job, store_damage, sums_stored, false);
+	else if (!job->status && job->sums && whole_blocks(job))
+		call(job, store_sums, sums_stored, job->jobs->store->in_memory);
 	else
-		mark(&job->io);
+		mark(job);
 }
 
 static void fail_sync(struct weft_job *job, int error)
@@ -180,6 +213,7 @@ static void fail_sync(struct weft_job *job, int error)
 	char path[WEFT_OBJECT_PATH_SIZE];
 
 	job->jobs->sync_failed = true;
+	weft_mirror_give_up(job->jobs->mirror);
 	job->status = error == -ENOSPC || error == -EDQUOT ? error : -EIO;
 	weft_store_path(&job->object->id, path);
 	weft_log("%s: cannot sync object %s: %s; it is refused until weftd restarts",
@@ -224,6 +258,7 @@ static void file_synced(struct weft_io *io)
 /* Also after a failure, which may have changed a part of the file. */
 static void sync_file(struct weft_job *job)
 {
+	weft_ship_send(job);
 	/* What the file of sums holds is now unknown. */
 	if (job->sums_error) {
 		job->object->sync.error = job->sums_error;
@@ -286,12 +321,6 @@ static void wake_later(struct weft_jobs *jobs)
 	weft_disk_submit(jobs->disk, &jobs->nap);
 }
 
-void weft_jobs_stop(struct weft_jobs *jobs)
-{
-	jobs->stopping = true;
-	weft_seal_due(jobs);
-}
-
 /* Nobody waits for an early write, until a job meets it or its client says so. */
 static void end_write(struct weft_job *job)
 {
@@ -325,6 +354,7 @@ static void written(struct weft_io *io)
 	struct weft_job *job = job_of(io);
 	struct weft_object_file *file = &job->object->file;
 
+	job->bytes_written = io->transferred;
 	if (io->transferred)
 		file->size = MAX(file->size, job->offset + io->transferred);
 	if (io->error == -WEFT_EGARBLED && job->has_crc) {
@@ -364,7 +394,7 @@ static int prepare_change(struct weft_job *job)
 		return -ENOSPC;
 	if (job->opcode == WEFT_OP_ALLOCATE)
 		return 0;
-	if (weft_sums_check_edges(file, job->offset, length))
+	if (!job->is_copy && weft_sums_check_edges(file, job->offset, length))
 		return -EUCLEAN;
 	job->sums_error = weft_sums_remove(job->jobs->store, file, job->offset, length);
 	return job->sums_error ? -EIO : 0;
@@ -564,8 +594,8 @@ static int operate(struct weft_io *io)
 	if (weft_opcode_is_change(job->opcode))
 		error = prepare_change(job);
 	if (!error && weft_opcode_is_change(job->opcode))
-		error = weft_store_change(file->fd, file->size, job->opcode, job->offset,
-					  job->length);
+		error = weft_store_change(file->fd, job->resizes ? UINT64_MAX : file->size,
+					  job->opcode, job->offset, job->length);
 	return describe(job, file->fd) ?: error;
 }
 
@@ -604,7 +634,10 @@ static void checked(struct weft_io *io)
 
 static void use_file(struct weft_job *job)
 {
-	if (job->opcode == WEFT_OP_READ)
+	job->has_found = true;
+	if (job->granted)
+		job->granted(job);
+	else if (job->opcode == WEFT_OP_READ)
 		start_read(job);
 	else if (job->opcode == WEFT_OP_WRITE)
 		start_write(job);
@@ -638,6 +671,10 @@ static void opened(struct weft_io *io)
 		STAILQ_CONCAT(&jobs->runnable, &job->blocked);
 		use_file(job);
 		run_runnable(jobs);
+		return;
+	}
+	if (io->error == -ENOENT && job->granted) {
+		job->granted(job);
 		return;
 	}
 	if (io->error == -ENOENT && !job->must_exist && !creates(job))
@@ -674,6 +711,7 @@ static void destroyed(struct weft_io *io)
 	struct weft_job *job = job_of(io);
 
 	fail(job, io->error, "remove");
+	weft_ship_send(job);
 	if (!io->error)
 		job->object->sync.error = 0;
 	if (io->error || job->jobs->store->in_memory || job->opcode == WEFT_OP_MOVE)
@@ -704,6 +742,20 @@ static struct weft_job *find_blocker(struct weft_job *job)
 	return job->object->opener;
 }
 
+static void marks_written(struct weft_io *io)
+{
+	struct weft_job *job = job_of(io);
+	struct weft_jobs *jobs = job->jobs;
+
+	fail(job, io->error, "mark");
+	if (io->error) {
+		finish(job);
+		return;
+	}
+	STAILQ_INSERT_TAIL(&jobs->runnable, job, queue_link);
+	run_runnable(jobs);
+}
+
 static void take_turn(struct weft_job *job)
 {
 	struct weft_job *blocker = find_blocker(job);
@@ -713,6 +765,9 @@ static void take_turn(struct weft_job *job)
 		STAILQ_INSERT_TAIL(&blocker->blocked, job, queue_link);
 		if (blocker->visible)
 			weft_jobs_hurry(job->jobs);
+	} else if (!weft_ship_is_marked(job)) {
+		job->io = (struct weft_io){ .done = marks_written };
+		weft_marks_wait(job->jobs->marks, &job->io);
 	} else if (job->opcode == WEFT_OP_DESTROY || job->opcode == WEFT_OP_MOVE) {
 		job->file = object->file;
 		object->file = WEFT_NO_FILE;
@@ -733,6 +788,7 @@ void weft_job_start_on(struct weft_jobs *jobs, struct weft_job *job, struct weft
 	job->object = object;
 	job->scrubbed.next = cpu_to_le64(WEFT_NO_DATA);
 	object->nr_changes += alters(job);
+	weft_ship_begin(job);
 	STAILQ_INIT(&job->blocked);
 	TAILQ_INSERT_TAIL(&object->jobs, job, object_link);
 	STAILQ_INSERT_TAIL(&jobs->runnable, job, queue_link);
@@ -744,10 +800,24 @@ void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct w
 	weft_job_start_on(jobs, job, weft_object_get(&jobs->objects, id));
 }
 
-void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
-		    struct weft_disk *disk, unsigned int max_idle, unsigned int cpus)
+static unsigned int count_cpus(void)
 {
-	unsigned int i;
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
+}
+
+void weft_jobs_start(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
+		     unsigned int descriptors)
+{
+	unsigned int cpus = count_cpus(), i;
+	/*
+	 * Memory never waits, and io_uring would only pass tmpfs's copies to threads of its own.
+	 * One thread may be napping.
+	 */
+	struct weft_disk *disk =
+		weft_disk_start(name, !store->in_memory,
+				store->in_memory ? MIN(cpus + 1, MAX_THREADS) : MAX_THREADS);
 
 	jobs->name = name;
 	jobs->store = store;
@@ -759,12 +829,23 @@ void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_
 	STAILQ_INIT(&jobs->runnable);
 	STAILQ_INIT(&jobs->unhurried);
 	TAILQ_INIT(&jobs->unsealed);
-	weft_objects_init(&jobs->objects, disk, max_idle);
+	weft_objects_init(&jobs->objects, disk, MIN(descriptors, MAX_IDLE_FILES));
 	for (i = 0; i < WEFT_STORE_DIRECTORIES; i++)
 		weft_sync_init_directory(&jobs->directories[i], disk, store, i);
 }
 
+void weft_jobs_stop(struct weft_jobs *jobs)
+{
+	weft_disk_lock(jobs->disk);
+	jobs->stopping = true;
+	weft_seal_due(jobs);
+	weft_disk_unlock(jobs->disk);
+	weft_disk_stop(jobs->disk);
+}
+
 void weft_jobs_destroy(struct weft_jobs *jobs)
 {
+	if (jobs->marks)
+		weft_marks_close(jobs->marks);
 	weft_objects_destroy(&jobs->objects);
 }

@@ -8,6 +8,7 @@
 #include "servers/ost/sums.h"
 
 #define WEFT_OP_SEAL 0xffff /* an OST's own job: data lists the blocks to give sums */
+#define WEFT_OP_HOLD 0xfffe /* likewise: it lasts from granted() until weft_job_finish() */
 #define WEFT_EGARBLED EBADMSG /* as a job's status: the bulk is not what its sender summed */
 
 STAILQ_HEAD(weft_job_queue, weft_job);
@@ -17,6 +18,8 @@ struct weft_jobs {
 	const char *name;
 	const struct weft_store *store;
 	struct weft_disk *disk;
+	struct weft_marks *marks; /* NULL without replicas; the jobs close it */
+	struct weft_mirror *mirror; /* NULL too on a follower */
 	struct weft_ledger ledger;
 	struct weft_objects objects;
 	struct weft_pace pace;
@@ -49,6 +52,10 @@ struct weft_job {
 	bool finds_unbacked; /* a STAT */
 	const struct weft_object_id *new_id; /* of a MOVE */
 	size_t nr_blocks; /* of a SEAL */
+	bool holds_alone; /* a HOLD that reads wait for too */
+	void (*granted)(struct weft_job *job); /* with the lock; the file is open unless absent */
+	uint64_t generation; /* of a change's mark */
+	bool is_copy, resizes, is_damaged; /* on a follower, as the flags of OBJECT_CHANGE */
 	/* Optional, without the lock: a READ may be served by this, in place of data. */
 	void (*send_file)(struct weft_job *job, int fd, size_t size);
 	/* For an early WRITE. The first is called with the lock, once later jobs would see it. */
@@ -58,7 +65,9 @@ struct weft_job {
 
 	/* Results. */
 	int status;
-	size_t bytes_read;
+	int cause; /* what the disk said, where the status reads EIO */
+	bool has_found; /* its object */
+	size_t bytes_read, bytes_written;
 	struct weft_object_info info;
 	struct weft_scrubbed scrubbed;
 
@@ -69,6 +78,7 @@ struct weft_job {
 	STAILQ_ENTRY(weft_job) queue_link;
 	struct weft_job_queue blocked; /* those that wait for this one */
 	struct weft_io io;
+	struct weft_shipment *shipment; /* until the followers have the change */
 	struct weft_object_file file; /* being opened, or being destroyed */
 	enum weft_open_mode open_mode;
 	uint64_t started_ms, disk_ms;
@@ -77,18 +87,20 @@ struct weft_job {
 	int sums_error; /* in removing those that it would make wrong */
 };
 
-void weft_jobs_init(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
-		    struct weft_disk *disk, unsigned int max_idle, unsigned int cpus);
+/* Starts the disk too. It keeps up to @descriptors files open for speed alone. */
+void weft_jobs_start(struct weft_jobs *jobs, const char *name, const struct weft_store *store,
+		     unsigned int descriptors);
+/* Ends all jobs, and the disk. */
+void weft_jobs_stop(struct weft_jobs *jobs);
 void weft_jobs_destroy(struct weft_jobs *jobs);
 
 /* With the lock. ended() may be called before this returns. */
 void weft_job_start(struct weft_jobs *jobs, struct weft_job *job, const struct weft_object_id *id);
 void weft_job_start_on(struct weft_jobs *jobs, struct weft_job *job, struct weft_object *object);
+void weft_job_finish(struct weft_job *job);
 
 /* With the lock. Starts the syncs of early writes. */
 void weft_jobs_hurry(struct weft_jobs *jobs);
-/* With the lock. From now on nothing is put off. */
-void weft_jobs_stop(struct weft_jobs *jobs);
 
 static inline bool weft_opcode_is_change(enum weft_opcode opcode)
 {

@@ -68,6 +68,18 @@ static int write_pages(struct weft_io *io)
 
 static void pages_written(struct weft_io *io);
 
+static void relay_pages(struct weft_ledger *ledger)
+{
+	struct placed_page *pages = (void *)ledger->io.buffer;
+	struct weft_piece *pieces = weft_realloc(NULL, ledger->io.size, sizeof(*pieces));
+
+	for (size_t i = 0; i < ledger->io.size; i++)
+		pieces[i] = (struct weft_piece){ &pages[i].stored, sizeof(pages[i].stored),
+						 pages[i].offset };
+	weft_relay_write(ledger->relay, WEFT_OWN_LEDGER, pieces, ledger->io.size, &ledger->io);
+	free(pieces);
+}
+
 static void start_writing(struct weft_ledger *ledger)
 {
 	struct placed_page *copies = weft_realloc(NULL, ledger->nr_dirty, sizeof(*copies));
@@ -88,7 +100,10 @@ static void start_writing(struct weft_ledger *ledger)
 	ledger->nr_dirty = 0;
 	ledger->writing = true;
 	STAILQ_CONCAT(&ledger->covered, &ledger->waiting);
-	weft_disk_submit(ledger->disk, &ledger->io);
+	if (ledger->relay)
+		relay_pages(ledger);
+	else
+		weft_disk_submit(ledger->disk, &ledger->io);
 }
 
 static void pages_written(struct weft_io *io)
@@ -97,11 +112,10 @@ static void pages_written(struct weft_io *io)
 	struct weft_io_queue ended = STAILQ_HEAD_INITIALIZER(ended);
 	struct weft_io *waiter;
 
-	if (io->error && !ledger->error) {
-		ledger->error = io->error;
+	if (io->error && io->error != -WEFT_ENOTARGET && !ledger->error)
 		weft_log("%s: cannot write the ledger: %s; shared files now wait for each sync",
 			 ledger->name, strerror(-io->error));
-	}
+	ledger->error = ledger->error ?: io->error;
 	free(io->buffer);
 	ledger->writing = false;
 	STAILQ_CONCAT(&ended, &ledger->covered);

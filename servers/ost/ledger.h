@@ -9,9 +9,8 @@
 #define WEFT_OST_LEDGER_H
 
 #include "servers/ost/disk.h"
+#include "servers/ost/relay.h"
 #include "servers/ost/session.h"
-
-#define WEFT_LEDGER_FILE "ledger"
 
 TAILQ_HEAD(weft_ledger_pages, weft_ledger_page);
 
@@ -19,6 +18,7 @@ TAILQ_HEAD(weft_ledger_pages, weft_ledger_page);
 struct weft_ledger {
 	const char *name;
 	struct weft_disk *disk;
+	struct weft_jobs *relay; /* NULL without replicas */
 	int fd;
 	struct weft_hash table;
 	struct weft_ledger_pages unused;

@@ -1,28 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* An OST's requests: what is well formed, whose it is, and whether it was done before. */
-#include <sched.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "servers/common/base.h"
 #include "servers/common/scope.h"
 #include "servers/common/target.h"
 #include "servers/ost/fence.h"
+#include "servers/ost/healer.h"
 #include "servers/ost/inventory.h"
-#include "servers/ost/job.h"
+#include "servers/ost/marks.h"
+#include "servers/ost/resync.h"
 #include "servers/ost/space.h"
 
-#define MAX_THREADS 32
-#define MAX_IDLE_FILES 4096
 #define GRACE_SECONDS 30
 
 struct ost {
 	const char *path;
 	struct weft_store store;
 	struct weft_disk *disk;
+	struct weft_mirrored mirrored;
 
 	/* Under the disk's lock. */
 	struct weft_jobs jobs;
+	struct weft_healer *healer; /* NULL without replicas */
 	struct weft_ost_sessions sessions;
 	struct weft_fences fences;
 	struct weft_ost_space space;
@@ -34,6 +34,8 @@ struct request;
 struct part {
 	struct weft_job job;
 	struct request *request;
+	const struct weft_extent *extent;
+	bool was_treated;
 };
 
 /* Only DESTROY has several parts. */
@@ -82,12 +84,27 @@ static void reply_for(struct wnet_incoming *incoming, int status, const struct w
 		reply(incoming, status, &job->info, job->bytes_read);
 }
 
+static bool has_data_slot(const struct wnet_incoming *incoming)
+{
+	return weft_opcode_is_change(incoming->opcode) && incoming->opcode != WEFT_OP_DESTROY;
+}
+
+/* Its slot keeps the result, for when it comes again. */
+static bool lacks_copies(const struct ost *ost, const struct wnet_incoming *incoming)
+{
+	return weft_mirror_is_short(ost->jobs.mirror) && has_data_slot(incoming);
+}
+
 /* Outside the lock, since the transport may checksum and send a megabyte right here. */
 static int answer(struct weft_io *io)
 {
 	struct part *part = container_of(io, struct part, job.io);
 	struct request *request = part->request;
 
+	/* Once deposed, even a read may have seen a change that no other replica has. */
+	if (request->incoming && (weft_mirror_is_deposed(request->ost->jobs.mirror) ||
+				  lacks_copies(request->ost, request->incoming)))
+		request->status = -WEFT_ENOTARGET;
 	if (request->incoming)
 		reply_for(request->incoming, request->status, &part->job);
 	free(request);
@@ -119,11 +136,17 @@ static void free_slot(struct request *request, const struct weft_object_info *in
 	}
 }
 
+static void treated(struct weft_job *job, bool was_damaged);
+
 static void part_ended(struct weft_job *job)
 {
-	struct request *request = container_of(job, struct part, job)->request;
+	struct part *part = container_of(job, struct part, job);
+	struct request *request = part->request;
 	struct ost *ost = request->ost;
 
+	if (ost->healer && part->extent && !part->was_treated &&
+	    weft_healer_take(ost->healer, job, &part->extent->object, treated))
+		return;
 	request->status = request->status ?: job->status;
 	if (--request->unfinished)
 		return;
@@ -201,6 +224,50 @@ static void find_space(struct request *request, bool granted)
 	request->space = job->no_new_blocks ? 0 : job->length;
 }
 
+static void start_part(struct part *part)
+{
+	struct wnet_incoming *incoming = part->request->incoming;
+	uint32_t flags = le32_to_cpu(part->extent->flags);
+	struct weft_jobs *jobs = &part->request->ost->jobs;
+	struct weft_job *job = &part->job;
+
+	job->opcode = incoming->opcode;
+	job->session = part->request->session->node.key;
+	job->offset = le64_to_cpu(part->extent->offset);
+	job->length = le64_to_cpu(part->extent->length);
+	job->must_exist = flags & WEFT_EXTENT_EXISTS;
+	job->seals = flags & WEFT_EXTENT_SEAL;
+	job->finds_unbacked = flags & WEFT_EXTENT_UNBACKED;
+	job->new_id = job->opcode == WEFT_OP_MOVE ? new_id_of(incoming) : NULL;
+	job->data = incoming->bulk;
+	job->has_crc = incoming->check_bulk;
+	job->crc = incoming->bulk_crc;
+	/* A socket could pick up a later write, which the followers do not have yet. */
+	if (job->opcode == WEFT_OP_READ && wnet_can_reply_file(incoming) && !jobs->mirror)
+		job->send_file = answer_from_file;
+	if (flags & WEFT_EXTENT_EARLY) {
+		job->visible = tell_visible;
+		job->caller = weft_request_caller(incoming);
+	}
+	if (!part->was_treated && (job->opcode == WEFT_OP_WRITE || job->opcode == WEFT_OP_ALLOCATE))
+		find_space(part->request, flags & WEFT_EXTENT_GRANTED);
+	job->ended = part_ended;
+	weft_job_start(jobs, job, &part->extent->object);
+}
+
+static void treated(struct weft_job *job, bool was_damaged)
+{
+	struct part *part = container_of(job, struct part, job);
+
+	part->was_treated = true;
+	if (was_damaged) {
+		*job = (struct weft_job){ .no_new_blocks = job->no_new_blocks };
+		start_part(part);
+	} else {
+		part_ended(job);
+	}
+}
+
 static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int nr_parts,
 		  struct weft_ost_session *session, struct weft_ost_slot *slot)
 {
@@ -219,32 +286,11 @@ static void start(struct ost *ost, struct wnet_incoming *incoming, unsigned int 
 		return;
 	}
 	for (i = 0; i < nr_parts; i++) {
-		const struct weft_extent *extent =
-			weft_read_type(&reader, WEFT_REC_EXTENT, sizeof(*extent));
-		struct weft_job *job = &request->parts[i].job;
+		struct part *part = &request->parts[i];
 
-		request->parts[i].request = request;
-		job->opcode = incoming->opcode;
-		job->session = session->node.key;
-		job->offset = le64_to_cpu(extent->offset);
-		job->length = le64_to_cpu(extent->length);
-		job->must_exist = le32_to_cpu(extent->flags) & WEFT_EXTENT_EXISTS;
-		job->seals = le32_to_cpu(extent->flags) & WEFT_EXTENT_SEAL;
-		job->finds_unbacked = le32_to_cpu(extent->flags) & WEFT_EXTENT_UNBACKED;
-		job->new_id = job->opcode == WEFT_OP_MOVE ? new_id_of(incoming) : NULL;
-		job->data = incoming->bulk;
-		job->has_crc = incoming->check_bulk;
-		job->crc = incoming->bulk_crc;
-		if (job->opcode == WEFT_OP_READ && wnet_can_reply_file(incoming))
-			job->send_file = answer_from_file;
-		if (le32_to_cpu(extent->flags) & WEFT_EXTENT_EARLY) {
-			job->visible = tell_visible;
-			job->caller = weft_request_caller(incoming);
-		}
-		if (job->opcode == WEFT_OP_WRITE || job->opcode == WEFT_OP_ALLOCATE)
-			find_space(request, le32_to_cpu(extent->flags) & WEFT_EXTENT_GRANTED);
-		job->ended = part_ended;
-		weft_job_start(&ost->jobs, job, &extent->object);
+		part->request = request;
+		part->extent = weft_read_type(&reader, WEFT_REC_EXTENT, sizeof(*part->extent));
+		start_part(part);
 	}
 }
 
@@ -256,6 +302,9 @@ static void start_change(struct ost *ost, struct wnet_incoming *incoming,
 
 	if (seq < slot->seq) {
 		wnet_reply(incoming, -EALREADY, NULL, 0, 0);
+	} else if (lacks_copies(ost, incoming) &&
+		   (seq == slot->seq || !(flags_of_write(incoming) & WEFT_EXTENT_TOLD))) {
+		wnet_reply(incoming, -WEFT_ENOTARGET, NULL, 0, 0);
 	} else if (slot->busy) {
 		struct wnet_incoming **end = &slot->waiting;
 
@@ -277,8 +326,7 @@ static void start_change(struct ost *ost, struct wnet_incoming *incoming,
 
 static bool has_slot(const struct wnet_incoming *incoming)
 {
-	return is_for_ledger(incoming) ||
-	       (weft_opcode_is_change(incoming->opcode) && incoming->opcode != WEFT_OP_DESTROY);
+	return is_for_ledger(incoming) || has_data_slot(incoming);
 }
 
 static bool lacks_slot(const struct wnet_incoming *incoming, const struct weft_caller *caller,
@@ -306,6 +354,9 @@ static int check_extent(const struct wnet_incoming *incoming, const struct weft_
 		return -EOPNOTSUPP;
 	if (opcode == WEFT_OP_MOVE && !new_id_of(incoming))
 		return -EBADMSG;
+	if (weft_is_own_file(&extent->object) ||
+	    (opcode == WEFT_OP_MOVE && weft_is_own_file(new_id_of(incoming))))
+		return -EINVAL;
 	if (opcode == WEFT_OP_SCRUB && (!length || length > WEFT_MAX_SCRUB || offset > INT64_MAX ||
 					(offset | length) % WEFT_BLOCK))
 		return -EINVAL;
@@ -488,25 +539,45 @@ static int ost_format(const char *path, const struct weft_label *label)
 	return weft_fences_format(path) ?: weft_store_format(path);
 }
 
-static unsigned int count_cpus(void)
+static int catch_up(struct weft_mirrored *target, struct weft_catch_up *follower)
 {
-	cpu_set_t cpus;
-
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
+	return weft_ost_catch_up(&container_of(target, struct ost, mirrored)->jobs, follower);
 }
 
+static void forget(struct weft_mirrored *target, uint64_t generation)
+{
+	struct ost *ost = container_of(target, struct ost, mirrored);
+
+	weft_disk_lock(ost->disk);
+	weft_marks_forget(ost->jobs.marks, generation);
+	weft_disk_unlock(ost->disk);
+}
+
+static void attach(struct ost *ost, struct weft_mirror *mirror)
+{
+	ost->mirrored = (struct weft_mirrored){ catch_up, forget };
+	mirror->target = &ost->mirrored;
+	ost->jobs.mirror = mirror;
+	ost->jobs.ledger.relay = &ost->jobs;
+	ost->fences.relay = &ost->jobs;
+	ost->healer = weft_healer_start(&ost->jobs);
+}
+
+/* To the clients of early writes, a new primary is one that has crashed. */
 static int open_records(struct ost *ost, const struct weft_target_config *config)
 {
-	uint64_t grace_ms =
-		ost->store.crashed ? 1000 * (config->lease_seconds ?: GRACE_SECONDS) : 0;
-	int error = weft_fences_open(&ost->fences, config->path, config->name, ost->disk,
-				     &ost->sessions);
+	uint64_t grace_ms = 1000 * (config->lease_seconds ?: GRACE_SECONDS);
+	int error = config->mirror ? weft_marks_open(config->path, ost->disk, &ost->jobs.marks) : 0;
 
+	error = error ?:
+			weft_fences_open(&ost->fences, config->path, config->name, ost->disk,
+					 &ost->sessions);
 	if (error)
 		return error;
 	weft_space_init(&ost->space, ost->fences.fd);
 	error = weft_ledger_open(&ost->jobs.ledger, config->path, config->name, ost->disk,
-				 &ost->sessions, grace_ms);
+				 &ost->sessions,
+				 ost->store.crashed || config->mirror ? grace_ms : 0);
 	if (error)
 		weft_fences_close(&ost->fences);
 	return error;
@@ -515,7 +586,6 @@ static int open_records(struct ost *ost, const struct weft_target_config *config
 static int ost_open(const struct weft_target_config *config, void **target)
 {
 	struct ost *ost = weft_alloc(sizeof(*ost));
-	unsigned int cpus = count_cpus();
 	int error;
 
 	ost->path = config->path;
@@ -524,24 +594,20 @@ static int ost_open(const struct weft_target_config *config, void **target)
 		free(ost);
 		return error;
 	}
-	/*
-	 * Memory never waits, and io_uring would only pass tmpfs's copies to threads of its own.
-	 * One thread may be napping.
-	 */
-	ost->disk =
-		weft_disk_start(config->name, !ost->store.in_memory,
-				ost->store.in_memory ? MIN(cpus + 1, MAX_THREADS) : MAX_THREADS);
 	weft_ost_sessions_init(&ost->sessions);
-	weft_jobs_init(&ost->jobs, config->name, &ost->store, ost->disk,
-		       MIN(config->descriptors, MAX_IDLE_FILES), cpus);
+	weft_jobs_start(&ost->jobs, config->name, &ost->store, config->descriptors);
+	ost->disk = ost->jobs.disk;
 	error = open_records(ost, config);
 	if (error) {
-		weft_disk_stop(ost->disk);
+		weft_jobs_stop(&ost->jobs);
+		weft_jobs_destroy(&ost->jobs);
 		weft_ost_sessions_destroy(&ost->sessions);
 		weft_store_close(&ost->store, !ost->store.crashed);
 		free(ost);
 		return error;
 	}
+	if (config->mirror)
+		attach(ost, config->mirror);
 	*target = ost;
 	return 0;
 }
@@ -549,11 +615,14 @@ static int ost_open(const struct weft_target_config *config, void **target)
 static void ost_stop(void *target)
 {
 	struct ost *ost = target;
+	struct weft_healer *healer = ost->healer;
 
 	weft_disk_lock(ost->disk);
-	weft_jobs_stop(&ost->jobs);
+	ost->healer = NULL;
 	weft_disk_unlock(ost->disk);
-	weft_disk_stop(ost->disk);
+	if (healer)
+		weft_healer_stop(healer);
+	weft_jobs_stop(&ost->jobs);
 	weft_fences_close(&ost->fences);
 	weft_ost_sessions_destroy(&ost->sessions);
 	weft_jobs_destroy(&ost->jobs);

@@ -39,6 +39,12 @@ unsigned int weft_store_directory_of(const struct weft_object_id *id)
 
 void weft_store_path(const struct weft_object_id *id, char path[WEFT_OBJECT_PATH_SIZE])
 {
+	if (weft_is_own_file(id)) {
+		snprintf(path, WEFT_OBJECT_PATH_SIZE, "../%s",
+			 le16_to_cpu(id->stripe) == WEFT_OWN_LEDGER ? WEFT_LEDGER_FILE :
+								      WEFT_FENCE_FILE);
+		return;
+	}
 	snprintf(path, WEFT_OBJECT_PATH_SIZE, "%02x/%llx.%x.%x.%x", weft_store_directory_of(id),
 		 le64_to_cpu(id->ino), le32_to_cpu(id->generation), le16_to_cpu(id->component),
 		 le16_to_cpu(id->stripe));

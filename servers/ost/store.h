@@ -10,6 +10,27 @@
 #define WEFT_STORE_DIRECTORIES 256
 #define WEFT_OBJECT_PATH_SIZE 48
 #define WEFT_NO_FILE ((struct weft_object_file){ .fd = -1, .sums = -1 })
+#define WEFT_LEDGER_FILE "ledger"
+#define WEFT_FENCE_FILE "fences"
+
+/* Between replicas they go by the ids of objects, of an inode that there cannot be. */
+enum weft_own_file {
+	WEFT_OWN_LEDGER,
+	WEFT_OWN_FENCES,
+	WEFT_OWN_FILES
+};
+
+static inline struct weft_object_id weft_own_file_id(enum weft_own_file file)
+{
+	return (struct weft_object_id){ 0, cpu_to_le32(UINT32_MAX), cpu_to_le16(UINT16_MAX),
+					cpu_to_le16(file) };
+}
+
+static inline bool weft_is_own_file(const struct weft_object_id *id)
+{
+	return !id->ino && le32_to_cpu(id->generation) == UINT32_MAX &&
+	       le16_to_cpu(id->component) == UINT16_MAX && le16_to_cpu(id->stripe) < WEFT_OWN_FILES;
+}
 
 struct weft_store {
 	int top;

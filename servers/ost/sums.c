@@ -118,6 +118,18 @@ void weft_sums_store(const struct weft_store *store, const struct weft_object_id
 		 first_block * sizeof(*sums));
 }
 
+void weft_sums_spoil(const struct weft_store *store, const struct weft_object_id *id,
+		     struct weft_object_file *file, uint64_t block)
+{
+	char bytes[WEFT_BLOCK];
+	struct weft_sum sum;
+
+	transfer(WEFT_IO_READ, file->fd, bytes, WEFT_BLOCK, block * WEFT_BLOCK);
+	sum = sum_of(bytes);
+	weft_sums_store(store, id, file, block, &(struct weft_sum){ sum.complement, sum.crc }, 1);
+	fdatasync(file->sums);
+}
+
 /* The first block from @block on that lies in data of a file with @size bytes for each. */
 static uint64_t next_in(int fd, uint64_t block, size_t size)
 {

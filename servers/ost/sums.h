@@ -44,6 +44,9 @@ struct weft_sum *weft_sums_compute(struct weft_transfer *transfer);
 void weft_sums_store(const struct weft_store *store, const struct weft_object_id *id,
 		     struct weft_object_file *file, uint64_t first_block,
 		     const struct weft_sum *sums, size_t count);
+/* Gives a block a sum that it does not match, since it is a copy of one that was damaged. */
+void weft_sums_spoil(const struct weft_store *store, const struct weft_object_id *id,
+		     struct weft_object_file *file, uint64_t block);
 /* Before a change of these bytes: -EBADMSG if what it would leave of a block is damaged. */
 int weft_sums_check_edges(struct weft_object_file *file, uint64_t offset, uint64_t length);
 /* And then. */

@@ -40,6 +40,8 @@ int weftctl_scrub(int argc, char **argv);
 int weftctl_drain(int argc, char **argv);
 int weftctl_remove(int argc, char **argv);
 int weftctl_rebalance(int argc, char **argv);
+int weftctl_replica(int argc, char **argv);
+int weftctl_failover(int argc, char **argv);
 int weftctl_backup(int argc, char **argv);
 int weftctl_restore(int argc, char **argv);
 int weftctl_move_mgt(int argc, char **argv);

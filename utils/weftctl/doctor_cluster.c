@@ -8,6 +8,7 @@
 #include "servers/common/base.h"
 #include "utils/common/number.h"
 #include "utils/weftctl/doctor.h"
+#include "utils/weftctl/roles.h"
 #include "utils/weftctl/servers.h"
 #include "utils/weftctl/settings.h"
 
@@ -80,6 +81,35 @@ static void check_targets(struct weftctl_doctor *doctor)
 				 "make one with weftctl format --ost, and give it to a weftd",
 				 "no OST has registered");
 	weftctl_all_well(doctor, "all %zu targets answer", survey->nr_targets);
+}
+
+static void check_replicas(struct weftctl_doctor *doctor)
+{
+	struct weftctl_survey *survey = &doctor->admin.survey;
+	json_t *findings = json_array();
+	size_t count = 0;
+
+	weftctl_roles_ask(&doctor->admin.fs, WEFTCTL_SURVEY_MS, survey);
+	for (size_t i = 0; i < survey->nr_targets; i++) {
+		count += survey->targets[i].entry.members.count;
+		weftctl_roles_findings(&survey->targets[i], findings);
+	}
+	doctor->check = "replicas";
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+
+		weftctl_diagnose(doctor,
+				 json_is_true(json_object_get(finding, "failure")) ?
+					 WEFTCTL_FAILURE :
+					 WEFTCTL_WARNING,
+				 json_string_value(json_object_get(finding, "fix")), "%s",
+				 json_string_value(json_object_get(finding, "message")));
+	}
+	if (count)
+		weftctl_all_well(doctor,
+				 "all %zu are in sync, and no two of a target share a domain",
+				 count);
+	json_decref(findings);
 }
 
 static void check_space(struct weftctl_doctor *doctor)
@@ -282,6 +312,7 @@ void weftctl_examine_cluster(struct weftctl_doctor *doctor)
 			 restricted ? "restricted key, with which servers tell no more than this" :
 				      "full key");
 	check_targets(doctor);
+	check_replicas(doctor);
 	check_space(doctor);
 	if (!restricted) {
 		check_servers(doctor, &servers);

@@ -17,12 +17,14 @@
 #include "utils/weftctl/etcd.h"
 #include "utils/weftctl/format.h"
 #include "utils/weftctl/paths.h"
+#include "utils/weftctl/target_name.h"
 
 static const char usage[] =
 	"Usage: weftctl format --fs NAME --mgt --mdt DIR\n"
 	"       weftctl format --fs NAME --mgt [--mdt] --etcd URL,... DIR\n"
 	"       weftctl format --fs NAME --mdt --mgs ADDR [--index N] DIR\n"
 	"       weftctl format --fs NAME --ost --mgs ADDR [--index N | --replace N] DIR\n"
+	"       weftctl format --fs NAME --mgs ADDR --replica-of TARGET DIR\n"
 	"Makes an empty or new directory a target of the filesystem NAME.\n\n"
 	"  --mgt       it holds the cluster map\n"
 	"  --mdt       it holds names and inodes; without --mgt it needs --mgs\n"
@@ -31,12 +33,13 @@ static const char usage[] =
 	"  --index N   its number. Default: the lowest free one, when it first starts\n"
 	"  --replace N it takes the place of OST N, which is lost. This asks the MGS\n"
 	"  --key FILE  for that. Default: /etc/weft/NAME.key\n"
+	"  --replica-of TARGET  it becomes one more copy of that target, such as OST3 or MDT0\n"
 	"\nAn MGT can keep its map in etcd. If the map is there already, this directory\n"
 	"makes one more MGS.\n" WEFTCTL_ETCD_USAGE
 	"\nExample: weftctl format --fs scratch --ost --mgs 192.0.2.1 /srv/d0\n";
 
 struct arguments {
-	const char *fs, *mgs, *index, *key;
+	const char *fs, *mgs, *index, *key, *replica_of;
 	bool replaces;
 	unsigned int kinds;
 	struct weftctl_etcd_options etcd;
@@ -52,6 +55,7 @@ static void parse_options(struct arguments *arguments, int argc, char **argv)
 		{ "mgs", required_argument, NULL, 'm' },
 		{ "index", required_argument, NULL, 'i' },
 		{ "replace", required_argument, NULL, 'r' },
+		{ "replica-of", required_argument, NULL, 'R' },
 		{ "key", required_argument, NULL, 'k' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
@@ -65,6 +69,8 @@ static void parse_options(struct arguments *arguments, int argc, char **argv)
 			arguments->mgs = optarg;
 		else if (option == 'i' || option == 'r')
 			arguments->index = optarg;
+		else if (option == 'R')
+			arguments->replica_of = optarg;
 		else if (option == 'k')
 			arguments->key = optarg;
 		else
@@ -79,8 +85,10 @@ static const char *arguments_fault(const struct arguments *arguments)
 
 	if (!arguments->fs)
 		return "format needs --fs, the filesystem's name";
-	if (!arguments->kinds)
-		return "format needs --mgt, --mdt or --ost";
+	if (arguments->replica_of && (has_mgt || arguments->index))
+		return "--replica-of goes with none of --mgt, --index and --replace";
+	if (!arguments->kinds && !arguments->replica_of)
+		return "format needs --mgt, --mdt or --ost, or --replica-of";
 	if (arguments->kinds & 1U << WEFT_OST && arguments->kinds != 1U << WEFT_OST)
 		return "an OST needs a directory of its own, without --mgt or --mdt";
 	if (arguments->replaces && arguments->kinds != 1U << WEFT_OST)
@@ -110,6 +118,21 @@ static int parse_index(const char *text, struct weft_label *label)
 		return weft_fail(-EINVAL,
 				 "--index '%s': an MGT, and an MDT beside it, have index 0", text);
 	label->index = index;
+	return 0;
+}
+
+static int parse_original(const char *text, struct weft_label *label)
+{
+	uint32_t target;
+
+	if (weftctl_parse_target(label->fs, text, &target, NULL))
+		return -EINVAL;
+	if (label->kinds & ~(1U << WEFT_TARGET_KIND(target)))
+		return weft_fail(-EINVAL, "--replica-of '%s': that is a target of another kind",
+				 text);
+	label->kinds = 1U << WEFT_TARGET_KIND(target);
+	label->index = WEFT_TARGET_INDEX(target);
+	label->is_replica = true;
 	return 0;
 }
 
@@ -146,9 +169,10 @@ static int make_label(const struct arguments *arguments, struct weft_label *labe
 		weft_random(label->fs_uuid, sizeof(label->fs_uuid));
 	if (weftctl_etcd_place(&arguments->etcd, &label->etcd))
 		return -EINVAL;
-	return parse_index(arguments->index, label) ?:
-		       arguments->mgs		    ? weftctl_check_mgs(arguments->mgs) :
-						      0;
+	if (arguments->replica_of ? parse_original(arguments->replica_of, label) :
+				    parse_index(arguments->index, label))
+		return -EINVAL;
+	return arguments->mgs ? weftctl_check_mgs(arguments->mgs) : 0;
 }
 
 static int check_empty(const char *path)
@@ -260,7 +284,12 @@ static int take_place(const struct arguments *arguments, struct weft_label *labe
 	for (size_t i = 0; !status && i < admin.survey.nr_targets; i++)
 		if (admin.survey.targets[i].entry.target == WEFT_TARGET(WEFT_OST, label->index))
 			old = &admin.survey.targets[i];
-	if (old && old->error) {
+	if (old && old->entry.members.count > 1) {
+		status = weft_fail(
+			EXIT_FAILURE,
+			"OST%u has replicas: see weftctl failover --force, or weftctl replica remove if they are lost too",
+			label->index);
+	} else if (old && old->error) {
 		memcpy(label->uuid, old->entry.uuid, WEFT_UUID_SIZE);
 		memcpy(label->fs_uuid, admin.survey.map.uuid, WEFT_UUID_SIZE);
 	} else if (!status) {

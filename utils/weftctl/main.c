@@ -25,6 +25,8 @@ static const struct weftctl_command commands[] = {
 	{ "drain", weftctl_drain, "move all files off OSTs" },
 	{ "remove", weftctl_remove, "take drained OSTs out of the filesystem" },
 	{ "rebalance", weftctl_rebalance, "even out how full the OSTs are" },
+	{ "replica", weftctl_replica, "list, remove and tune the replicas of targets" },
+	{ "failover", weftctl_failover, "make another replica the primary" },
 	{ "backup", weftctl_backup, "save the MGT and the MDTs to a file" },
 	{ "restore", weftctl_restore, "make a directory of such a file" },
 	{ "move-mgt", weftctl_move_mgt, "move the MGT's map to etcd" },

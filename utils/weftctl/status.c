@@ -9,12 +9,12 @@
 #include "servers/common/options.h"
 #include "servers/common/target.h"
 #include "utils/weftctl/command.h"
+#include "utils/weftctl/roles.h"
 #include "utils/weftctl/rows.h"
-#include "utils/weftctl/survey.h"
 
 static const char usage[] =
 	"Usage: weftctl status [OPTION]...\n"
-	"Lists a filesystem's targets. Exits with 0 if all of them answer.\n\n"
+	"Lists a filesystem's targets and their replicas. Exits with 0 if all targets answer.\n\n"
 	"  --fs NAME    default: the key file's name, the mounted one, or the only key's\n"
 	"  --mgs ADDR   default: that of the filesystem's mount, or this host\n"
 	"  --key FILE   default: /etc/weft/NAME.key\n"
@@ -95,6 +95,32 @@ static json_t *table_row(const struct weftctl_target *target)
 	return row;
 }
 
+static json_t *findings_of(const struct weftctl_survey *survey)
+{
+	json_t *findings = json_array();
+
+	for (size_t i = 0; i < survey->nr_targets; i++)
+		weftctl_roles_findings(&survey->targets[i], findings);
+	return findings;
+}
+
+static void print_replicas(const struct weftctl_survey *survey)
+{
+	json_t *rows = json_array(), *findings = findings_of(survey);
+
+	for (size_t i = 0; i < survey->nr_targets; i++)
+		weftctl_roles_rows(&survey->targets[i], rows);
+	if (json_array_size(rows)) {
+		putchar('\n');
+		weftctl_roles_print(rows, false);
+	}
+	for (size_t i = 0; i < json_array_size(findings); i++)
+		printf("%swarning: %s\n", i ? "" : "\n",
+		       json_string_value(json_object_get(json_array_get(findings, i), "message")));
+	json_decref(findings);
+	json_decref(rows);
+}
+
 static void print_table(const struct weftctl_survey *survey)
 {
 	static const struct weftctl_field fields[] = {
@@ -112,6 +138,7 @@ static void print_table(const struct weftctl_survey *survey)
 		json_array_append_new(rows, table_row(&survey->targets[i]));
 	weftctl_print_rows(rows, fields, false);
 	json_decref(rows);
+	print_replicas(survey);
 }
 
 static json_t *json_addrs(const struct wnet_addr *addrs, unsigned int count)
@@ -149,6 +176,12 @@ static json_t *json_target(const struct weftctl_target *target)
 			   !target->error);
 	if (is_draining(target))
 		json_object_set_new(object, "draining", json_true());
+	if (entry->members.count) {
+		json_object_set_new(object, "degraded", json_boolean(weftctl_is_degraded(target)));
+		weftctl_set_count(object, "epoch", entry->epoch);
+		json_object_set_new(object, "replicas", json_array());
+		weftctl_roles_rows(target, json_object_get(object, "replicas"));
+	}
 	if (target->error) {
 		json_object_set_new(object, "error",
 				    json_string(weft_query_strerror(target->error)));
@@ -168,7 +201,7 @@ static json_t *json_target(const struct weftctl_target *target)
 static void print_json(const struct weftctl_filesystem *fs, const struct weftctl_survey *survey,
 		       const char *fault)
 {
-	json_t *targets = json_array(), *top;
+	json_t *targets = json_array(), *findings = findings_of(survey), *top;
 	size_t i;
 
 	for (i = 0; i < survey->nr_targets; i++)
@@ -180,6 +213,9 @@ static void print_json(const struct weftctl_filesystem *fs, const struct weftctl
 		set_count(top, "map_version", survey->map.version);
 	}
 	json_object_set_new(top, "targets", targets);
+	if (json_array_size(findings))
+		json_object_set(top, "warnings", findings);
+	json_decref(findings);
 	weftctl_print_json(top);
 }
 
@@ -215,6 +251,7 @@ int weftctl_status(int argc, char **argv)
 						   weft_query_strerror(error);
 	else
 		fault = survey_fault(&survey);
+	weftctl_roles_ask(&fs, arguments.timeout * 1000, &survey);
 
 	if (arguments.json)
 		print_json(&fs, &survey, fault);

@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <semaphore.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "servers/common/base.h"
+#include "utils/weftctl/probe.h"
 #include "utils/weftctl/survey.h"
-
-struct probe {
-	struct weft_space_fetch fetch;
-	struct wnet_peer *peer;
-	sem_t *answers;
-};
 
 /* An MGS hangs up while it has lost etcd, which may soon be back. */
 static int call_mgs(struct wnet_peer *mgs, struct wnet_request *request, unsigned int timeout_ms)
@@ -49,7 +42,8 @@ static int fetch_map(struct wnet_peer *mgs, unsigned int timeout_ms, struct weft
 			}
 			/* For now, error is the place in the order of versions. */
 			survey->targets[survey->nr_targets] =
-				(struct weftctl_target){ entry, survey->nr_targets, {} };
+				(struct weftctl_target){ .entry = entry,
+							 .error = survey->nr_targets };
 			survey->nr_targets++;
 		}
 	} while (le32_to_cpu(survey->map.flags) & WEFT_MAP_PARTIAL);
@@ -86,86 +80,35 @@ static void drop_removed(struct weftctl_survey *survey)
 
 	for (size_t i = 0; i < survey->nr_targets; i++)
 		if (!(survey->targets[i].entry.flags & WEFT_TARGET_REMOVED))
-			survey->targets[count++] = survey->targets[i];
+			survey->targets[count++] =
+				(struct weftctl_target){ .entry = survey->targets[i].entry };
 	survey->nr_targets = count;
 }
 
-static void answered(struct wnet_request *request)
+static void ask_for_space(struct wnet_node *node, unsigned int timeout_ms,
+			  struct weftctl_survey *survey)
 {
-	sem_post(container_of(request, struct probe, fetch.request)->answers);
-}
-
-static int start_probe(struct wnet_node *node, const struct weft_map_entry *entry,
-		       struct probe *probe)
-{
-	struct wnet_peer_config config = {
-		.addrs = entry->addrs,
-		.nr_addrs = entry->nr_addrs,
-		.alternatives = true,
-		.fail_fast = true,
-	};
-	int error = entry->nr_addrs ? wnet_peer_create(node, &config, &probe->peer) : -EDESTADDRREQ;
-
-	if (error)
-		return error;
-	weft_space_fetch_prepare(&probe->fetch, entry->target);
-	probe->fetch.request.done = answered;
-	wnet_submit(probe->peer, &probe->fetch.request);
-	return 0;
-}
-
-static int end_probe(struct probe *probe, struct weft_space *result)
-{
-	const struct weft_space *space;
-	int error;
-
-	wnet_peer_destroy(probe->peer);
-	error = weft_space_fetch_result(&probe->fetch, &space);
-	if (!error)
-		*result = *space;
-	return error == -ESHUTDOWN ? -ETIMEDOUT : error;
-}
-
-static void probe_all(struct wnet_node *node, unsigned int timeout_ms,
-		      struct weftctl_survey *survey)
-{
-	struct probe *probes = weft_alloc(survey->nr_targets * sizeof(*probes));
-	uint64_t deadline = weft_now_ms() + timeout_ms;
-	struct timespec until = { deadline / 1000, deadline % 1000 * 1000000 };
+	struct weftctl_probe *probes = weft_alloc(survey->nr_targets * sizeof(*probes));
 	struct weftctl_target *targets = survey->targets;
-	size_t pending = 0, i;
-	sem_t answers;
+	const struct weft_space *space;
 
-	sem_init(&answers, 0, 0);
-	for (i = 0; i < survey->nr_targets; i++) {
-		probes[i].answers = &answers;
-		targets[i].error = start_probe(node, &targets[i].entry, &probes[i]);
-		pending += !targets[i].error;
+	for (size_t i = 0; i < survey->nr_targets; i++) {
+		probes[i].addrs = targets[i].entry.addrs;
+		probes[i].nr_addrs = targets[i].entry.nr_addrs;
+		weft_space_fetch_prepare(&probes[i].fetch, targets[i].entry.target);
 	}
-	while (pending && !sem_clockwait(&answers, CLOCK_MONOTONIC, &until))
-		pending--;
-	for (i = 0; i < survey->nr_targets; i++)
+	weftctl_probe_all(node, probes, survey->nr_targets, timeout_ms);
+	for (size_t i = 0; i < survey->nr_targets; i++) {
+		targets[i].error = weft_space_fetch_result(&probes[i].fetch, &space);
 		if (!targets[i].error)
-			targets[i].error = end_probe(&probes[i], &targets[i].space);
-	sem_destroy(&answers);
+			targets[i].space = *space;
+	}
 	free(probes);
 }
 
-static void refuse(void *context, struct wnet_incoming *incoming)
+static int run(const struct weftctl_filesystem *fs, unsigned int timeout_ms, bool asks_targets,
+	       struct weftctl_survey *survey)
 {
-	(void)context;
-	wnet_reply(incoming, -EOPNOTSUPP, NULL, 0, 0);
-}
-
-int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
-		   struct weftctl_survey *survey)
-{
-	struct wnet_node_config node_config = {
-		.realm = fs->name,
-		.key = fs->key,
-		.features = WEFT_FEATURES,
-		.request = refuse,
-	};
 	struct wnet_peer_config config = {
 		.addrs = fs->mgs,
 		.nr_addrs = fs->nr_mgs,
@@ -177,8 +120,7 @@ int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 	int error;
 
 	*survey = (struct weftctl_survey){};
-	weft_raise_file_limit();
-	error = wnet_node_create(&node_config, &node);
+	error = weftctl_probe_node(fs, &node);
 	if (error)
 		return error;
 	error = wnet_peer_create(node, &config, &mgs);
@@ -186,16 +128,27 @@ int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 		error = fetch_map(mgs, timeout_ms, survey);
 		wnet_peer_destroy(mgs);
 	}
-	if (error) {
+	if (error)
 		survey->nr_targets = 0;
-	} else {
-		sort_targets(survey);
-		drop_removed(survey);
-		probe_all(node, timeout_ms, survey);
-	}
+	sort_targets(survey);
+	drop_removed(survey);
+	if (asks_targets)
+		ask_for_space(node, timeout_ms, survey);
 	wnet_node_stop(node);
 	wnet_node_destroy(node);
 	return error;
+}
+
+int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
+		   struct weftctl_survey *survey)
+{
+	return run(fs, timeout_ms, true, survey);
+}
+
+int weftctl_survey_map(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
+		       struct weftctl_survey *survey)
+{
+	return run(fs, timeout_ms, false, survey);
 }
 
 /* Some disks count no inodes. */

@@ -57,6 +57,12 @@ int weftd_mgs_addrs(const struct weftd *weftd, const struct weftd_target *target
 	return 1;
 }
 
+void weftd_tell_settings(struct weftd *weftd, struct weftd_target *target)
+{
+	if (target->state && target->ops->settings_changed)
+		target->ops->settings_changed(target->state, weftd->settings);
+}
+
 void weftd_deliver(struct weftd *weftd, struct wnet_incoming *incoming)
 {
 	incoming->tally = &weftd->targets->latencies;

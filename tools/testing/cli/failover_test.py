@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Who may serve a target with replicas, and what survives when that changes."""
+
+import errno
+import resource
+import select
+import struct
+
+from backups import MDT, ROOT, record
+from daemons import wait_until
+from replicas import (BEGIN_EARLY, EARLY, END_EARLY, FENCE, MIB, TOLD, ReplicaTest, Roamer,
+                      extent)
+from stat import S_IFDIR
+from wire import BATCH, LOOKUP, OST0, READ, REQUEST, WRITE
+
+
+class Failover(ReplicaTest):
+    def test_what_was_acknowledged_outlives_the_primary_and_takes_effect_once(self):
+        self.replicate(3)
+        self.open_session()
+        user, fenced = self.user, Roamer(self)
+        mkdir = user.request(user.creation(ROOT, b"once", S_IFDIR))
+        user.insist(MDT, BATCH, mkdir)
+        user.call(OST0, FENCE, record(0x42, struct.pack("<Q", fenced.session)))
+        user.call(OST0, BEGIN_EARLY)
+        early = user.request(extent(1, 0, 5, EARLY | TOLD))
+        user.insist(OST0, WRITE, early, bulk=b"early")
+        Roamer(self).write(1, b"later")
+
+        self.kill(0)
+        self.assertTrue(user.reclaim())
+        user.insist(MDT, BATCH, mkdir)
+        self.denied(errno.EEXIST, user.create, b"once")
+        user.insist(OST0, WRITE, early, bulk=b"early")
+        waiting = self.client(server=self.primary(OST0))
+        self.denied(errno.ENXIO, waiting.read, 1, 5)
+        user.call(OST0, END_EARLY)
+        self.assertEqual(waiting.read(1, 5), b"later")
+        self.denied(errno.EIDRM, fenced.write, 1, b"ghost")
+        self.revive(0)
+        self.assert_identical(0, 1, 2)
+
+    def test_a_deposed_primary_neither_reads_nor_writes(self):
+        """It cannot learn that it is deposed, since by then no MGS answers."""
+        self.replicate(2)
+        self.open_session()
+        self.user.write(1, b"old")
+        stale = self.client(server=self.servers[0])
+        self.freeze(0)
+        self.user.links.clear()
+        wait_until(lambda: self.primary(OST0) is self.primary(MDT) is self.servers[1])
+        self.user.write(1, b"new")
+        self.user.reclaim()
+        self.user.create(b"new")
+        self.mgs.stop()
+        requests = [(OST0, READ, extent(1, 0, 3), {"room": 3}),
+                    (OST0, WRITE, extent(1, 0, 3), {"bulk": b"bad"}),
+                    (MDT, LOOKUP, record(0x27, struct.pack("<Q8x", ROOT), b"new"), {})]
+        for target, opcode, body, bulk in requests:
+            stale.send(REQUEST, self.user.request(body), opcode, target, **bulk)
+        self.thaw(0)
+        for _ in requests:
+            self.denied(errno.ENXIO, stale.answer)
+        self.assertEqual(self.user.read(1, 3), b"new")
+        self.mgs = self.start("mgt", listen=self.mgs.address)
+        self.assert_identical(0, 1)
+
+    def test_without_an_mgs_a_write_waits_for_a_lost_follower(self):
+        self.replicate(2)
+        link = self.client(server=self.servers[0])
+        self.mgs.stop()
+        link.write(1, b"one")
+        self.freeze(1)
+        link.submit(OST0, WRITE, extent(1, 0, 3), bulk=b"two")
+        other = self.client(server=self.servers[0])
+
+        def has_lost_its_lease():
+            try:
+                other.read(2, 3)
+            except OSError as error:
+                return error.errno == errno.ENXIO
+        wait_until(has_lost_its_lease)
+        self.assertEqual(select.select([link.socket], [], [], 0)[0], [])
+        self.mgs = self.start("mgt", listen=self.mgs.address)
+        link.answer()
+        self.thaw(1)
+        self.assert_identical(0, 1)
+        self.assertEqual(self.object(1, 1).read_bytes(), b"two")
+
+    def test_one_that_missed_a_write_is_promoted_only_by_force(self):
+        self.replicate(2)
+        self.user.write(1, b"kept")
+        self.servers[1].stop()
+        self.user.write(1, b"lost")
+        self.user.write(2, b"lost")
+        self.wait_for(MDT0_1="down")
+        wait_until(lambda: not self.replicas()["MDT0.1"]["in_sync"])
+        self.kill(0)
+        self.revive(1)
+        self.assertIn("OST0 is out of service", self.fails(1, "", "weftctl", *self.words("status")))
+        self.refuses(1, "OST0.1 may lack all that was written since 20", "failover --to 1 OST0")
+        self.refuses(1, "no other replica that is in sync", "failover OST0")
+        self.fails(0, "OST0.1 was forced: what was written since 20", "weftctl",
+                   *self.words("failover --force --to 1 OST0"))
+        self.assertEqual(self.user.read(1, 4), b"kept")
+        # By now the other has had its time to claim.
+        self.assertEqual(self.replicas()["MDT0.1"]["state"], "behind")
+        self.revive(0)
+        self.assert_identical(0, 1)
+        self.assertFalse(self.object(0, 2).exists())
+
+    def test_writes_wait_for_the_fewest_copies(self):
+        self.ctl("replica set --min-copies 2")
+        self.replicate(2)
+        self.open_session()
+        self.user.write(1, b"old")
+        self.servers[1].stop()
+        wait_until(lambda: all(not row["in_sync"] for name, row in self.replicas().items()
+                               if name.endswith(".1")))
+        self.assertIn("OST0 takes no writes", self.ctl("status"))
+        link = self.client(server=self.servers[0])
+        self.denied(errno.ENXIO, link.write, 1, b"new")
+        link.send(REQUEST, self.user.request(self.user.creation(ROOT, b"new", S_IFDIR)), BATCH, MDT)
+        self.assertEqual(self.user.read(1, 3), b"old")
+        self.assertEqual(select.select([link.socket], [], [], 0.5)[0], [])
+        self.revive(1)
+        link.answer()
+        self.user.write(1, b"new")
+        self.assert_identical(0, 1)
+
+    def test_a_follower_that_cannot_write_is_dropped(self):
+        self.replicate(2)
+        follower = self.servers[1].process.pid
+        limits = resource.prlimit(follower, resource.RLIMIT_FSIZE)
+        resource.prlimit(follower, resource.RLIMIT_FSIZE, (64 * MIB, limits[1]))
+        self.user.write(1, b"far", 100 * MIB)
+        self.assertFalse(self.replicas()["OST0.1"]["in_sync"])
+        resource.prlimit(follower, resource.RLIMIT_FSIZE, limits)
+        self.assertEqual(self.ctl("failover --from rack1"), "")
+        self.settle()
+        self.assertEqual(self.ctl("failover --from", self.servers[0].address),
+                         "MDT0 is served by MDT0.1\nOST0 is served by OST0.1\n")
+        self.assertEqual(self.user.read(1, 3, 100 * MIB), b"far")
