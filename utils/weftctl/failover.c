@@ -9,6 +9,7 @@
 #include "utils/common/number.h"
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/motion.h"
+#include "utils/weftctl/place.h"
 #include "utils/weftctl/rows.h"
 #include "utils/weftctl/target_name.h"
 
@@ -28,22 +29,11 @@ static const char usage[] =
 struct failover {
 	struct weftctl_admin admin;
 	struct weftctl_survey survey;
-	const char *from;
-	struct wnet_addr from_addr; /* zeros if it names none */
+	struct weftctl_place from;
 	__u64 to;
 	bool forces;
 	json_t *done;
 };
-
-static bool is_leaving(const struct failover *failover, const struct weft_map_member *member)
-{
-	for (unsigned int i = 0; i < member->nr_addrs; i++)
-		if (!memcmp(member->addrs[i].ip, failover->from_addr.ip,
-			    sizeof(member->addrs->ip)) &&
-		    member->addrs[i].port == failover->from_addr.port)
-			return true;
-	return failover->from && !strcmp(member->domain, failover->from);
-}
 
 static const struct weft_map_member *primary_of(const struct weftctl_target *target)
 {
@@ -71,7 +61,7 @@ static const struct weft_map_member *choose_heir(const struct failover *failover
 		const struct weft_map_member *member = &members->of[i];
 
 		if (member->number == members->primary || !weft_member_is_in_sync(member) ||
-		    target->replicas[i].error || is_leaving(failover, member))
+		    target->replicas[i].error || weftctl_place_has(&failover->from, member))
 			continue;
 		if (!best || count_primaries(&failover->survey, member) <
 				     count_primaries(&failover->survey, best))
@@ -154,7 +144,7 @@ static bool has_moved(const struct failover *failover, const struct weftctl_targ
 
 	if (failover->to != ANY_MEMBER)
 		return primary->number == failover->to && weft_member_is_in_sync(primary);
-	return primary->number != old_primary && !is_leaving(failover, primary);
+	return primary->number != old_primary && !weftctl_place_has(&failover->from, primary);
 }
 
 static void tell(struct failover *failover, const struct weftctl_target *target)
@@ -209,25 +199,12 @@ static int move_target(struct failover *failover, uint32_t number)
 static int list_leaving(struct failover *failover, uint32_t **targets, size_t *count)
 {
 	const struct weftctl_survey *survey = &failover->survey;
-	bool is_known = false;
-	const char *why;
 
-	for (int pass = 0; pass < 2 && !is_known; pass++) {
-		if (pass && wnet_addr_resolve(failover->from, &failover->from_addr, 1, &why) < 0)
-			break;
-		for (size_t i = 0; i < survey->nr_targets; i++)
-			for (unsigned int j = 0; j < survey->targets[i].entry.members.count; j++)
-				is_known |= is_leaving(failover,
-						       &survey->targets[i].entry.members.of[j]);
-	}
-	if (!is_known)
-		return weft_fail(
-			EXIT_FAILURE,
-			"--from '%s': no replica has that domain or address; see weftctl status",
-			failover->from);
+	if (weftctl_place_find(&failover->from, survey))
+		return EXIT_FAILURE;
 	for (size_t i = 0; i < survey->nr_targets; i++)
 		if (primary_of(&survey->targets[i]) &&
-		    is_leaving(failover, primary_of(&survey->targets[i])))
+		    weftctl_place_has(&failover->from, primary_of(&survey->targets[i])))
 			*weftctl_append(targets, count) = survey->targets[i].entry.target;
 	return 0;
 }
@@ -240,7 +217,7 @@ static int run(struct failover *failover, char **words)
 
 	if (error)
 		return weft_fail(EXIT_FAILURE, "MGT: %s", weft_query_strerror(error));
-	if (failover->from)
+	if (failover->from.name)
 		status = list_leaving(failover, &targets, &count);
 	for (; !status && *words; words++)
 		if (weftctl_parse_target(failover->admin.fs.name, *words,
@@ -265,14 +242,14 @@ int weftctl_failover(int argc, char **argv)
 
 	while ((option = weftctl_admin_option(&failover.admin, argc, argv, options, usage))) {
 		if (option == 'F')
-			failover.from = optarg;
+			failover.from.name = optarg;
 		else if (option == 'X')
 			failover.forces = true;
 		else if (!weft_parse_number(optarg, UINT32_MAX, &failover.to))
 			return weft_fail(WEFT_EXIT_USAGE, "--to '%s': give a replica's number",
 					 optarg);
 	}
-	if (failover.from ? optind < argc || failover.to != ANY_MEMBER : optind == argc)
+	if (failover.from.name ? optind < argc || failover.to != ANY_MEMBER : optind == argc)
 		return weft_fail(WEFT_EXIT_USAGE,
 				 "failover takes targets, or --from alone (see --help)");
 	if (failover.forces && (failover.to == ANY_MEMBER || argc - optind != 1))

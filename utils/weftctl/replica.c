@@ -9,6 +9,7 @@
 #include "utils/common/number.h"
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/motion.h"
+#include "utils/weftctl/place.h"
 #include "utils/weftctl/settings.h"
 #include "utils/weftctl/target_name.h"
 
@@ -24,7 +25,9 @@ static const char wait_usage[] =
 	"\nExample: weftctl replica wait --timeout 600\n";
 static const char remove_usage[] =
 	"Usage: weftctl replica remove REPLICA...\n"
-	"Takes replicas out for good, such as those on a lost disk. None may be a primary.\n" WEFTCTL_ADMIN_USAGE
+	"       weftctl replica remove --from DOMAIN|ADDR\n"
+	"Takes replicas out for good, such as those on a lost disk. None may be a primary.\n\n"
+	"  --from X    all in that failure domain, or at that address\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl replica remove OST3.1\n";
 static const char set_usage[] =
 	"Usage: weftctl replica set [--min-copies N] [--rate SIZE|auto]\n"
@@ -33,6 +36,13 @@ static const char set_usage[] =
 	"  --rate SIZE     bytes a second that each catch-up copies. Default: auto, which\n"
 	"                  takes a fifth of the time while there are clients\n\n" WEFTCTL_SETTINGS_USAGE
 	"\nExample: weftctl replica set --min-copies 2 --rate 200M\n";
+
+struct command {
+	struct weftctl_admin admin;
+	struct weftctl_survey survey;
+	struct weftctl_place from;
+	char **words;
+};
 
 struct wishes {
 	struct weftctl_settings settings;
@@ -47,16 +57,16 @@ static int look(struct weftctl_admin *admin, struct weftctl_survey *survey)
 	return error ? weft_fail(EXIT_FAILURE, "MGT: %s", weft_query_strerror(error)) : 0;
 }
 
-static int list(struct weftctl_admin *admin, struct weftctl_survey *survey, char **words)
+static int list(struct command *command)
 {
-	int status = look(admin, survey);
+	struct weftctl_survey *survey = &command->survey;
+	int status = look(&command->admin, survey);
 	json_t *rows = json_array();
 
-	(void)words;
 	for (size_t i = 0; i < survey->nr_targets; i++)
 		weftctl_roles_rows(&survey->targets[i], rows);
 	if (!status)
-		weftctl_roles_print(rows, admin->json);
+		weftctl_roles_print(rows, command->admin.json);
 	json_decref(rows);
 	return status;
 }
@@ -71,11 +81,12 @@ static const struct weftctl_target *find_unready(const struct weftctl_survey *su
 	return NULL;
 }
 
-static int wait_for_all(struct weftctl_admin *admin, struct weftctl_survey *survey, char **words)
+static int wait_for_all(struct command *command)
 {
+	struct weftctl_survey *survey = &command->survey;
+	struct weftctl_admin *admin = &command->admin;
 	uint64_t start_ms = weft_now_ms();
 
-	(void)words;
 	for (;; usleep(MIN(WEFTCTL_POLL_US + 10 * (weft_now_ms() - start_ms), 999999))) {
 		int error = weftctl_look(admin, survey);
 		const struct weftctl_target *unready = find_unready(survey);
@@ -121,44 +132,73 @@ static int try_to_remove(struct weftctl_admin *admin, const struct weftctl_surve
 	return error;
 }
 
-static int remove_all(struct weftctl_admin *admin, struct weftctl_survey *survey, char **words)
+static int remove_one(struct command *command, uint32_t target, uint32_t member)
 {
-	uint32_t target, member;
-	int status = 0;
+	for (int tries = 0; tries < MAX_TRIES; tries++) {
+		int status = look(&command->admin, &command->survey) ?:
+			try_to_remove(&command->admin, &command->survey, target, member);
 
-	for (char **word = words; *word; word++)
-		if (weftctl_parse_target(admin->fs.name, *word, &target, &member))
-			return WEFT_EXIT_USAGE;
-	for (; !status && *words; words++) {
-		weftctl_parse_target(admin->fs.name, *words, &target, &member);
-		status = -ESTALE;
-		for (int tries = 0; status == -ESTALE && tries < MAX_TRIES; tries++)
-			status =
-				look(admin, survey) ?: try_to_remove(admin, survey, target, member);
+		if (status != -ESTALE)
+			return status;
 	}
-	return status == -ESTALE ? weft_fail(EXIT_FAILURE, "the map keeps changing; try again") :
-				   status;
+	return weft_fail(EXIT_FAILURE, "the map keeps changing; try again");
 }
 
-static int run(int argc, char **argv, const char *usage,
-	       int (*act)(struct weftctl_admin *admin, struct weftctl_survey *survey, char **words))
+static int remove_from(struct command *command)
 {
-	struct weftctl_survey survey = {};
-	struct weftctl_admin admin = {};
+	struct weftctl_survey before = {};
+	int status = look(&command->admin, &before) ?: weftctl_place_find(&command->from, &before);
+
+	for (size_t i = 0; !status && i < before.nr_targets; i++) {
+		const struct weft_map_entry *entry = &before.targets[i].entry;
+
+		for (unsigned int j = 0; !status && j < entry->members.count; j++)
+			if (weftctl_place_has(&command->from, &entry->members.of[j]))
+				status = remove_one(command, entry->target,
+						    entry->members.of[j].number);
+	}
+	free(before.targets);
+	return status;
+}
+
+static int remove_all(struct command *command)
+{
+	const char *fs = command->admin.fs.name;
+	uint32_t target, member;
+	int status = command->from.name ? remove_from(command) : 0;
+
+	for (char **word = command->words; *word; word++)
+		if (weftctl_parse_target(fs, *word, &target, &member))
+			return WEFT_EXIT_USAGE;
+	for (char **word = command->words; !status && *word; word++) {
+		weftctl_parse_target(fs, *word, &target, &member);
+		status = remove_one(command, target, member);
+	}
+	return status;
+}
+
+static int run(int argc, char **argv, const char *usage, int (*act)(struct command *command))
+{
+	static const struct option from[] = { { "from", required_argument, NULL, 'F' }, {} };
+	struct command command = {};
+	struct weftctl_admin *admin = &command.admin;
 	bool is_endless;
 	int status;
 
-	weftctl_admin_option(&admin, argc, argv, NULL, usage);
-	if (act == remove_all && optind == argc)
-		return weft_fail(WEFT_EXIT_USAGE, "replica remove needs a replica (see --help)");
+	while (weftctl_admin_option(admin, argc, argv, act == remove_all ? from : NULL, usage))
+		command.from.name = optarg;
+	if (act == remove_all && !command.from.name == (optind == argc))
+		return weft_fail(WEFT_EXIT_USAGE,
+				 "replica remove takes replicas, or --from alone (see --help)");
 	if (act != remove_all && weftctl_refuse_words(argc, argv))
 		return WEFT_EXIT_USAGE;
-	is_endless = act == wait_for_all && !admin.timeout_ms;
-	status = weftctl_admin_open(&admin);
-	admin.timeout_ms = is_endless ? UINT32_MAX : admin.timeout_ms;
-	status = status ?: act(&admin, &survey, argv + optind);
-	free(survey.targets);
-	weftctl_admin_close(&admin);
+	is_endless = act == wait_for_all && !admin->timeout_ms;
+	status = weftctl_admin_open(admin);
+	admin->timeout_ms = is_endless ? UINT32_MAX : admin->timeout_ms;
+	command.words = argv + optind;
+	status = status ?: act(&command);
+	free(command.survey.targets);
+	weftctl_admin_close(admin);
 	return status;
 }
 

@@ -176,6 +176,7 @@ class Commands(ReplicaTest):
             (1, "OST0.0 is the primary", "replica remove OST0.0"),
             (1, "there is no OST0.7", "replica remove OST0.7"),
             (2, "give a replica as OST3.1", "replica remove OST0"),
+            (2, "or --from alone", "replica remove --from rack0 OST0.1"),
             (1, "the filesystem has no OST1", "failover OST1"),
             (1, "OST0 has no replica 7", "failover --to 7 OST0"),
             (1, "no replica has that domain or address", "failover --from 127.0.0.1:1"),
@@ -189,6 +190,8 @@ class Commands(ReplicaTest):
         self.settle()
         self.assertEqual([name for name in self.replicas() if name.startswith("OST")],
                          ["OST0.0", "OST0.2", "OST0.3"])
+        self.ctl("replica remove --from", self.servers[2].address)
+        self.assertEqual(list(self.replicas()), ["MDT0.0", "MDT0.1", "OST0.0", "OST0.3"])
         self.servers[1].stop()
         self.fails(1, "it is no longer a replica of OST0", *start, "d1")
 

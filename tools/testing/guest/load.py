@@ -41,6 +41,14 @@ class LoadTest(TwoMountTest):
             self.assertTrue(os.pread(chance.choice(self.writers), RECORD, start)
                             == self.shared[start:start + RECORD], f"after write {n}, at {start}")
 
+    def wait_for_progress(self):
+        before = dict(self.done)
+        while any(self.done[step] == before[step] for step in before):
+            for worker in self.workers:
+                if worker.done():
+                    worker.result()
+            time.sleep(0.1)
+
     def run_under(self, faults):
         (self.a / "kept").mkdir()
         self.shared = bytearray((RECORDS + 1) * RECORD)
@@ -54,23 +62,16 @@ class LoadTest(TwoMountTest):
                 step(done[step])
                 done[step] += 1
 
-        def wait_for_progress():
-            before = dict(done)
-            while any(done[step] == before[step] for step in done):
-                for worker in workers:
-                    if worker.done():
-                        worker.result()
-                time.sleep(0.1)
-
+        self.done = done
         with ThreadPoolExecutor(len(done)) as pool:
-            workers = [pool.submit(repeat, step) for step in done]
+            self.workers = workers = [pool.submit(repeat, step) for step in done]
             try:
                 for fault in faults:
-                    wait_for_progress()
+                    self.wait_for_progress()
                     time.sleep(chance.random())
                     fault()
                     run("weftctl", "check")
-                wait_for_progress()
+                self.wait_for_progress()
             finally:
                 stop.set()
         for writer in self.writers:

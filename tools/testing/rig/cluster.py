@@ -24,6 +24,8 @@ def environment(options: Namespace, logs: Path, network: Network) -> dict[str, s
     kernel = subprocess.check_output([TOP / "tools/testing/kernel", options.kernel], text=True)
     programs = TOP / "build/bin"
     address = "192.0.2.1@rdma" if options.net != "tcp" else "192.0.2.1"
+    if options.replicas:
+        address = "192.0.2.11,192.0.2.12,192.0.2.13"
     env = {name: value for name, value in os.environ.items()
            if name.startswith(("WEFT_", "CHECK_")) or name in ("TERM", "ASAN_OPTIONS")}
     env.pop("WEFT_NODE", None)
@@ -52,6 +54,7 @@ def environment(options: Namespace, logs: Path, network: Network) -> dict[str, s
         "WEFT_OSTS": str(options.osts),
         "WEFT_RAILS": " ".join(network.rails),
         "WEFT_RDMA": {"tcp": "", "rdma": "rxe"}.get(options.net, options.net),
+        "WEFT_REPLICAS": str(options.replicas),
         "WEFT_SHARE": str(options.share or logs / "share"),
         "WEFT_SOURCE": f"{address}:/scratch",
         "WEFT_STORE": "/run/store" if options.server == "guest" else str(logs / "store"),

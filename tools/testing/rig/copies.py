@@ -4,6 +4,7 @@
 import hashlib
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 BLOCK = 4096
@@ -41,3 +42,8 @@ def differences(directories: list[Path]) -> list[str]:
     first, *others = map(contents, directories)
     return [f"{directory}: {name}" for directory, other in zip(directories[1:], others)
             for name in sorted(first.keys() | other.keys()) if first.get(name) != other.get(name)]
+
+
+if __name__ == "__main__":
+    found = differences([Path(word) for word in sys.argv[1:]])
+    sys.exit("\n".join(found) if found else 0)
