@@ -26,7 +26,7 @@ struct weftd_target {
 	char name[WEFT_TARGET_NAME_SIZE];
 	char *path;
 	bool removed; /* from the filesystem, so it is not opened */
-	struct weft_map_entry entry; /* as of its registration */
+	struct weft_map_entry entry; /* the watch renews it, under weftd's lock */
 	int doorbell; /* for an MDT's first view */
 	struct weft_cluster_view *view; /* the latest, until it is open */
 	struct weft_replica *replica; /* NULL unless it has replicas; that opens and closes it */

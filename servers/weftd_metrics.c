@@ -27,6 +27,9 @@ enum gauge {
 	SESSIONS,
 	EVICTIONS,
 	RECOVERING,
+	REPLICAS,
+	REPLICAS_IN_SYNC,
+	IS_PRIMARY,
 	NR_GAUGES
 };
 
@@ -40,6 +43,9 @@ static const struct family {
 	{ "weft_sessions", "gauge", "Mounts that an MDT knows." },
 	{ "weft_evictions_total", "counter", "Mounts that it has evicted." },
 	{ "weft_recovering", "gauge", "Whether it waits for mounts to return after a restart." },
+	{ "weft_replicas", "gauge", "Replicas that the target has." },
+	{ "weft_replicas_in_sync", "gauge", "Those that have all that was acknowledged." },
+	{ "weft_primary", "gauge", "Whether this replica is the one that serves." },
 };
 
 struct sample {
@@ -70,6 +76,10 @@ static void take_sample(struct weftd *weftd, const struct weftd_target *target,
 	pthread_mutex_lock(&weftd->lock);
 	if (target->state && target->ops->health)
 		target->ops->health(target->state, &health);
+	sample->values[REPLICAS] = target->replica ? target->entry.members.count : 0;
+	sample->values[REPLICAS_IN_SYNC] =
+		weft_members_count(&target->entry.members, WEFT_MEMBER_IN_SYNC);
+	sample->values[IS_PRIMARY] = !!target->state;
 	pthread_mutex_unlock(&weftd->lock);
 	sample->values[SIZE] = (uint64_t)disk.f_blocks * disk.f_frsize;
 	sample->values[AVAILABLE] =
@@ -79,6 +89,13 @@ static void take_sample(struct weftd *weftd, const struct weftd_target *target,
 	sample->values[SESSIONS] = health.sessions;
 	sample->values[EVICTIONS] = health.evictions;
 	sample->values[RECOVERING] = health.recovering;
+}
+
+static bool has_gauge(const struct sample *sample, enum gauge gauge)
+{
+	if (gauge >= REPLICAS)
+		return sample->values[REPLICAS];
+	return gauge < SESSIONS || sample->target->ops->health;
 }
 
 static void print_histogram(FILE *out, const char *labels, const char *op,
@@ -180,7 +197,7 @@ void weftd_metrics_print(FILE *out, struct weftd *weftd)
 	for (enum gauge gauge = 0; gauge < NR_GAUGES; gauge++) {
 		begin_family(out, &families[gauge]);
 		for (unsigned int i = 0; i < count; i++)
-			if (gauge < SESSIONS || samples[i].target->ops->health)
+			if (has_gauge(&samples[i], gauge))
 				fprintf(out, "%s{%s} %" PRIu64 "\n", families[gauge].name,
 					samples[i].labels, samples[i].values[gauge]);
 	}

@@ -93,6 +93,10 @@ static void take_entry(struct weftd *weftd, const struct weft_map_entry *entry)
 	     target < weftd->targets + weftd->nr_targets; target++) {
 		if (target->config.target != entry->target || target->removed)
 			continue;
+		pthread_mutex_lock(&weftd->lock);
+		if (entry->version > target->entry.version)
+			target->entry = *entry;
+		pthread_mutex_unlock(&weftd->lock);
 		if (target->replica)
 			weft_replica_set_entry(target->replica, entry);
 		else if (lists(entry, target) && start_replica(weftd, target, entry))

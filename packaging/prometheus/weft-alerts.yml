@@ -18,6 +18,14 @@ groups:
         annotations:
           summary: "{{ $labels.fs }} {{ $labels.target }} answers with EIO. See its log, and run weftctl scrub."
 
+      - alert: WeftDegraded
+        expr: weft_replicas_in_sync < weft_replicas and weft_primary == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.fs }} {{ $labels.target }} lacks a replica. Run weftctl status."
+
       - alert: WeftTargetFull
         expr: weft_target_available_bytes / weft_target_size_bytes < 0.01
         for: 1m

@@ -15,6 +15,12 @@ tests:
       - { series: 'weft_evictions_total{target="good"}', values: 5x30 }
       - { series: 'weft_recovering{target="bad"}', values: 1x30 }
       - { series: 'weft_recovering{target="good"}', values: 0x28 1 1 }
+      - { series: 'weft_replicas{target="bad"}', values: 2x30 }
+      - { series: 'weft_replicas{target="good"}', values: 2x30 }
+      - { series: 'weft_replicas_in_sync{target="bad"}', values: 1x30 }
+      - { series: 'weft_replicas_in_sync{target="good"}', values: 2x28 1 1 }
+      - { series: 'weft_primary{target="bad"}', values: 1x30 }
+      - { series: 'weft_primary{target="good"}', values: 1x30 }
       - { series: 'weft_target_size_bytes{target="bad"}', values: 1000x30 }
       - { series: 'weft_target_size_bytes{target="low"}', values: 1000x30 }
       - { series: 'weft_target_size_bytes{target="good"}', values: 1000x30 }
@@ -34,6 +40,7 @@ tests:
           - { labels: '{alertname="WeftIOErrors", target="bad"}', value: 1 }
           - { labels: '{alertname="WeftEvictions", target="bad"}', value: 1 }
           - { labels: '{alertname="WeftLongRecovery", target="bad"}', value: 1 }
+          - { labels: '{alertname="WeftDegraded", target="bad"}', value: 1 }
           - { labels: '{alertname="WeftTargetFull", target="bad"}', value: 1 }
           - { labels: '{alertname="WeftTargetNearlyFull", target="bad"}', value: 1 }
           - { labels: '{alertname="WeftTargetNearlyFull", target="low"}', value: 1 }

@@ -38,7 +38,7 @@ class Help(ServerTest):
                 self.assertRegex(manual, rf"{word}\b")
             if "COMMAND" in usage:
                 commands += [[*words, name] for name in re.findall(r"^  (\w\S*) ", usage, re.M)]
-        self.assertEqual(len(commands), 42)
+        self.assertEqual(len(commands), 48)
 
     def test_version(self):
         version = re.findall('"(.*)"', (TOP / "include/weft/version.h").read_text())[0]

@@ -278,6 +278,25 @@ struct weft_dumps *mdt_store_dumps(struct mdt_store *store)
 	return &store->dumps;
 }
 
+/* It has no replicas. */
+int mdt_store_keep_marks(struct mdt_store *store)
+{
+	(void)store;
+	return -EOPNOTSUPP;
+}
+
+struct mdt_marks *mdt_store_marks(struct mdt_store *store)
+{
+	(void)store;
+	abort();
+}
+
+void mdt_store_set_tap(struct mdt_store *store, struct mdt_store_tap *tap)
+{
+	(void)store, (void)tap;
+	abort();
+}
+
 uint64_t mdt_store_skipped(const struct mdt_store *store)
 {
 	(void)store;
