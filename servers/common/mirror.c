@@ -14,31 +14,31 @@ void *weft_update_add(struct weft_update *update, unsigned int type, size_t size
 
 static void answered(struct weft_update *update)
 {
-	sem_post(&container_of(update, struct weft_question, update)->answered);
+	sem_post(&container_of(update, struct weft_errand, update)->answered);
 }
 
-void weft_question_send(struct weft_mirror *mirror, struct weft_question *question)
+void weft_errand_send(struct weft_mirror *mirror, struct weft_errand *errand)
 {
-	sem_init(&question->answered, 0, 0);
-	question->update.done = answered;
-	weft_mirror_begin(mirror, &question->update);
-	weft_mirror_send(&question->update);
+	sem_init(&errand->answered, 0, 0);
+	errand->update.done = answered;
+	weft_mirror_begin(mirror, &errand->update);
+	weft_mirror_send(&errand->update);
 }
 
-int weft_question_wait(struct weft_question *question)
+int weft_errand_wait(struct weft_errand *errand)
 {
-	while (sem_wait(&question->answered))
+	while (sem_wait(&errand->answered))
 		;
-	sem_destroy(&question->answered);
-	return question->update.status;
+	sem_destroy(&errand->answered);
+	return errand->update.status;
 }
 
 int weft_catch_up_note(struct weft_catch_up *catch_up, const struct weft_bookmark *place)
 {
-	struct weft_question note = { .update = { .opcode = WEFT_OP_SET_BOOKMARK,
-						  .link = catch_up->link } };
+	struct weft_errand note = { .update = { .opcode = WEFT_OP_SET_BOOKMARK,
+						.link = catch_up->link } };
 
 	memcpy(weft_update_add(&note.update, WEFT_REC_BOOKMARK, sizeof(*place)), place,
 	       sizeof(*place));
-	return weft_question_ask(catch_up->mirror, &note);
+	return weft_errand_run(catch_up->mirror, &note);
 }

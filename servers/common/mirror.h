@@ -138,19 +138,19 @@ static inline const void *weft_update_answer(const struct weft_update *update, u
 }
 
 /* An update for one follower, and a thread that waits for its answer. */
-struct weft_question {
+struct weft_errand {
 	struct weft_update update;
 	sem_t answered;
 };
 
 /* Fill in opcode, link and the rest first. */
-void weft_question_send(struct weft_mirror *mirror, struct weft_question *question);
-int weft_question_wait(struct weft_question *question);
+void weft_errand_send(struct weft_mirror *mirror, struct weft_errand *errand);
+int weft_errand_wait(struct weft_errand *errand);
 
-static inline int weft_question_ask(struct weft_mirror *mirror, struct weft_question *question)
+static inline int weft_errand_run(struct weft_mirror *mirror, struct weft_errand *errand)
 {
-	weft_question_send(mirror, question);
-	return weft_question_wait(question);
+	weft_errand_send(mirror, errand);
+	return weft_errand_wait(errand);
 }
 
 /* Tells a new follower that it has all before @place. */

@@ -37,21 +37,21 @@ static int fail_to_read(char *why)
 static int end_step(struct resync *resync, int error)
 {
 	struct weft_catch_up *catch_up = resync->catch_up;
-	struct weft_question write = { .update = { .opcode = WEFT_OP_WRITE_BATCH,
-						   .flags = WNET_BULK_OUT,
-						   .link = catch_up->link,
-						   .bulk = resync->records.buffer,
-						   .bulk_size = resync->records.used } };
+	struct weft_errand write = { .update = { .opcode = WEFT_OP_WRITE_BATCH,
+						 .flags = WNET_BULK_OUT,
+						 .link = catch_up->link,
+						 .bulk = resync->records.buffer,
+						 .bulk_size = resync->records.used } };
 	struct weft_batch_piece *head =
 		weft_update_add(&write.update, WEFT_REC_BATCH_PIECE, sizeof(*head));
 
 	head->flags = cpu_to_le32(WEFT_BATCH_UNMARKED);
 	if (!error)
-		weft_question_send(catch_up->mirror, &write);
+		weft_errand_send(catch_up->mirror, &write);
 	resync->source->thaw(resync->source);
 	catch_up->bytes += resync->records.used;
 	resync->records.used = 0;
-	return error ?: weft_question_wait(&write) ?: catch_up->rest(catch_up);
+	return error ?: weft_errand_wait(&write) ?: catch_up->rest(catch_up);
 }
 
 static int add_key(struct resync *resync, struct weft_pair pair)
@@ -110,16 +110,16 @@ static int copy_their_marks(struct resync *resync)
 	int error = 0;
 
 	while (!error && !resync->marks_all) {
-		struct weft_question list = { .update = { .opcode = WEFT_OP_LIST_MARKS,
-							  .flags = WNET_BULK_IN,
-							  .link = resync->catch_up->link,
-							  .bulk = resync->list,
-							  .bulk_size = LIST_SIZE } };
+		struct weft_errand list = { .update = { .opcode = WEFT_OP_LIST_MARKS,
+							.flags = WNET_BULK_IN,
+							.link = resync->catch_up->link,
+							.bulk = resync->list,
+							.bulk_size = LIST_SIZE } };
 		const struct weft_bookmark *next;
 
 		memcpy(weft_update_add(&list.update, WEFT_REC_BOOKMARK, sizeof(place)), &place,
 		       sizeof(place));
-		error = weft_question_ask(resync->catch_up->mirror, &list);
+		error = weft_errand_run(resync->catch_up->mirror, &list);
 		if (error || !list.update.bulk_size)
 			break;
 		next = weft_update_answer(&list.update, WEFT_REC_BOOKMARK, sizeof(*next));
@@ -144,13 +144,13 @@ static int copy_own_marks(struct resync *resync)
 	resync->source->thaw(resync->source);
 	while (!error && (size = mdt_marks_list(marks, catch_up->generation, &place, resync->list,
 						LIST_SIZE)) > 0) {
-		struct weft_question add = { .update = { .opcode = WEFT_OP_ADD_MARKS,
-							 .flags = WNET_BULK_OUT,
-							 .link = catch_up->link,
-							 .bulk = resync->list,
-							 .bulk_size = size } };
+		struct weft_errand add = { .update = { .opcode = WEFT_OP_ADD_MARKS,
+						       .flags = WNET_BULK_OUT,
+						       .link = catch_up->link,
+						       .bulk = resync->list,
+						       .bulk_size = size } };
 
-		error = weft_question_ask(catch_up->mirror, &add) ?: copy_listed(resync, size);
+		error = weft_errand_run(catch_up->mirror, &add) ?: copy_listed(resync, size);
 		catch_up->done += size / 16;
 	}
 	return error ?: size;

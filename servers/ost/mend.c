@@ -20,14 +20,14 @@ struct copy {
 	uint64_t own_size; /* likewise, when it was last held */
 };
 
-static struct weft_object_change *prepare(struct weft_question *question, uint64_t link,
+static struct weft_object_change *prepare(struct weft_errand *errand, uint64_t link,
 					  enum weft_opcode opcode, const struct weft_object_id *id,
 					  uint64_t offset, uint64_t length)
 {
 	struct weft_object_change *change;
 
-	question->update = (struct weft_update){ .opcode = opcode, .link = link };
-	change = weft_update_add(&question->update, WEFT_REC_OBJECT_CHANGE, sizeof(*change));
+	errand->update = (struct weft_update){ .opcode = opcode, .link = link };
+	change = weft_update_add(&errand->update, WEFT_REC_OBJECT_CHANGE, sizeof(*change));
 	change->object = *id;
 	change->offset = cpu_to_le64(offset);
 	change->length = cpu_to_le64(length);
@@ -54,7 +54,7 @@ static ssize_t fetch_block(const struct weft_hold *hold, uint64_t offset, bool h
 
 	for (unsigned int i = 0; i < count; i++) {
 		struct weft_transfer transfer = { block, offset, WEFT_BLOCK, 0 };
-		struct weft_question fetch;
+		struct weft_errand fetch;
 
 		memset(block, 0, WEFT_BLOCK);
 		prepare(&fetch, links[i].id, WEFT_OP_FETCH, &hold->job.object->id, offset,
@@ -62,7 +62,7 @@ static ssize_t fetch_block(const struct weft_hold *hold, uint64_t offset, bool h
 		fetch.update.flags = WNET_BULK_IN;
 		fetch.update.bulk = block;
 		fetch.update.bulk_size = WEFT_BLOCK;
-		if (!weft_question_ask(mirror, &fetch) &&
+		if (!weft_errand_run(mirror, &fetch) &&
 		    (links[i].is_in_sync ||
 		     (has_sum && !weft_sums_verify(hold->file, &transfer, WEFT_BLOCK, false))))
 			return fetch.update.bulk_size;
@@ -129,21 +129,21 @@ static int change_follower(struct copy *copy, enum weft_opcode opcode, uint32_t 
 			   uint64_t offset, uint64_t length)
 {
 	struct weft_mending *mending = copy->mending;
-	struct weft_question question;
+	struct weft_errand errand;
 	struct weft_object_change *change =
-		prepare(&question, mending->link, WEFT_OP_CHANGE_OBJECT, copy->id, offset, length);
+		prepare(&errand, mending->link, WEFT_OP_CHANGE_OBJECT, copy->id, offset, length);
 
 	change->opcode = cpu_to_le32(opcode);
 	change->flags = cpu_to_le32(flags | WEFT_CHANGE_COPIES);
 	if (opcode == WEFT_OP_WRITE) {
-		question.update.flags = WNET_BULK_OUT;
-		question.update.bulk = mending->buffer;
-		question.update.bulk_size = length;
+		errand.update.flags = WNET_BULK_OUT;
+		errand.update.bulk = mending->buffer;
+		errand.update.bulk_size = length;
 		mending->bytes += length;
 		if (copy->their_size == WEFT_NO_DATA || copy->their_size < offset + length)
 			copy->their_size = offset + length;
 	}
-	return weft_question_ask(mending->jobs->mirror, &question);
+	return weft_errand_run(mending->jobs->mirror, &errand);
 }
 
 static int hold_range(struct copy *copy, struct weft_hold *hold, uint64_t offset, uint64_t length)
@@ -242,13 +242,13 @@ static int ask_digests(struct copy *copy, uint64_t offset, unsigned int count,
 		       struct weft_digests *digests)
 {
 	const struct weft_digests *answer;
-	struct weft_question question;
+	struct weft_errand errand;
 	int error;
 
-	prepare(&question, copy->mending->link, WEFT_OP_DIGEST, copy->id, offset, count * CHUNK);
-	error = weft_question_ask(copy->mending->jobs->mirror, &question);
+	prepare(&errand, copy->mending->link, WEFT_OP_DIGEST, copy->id, offset, count * CHUNK);
+	error = weft_errand_run(copy->mending->jobs->mirror, &errand);
 	answer = error ? NULL :
-			 weft_update_answer(&question.update, WEFT_REC_DIGESTS, sizeof(*answer));
+			 weft_update_answer(&errand.update, WEFT_REC_DIGESTS, sizeof(*answer));
 	if (!answer)
 		return error ?: -EPROTO;
 	*digests = *answer;

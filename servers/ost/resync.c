@@ -34,18 +34,18 @@ static int gather_theirs(struct resync *resync)
 
 	/* Its marks are bounded, so a list that goes on and on is wrong. */
 	while (resync->nr_marks <= 2 * WEFT_MAX_MARKS) {
-		struct weft_question list = { .update = { .opcode = WEFT_OP_LIST_MARKS,
-							  .flags = WNET_BULK_IN,
-							  .link = resync->catch_up->link,
-							  .bulk = room_for_marks(resync),
-							  .bulk_size = MARKS_AT_ONCE *
-								       sizeof(struct weft_mark) } };
+		struct weft_errand list = { .update = { .opcode = WEFT_OP_LIST_MARKS,
+							.flags = WNET_BULK_IN,
+							.link = resync->catch_up->link,
+							.bulk = room_for_marks(resync),
+							.bulk_size = MARKS_AT_ONCE *
+								     sizeof(struct weft_mark) } };
 		const struct weft_bookmark *next;
 		int error;
 
 		memcpy(weft_update_add(&list.update, WEFT_REC_BOOKMARK, sizeof(place)), &place,
 		       sizeof(place));
-		error = weft_question_ask(resync->catch_up->mirror, &list);
+		error = weft_errand_run(resync->catch_up->mirror, &list);
 		if (error || list.update.bulk_size < sizeof(struct weft_mark))
 			return error;
 		next = weft_update_answer(&list.update, WEFT_REC_BOOKMARK, sizeof(*next));
@@ -64,10 +64,10 @@ static int share_own(struct resync *resync)
 	uint32_t position = 0;
 
 	for (;;) {
-		struct weft_question add = { .update = { .opcode = WEFT_OP_ADD_MARKS,
-							 .flags = WNET_BULK_OUT,
-							 .link = resync->catch_up->link,
-							 .bulk = room_for_marks(resync) } };
+		struct weft_errand add = { .update = { .opcode = WEFT_OP_ADD_MARKS,
+						       .flags = WNET_BULK_OUT,
+						       .link = resync->catch_up->link,
+						       .bulk = room_for_marks(resync) } };
 		size_t count;
 		int error;
 
@@ -78,7 +78,7 @@ static int share_own(struct resync *resync)
 			return 0;
 		resync->nr_marks += count;
 		add.update.bulk_size = count * sizeof(struct weft_mark);
-		error = weft_question_ask(resync->catch_up->mirror, &add);
+		error = weft_errand_run(resync->catch_up->mirror, &add);
 		if (error)
 			return error;
 	}
@@ -192,16 +192,16 @@ static int destroy_strays(struct resync *resync)
 	int error = 0;
 
 	while (!error && !cursor.ended) {
-		struct weft_question list = { .update = { .opcode = WEFT_OP_LIST_COPIES,
-							  .flags = WNET_BULK_IN,
-							  .link = catch_up->link,
-							  .bulk = resync->ids,
-							  .bulk_size = sizeof(resync->ids) } };
+		struct weft_errand list = { .update = { .opcode = WEFT_OP_LIST_COPIES,
+							.flags = WNET_BULK_IN,
+							.link = catch_up->link,
+							.bulk = resync->ids,
+							.bulk_size = sizeof(resync->ids) } };
 		const struct weft_object_cursor *next;
 
 		memcpy(weft_update_add(&list.update, WEFT_REC_OBJECT_CURSOR, sizeof(cursor)),
 		       &cursor, sizeof(cursor));
-		error = weft_question_ask(catch_up->mirror, &list);
+		error = weft_errand_run(catch_up->mirror, &list);
 		next = weft_update_answer(&list.update, WEFT_REC_OBJECT_CURSOR, sizeof(*next));
 		if (error || !next)
 			return error ?: -EPROTO;

@@ -137,14 +137,15 @@ static void step_up(struct weft_replica *replica)
 	weft_log("%s is the primary, in epoch %u", replica->name, replica->entry.epoch);
 }
 
-static const struct weft_map_member *find_heir(const struct weft_replica *replica)
+/* Another member that is in sync: that one, or with a negative number any. */
+static const struct weft_map_member *find_peer(const struct weft_replica *replica, int64_t number)
 {
 	const struct weft_members *members = &replica->entry.members;
 
 	for (const struct weft_map_member *member = members->of;
 	     member < members->of + members->count; member++)
 		if (member->number != replica->number && weft_member_is_in_sync(member) &&
-		    (replica->heir < 0 || replica->heir == member->number))
+		    (number < 0 || number == member->number))
 			return member;
 	return NULL;
 }
@@ -165,20 +166,32 @@ static uint64_t time_to_claim(const struct weft_replica *replica)
 	       others_first * WEFT_TURN_MS;
 }
 
+/* It opens once it alone is in sync, since a target acts on what it finds in its store. */
+static uint64_t take_office(struct weft_replica *replica)
+{
+	const struct weft_map_member *other = find_peer(replica, -1);
+	uint64_t due_ms = replica->following.heard_ms + WEFT_PROMISE_MS;
+
+	if (!(replica->entry.members.flags & WEFT_REPLICAS_HANDED_OVER) && weft_now_ms() < due_ms)
+		return due_ms;
+	if (!other)
+		step_up(replica);
+	else if (weft_mover_is_ready(&replica->mover))
+		weft_mover_move(&replica->mover, &replica->entry, WEFT_MOTION_DROP, other->number);
+	return WEFT_NEVER;
+}
+
 /* Returns when to look again. */
 static uint64_t seek_to_serve(struct weft_replica *replica)
 {
-	const struct weft_map_member *heir = replica->hands_over ? find_heir(replica) : NULL;
+	const struct weft_map_member *heir =
+		replica->hands_over ? find_peer(replica, replica->heir) : NULL;
 	bool may_move = weft_mover_is_ready(&replica->mover);
-	uint64_t due_ms = 0;
+	uint64_t due_ms;
 
-	if (is_primary_in_map(replica) && replica->entry.epoch > replica->spent_epoch) {
-		if (!(replica->entry.members.flags & WEFT_REPLICAS_HANDED_OVER))
-			due_ms = replica->following.heard_ms + WEFT_PROMISE_MS;
-		if (weft_now_ms() < due_ms)
-			return due_ms;
-		step_up(replica);
-	} else if (heir && may_move) {
+	if (is_primary_in_map(replica) && replica->entry.epoch > replica->spent_epoch)
+		return take_office(replica);
+	if (heir && may_move) {
 		weft_mover_move(&replica->mover, &replica->entry, WEFT_MOTION_HAND_OVER,
 				heir->number);
 	} else if (may_move && replica->following.follower &&
@@ -238,7 +251,7 @@ static int hand_over(struct weft_replica *replica, const struct weft_motion *mot
 	if (le64_to_cpu(motion->version) != replica->entry.version)
 		return -ESTALE;
 	replica->heir = le32_to_cpu(motion->member);
-	replica->hands_over = find_heir(replica);
+	replica->hands_over = find_peer(replica, replica->heir);
 	return replica->hands_over ? 0 : -ENODATA;
 }
 

@@ -3,13 +3,35 @@
 
 #include <stdlib.h>
 
+#include "servers/common/address.h"
 #include "servers/common/log.h"
+
+static bool is_own(const __u8 *ip)
+{
+	__u64 room[WEFT_MAX_INTERFACES * WEFT_RECORD_SIZE(sizeof(struct weft_interface), 0) / 8];
+	struct weft_writer writer = weft_writer(room, sizeof(room));
+	const struct weft_interface *own;
+	struct weft_reader reader;
+
+	weft_write_interfaces(&writer);
+	reader = weft_reader(room, writer.used);
+	while ((own = weft_read_type(&reader, WEFT_REC_INTERFACE, sizeof(*own))))
+		if (!memcmp(own->ip, ip, WEFT_IP_SIZE))
+			return true;
+	return false;
+}
+
+/* An MGS that is asked over loopback gives its own host's targets that address. */
+static bool is_at(const struct wnet_addr *told, const struct wnet_addr *named)
+{
+	return told->port == named->port && (!memcmp(told->ip, named->ip, WEFT_IP_SIZE) ||
+					     (weft_ip_is_loopback(told->ip) && is_own(named->ip)));
+}
 
 bool weftctl_place_has(const struct weftctl_place *place, const struct weft_map_member *member)
 {
 	for (unsigned int i = 0; i < member->nr_addrs; i++)
-		if (!memcmp(member->addrs[i].ip, place->addr.ip, sizeof(place->addr.ip)) &&
-		    member->addrs[i].port == place->addr.port)
+		if (is_at(&member->addrs[i], &place->addr))
 			return true;
 	return place->name && !strcmp(member->domain, place->name);
 }

@@ -135,8 +135,9 @@ static int try_to_remove(struct weftctl_admin *admin, const struct weftctl_surve
 static int remove_one(struct command *command, uint32_t target, uint32_t member)
 {
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
-		int status = look(&command->admin, &command->survey) ?:
-			try_to_remove(&command->admin, &command->survey, target, member);
+		int status =
+			look(&command->admin, &command->survey) ?:
+				try_to_remove(&command->admin, &command->survey, target, member);
 
 		if (status != -ESTALE)
 			return status;

@@ -4,8 +4,9 @@
 import json
 import os
 import socket
+from http.client import HTTPConnection
 
-from daemons import ServerTest
+from daemons import PATIENCE, ServerTest
 from wire import Client
 
 # An escape sequence, a C1 control, a line's end, a quote, a backslash and a byte that is no UTF-8.
@@ -16,6 +17,16 @@ SHOWN = r'\x1b[2J\xc2\x9b\x0a"\\\xff\x09$(x)'
 def only_in_full(test):
     """Leaves a slow test to make test-full. One that was skipped would fail."""
     return test if os.environ.get("WEFT_FULL") else None
+
+
+def get(address, path):
+    connection = HTTPConnection(address, timeout=PATIENCE)
+    try:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read()
+    finally:
+        connection.close()
 
 
 def free_address():

@@ -3,24 +3,13 @@
 
 import json
 import subprocess
-from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode
 
-from cluster import HOSTILE, SHOWN, ClusterTest, free_address, only_in_full
-from daemons import PATIENCE, wait_until
+from cluster import HOSTILE, SHOWN, ClusterTest, free_address, get, only_in_full
+from daemons import wait_until
 
 RULES = Path(__file__).absolute().parents[3] / "packaging/prometheus/weft-alerts.yml"
-
-
-def get(address, path):
-    connection = HTTPConnection(address, timeout=PATIENCE)
-    try:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        return response.status, response.read()
-    finally:
-        connection.close()
 
 
 class Metrics(ClusterTest):

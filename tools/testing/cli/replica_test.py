@@ -9,7 +9,7 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 from backups import record
-from cluster import HOSTILE, SHOWN
+from cluster import HOSTILE, SHOWN, free_address, get
 from daemons import wait_until
 from replicas import CUT, DESTROY, MIB, MOVE, PUNCH, ReplicaTest, Roamer, extent
 from wire import OST0, WRITE
@@ -159,9 +159,13 @@ class Copies(ReplicaTest):
 
 class Commands(ReplicaTest):
     def test_replicas_in_one_domain_draw_a_warning(self):
-        self.add(1, "--domain", "rack0")
+        metrics = free_address()
+        self.add(1, "--domain", "rack0", "--metrics", metrics)
         self.add(2, "--domain", os.fsdecode(HOSTILE))
         self.settle()
+        for name, value in ("replicas", 3), ("replicas_in_sync", 3), ("primary", 0):
+            line = f'weft_{name}{{fs="scratch",target="OST0"}} {value}\n'
+            wait_until(lambda: line.encode() in get(metrics, "/metrics")[1])
         warning = "OST0.0 and OST0.1 are in one failure domain"
         self.assertIn(f"warning: {warning}", self.ctl("status"))
         self.assertIn(SHOWN, self.ctl("status"))
