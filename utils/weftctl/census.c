@@ -69,9 +69,8 @@ struct pass {
 	int (*take)(struct census *census, const struct mdt_key *key, const struct weft_pair *pair);
 };
 
-#define for_each_inode(inode, inodes)                                                          \
-	for (struct inode *inode = (inodes)->items; inode < (inodes)->items + (inodes)->count; \
-	     inode++)
+#define for_each_inode(each, inodes) \
+	for (struct inode *each = (inodes)->items; each < (inodes)->items + (inodes)->count; each++)
 
 static int compare(const void *a, const void *b)
 {

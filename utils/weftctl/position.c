@@ -9,6 +9,7 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "utils/common/number.h"
+#include "utils/common/text.h"
 #include "utils/weftctl/paths.h"
 
 #define SPACES " \t\r\n"

@@ -25,7 +25,7 @@ struct weftctl_task {
 	enum weft_mode content; /* of a lease */
 
 	/* Of a new inode. */
-	mode_t mode;
+	uint32_t mode;
 	const char *text;
 	uint64_t *number; /* where to put it, or NULL */
 
