@@ -76,5 +76,5 @@ class Walkthrough(HostsTest):
         self.assertEqual(primaries(), {"MDT0": "s1", "OST0": "s1", "OST1": "s2", "OST2": "s3"})
         host("settle")
         self.run_under([self.replace_a_disk, self.replace_a_server, self.expand, self.upgrade])
-        self.assertEqual(weftctl("status")["warnings"], [])
+        self.assertNotIn("warnings", weftctl("status"))
         self.assertEqual([in_sync for _, in_sync in replicas().values()], [True] * 11)
