@@ -3,7 +3,6 @@
 # vm-full: --kernel debug --osts 2
 """What an administrator does about full disks, bad disks, dead clients and a lost MDT."""
 
-import ctypes
 import errno
 import fcntl
 import mmap
@@ -12,6 +11,7 @@ import signal
 import subprocess
 import time
 
+from calls import handle_of, open_handle
 from cluster import MIB, TwoMountTest, drop_caches, noise, remount, rig, run, wait_until
 from cluster import on_server, weftctl, write_synced
 
@@ -224,36 +224,19 @@ class Spill(AdminTest):
 
 
 class Handles(AdminTest):
-    libc = ctypes.CDLL(None, use_errno=True)
-
-    def handle_of(self, path):
-        handle = ctypes.create_string_buffer((128).to_bytes(4, "little"), 136)
-        mount = ctypes.c_int()
-        self.assertFalse(self.libc.name_to_handle_at(-100, bytes(path), handle,
-                                                     ctypes.byref(mount), 0))
-        return handle
-
-    def open_handle(self, handle):
-        top = os.open("/mnt/b", os.O_RDONLY)
-        fd = self.libc.open_by_handle_at(top, handle, os.O_RDONLY)
-        os.close(top)
-        if fd < 0:
-            raise OSError(ctypes.get_errno(), "open_by_handle_at")
-        return fd
-
     def test_a_handle_outlives_a_restart_but_not_its_file(self):
         (self.a / "d/e").mkdir(parents=True)
         (self.a / "d/e/f").write_bytes(b"data")
-        file, directory = self.handle_of(self.a / "d/e/f"), self.handle_of(self.a / "d/e")
+        file, directory = handle_of(self.a / "d/e/f"), handle_of(self.a / "d/e")
         self.behind_the_back("true")
-        with open(self.open_handle(file), "rb") as opened:
+        with open(open_handle("/mnt/b", file), "rb") as opened:
             self.assertEqual(opened.read(), b"data")
-        fd = self.open_handle(directory)
+        fd = open_handle("/mnt/b", directory)
         self.assertEqual(os.readlink(f"/proc/self/fd/{fd}"), f"{self.b}/d/e")
         os.close(fd)
         (self.a / "d/e/f").unlink()
         with self.assert_fails(errno.ESTALE):
-            self.open_handle(file)
+            open_handle("/mnt/b", file)
 
 
 class Find(AdminTest):

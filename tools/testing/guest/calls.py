@@ -34,6 +34,20 @@ def birth_time_ns(path):
     return seconds * 10**9 + nanoseconds
 
 
+def handle_of(path):
+    handle = ctypes.create_string_buffer(struct.pack("I", 8), 16)
+    checked(libc.name_to_handle_at(AT_FDCWD, bytes(path), handle, ctypes.byref(ctypes.c_int()), 0))
+    return handle.raw
+
+
+def open_handle(mount, handle):
+    top = os.open(mount, os.O_RDONLY)
+    try:
+        return checked(libc.open_by_handle_at(top, handle, os.O_RDONLY))
+    finally:
+        os.close(top)
+
+
 def next_entries(fd, room=32768):
     """One getdents64 call, as (name, inode number, cookie of the entry after it)."""
     buffer = ctypes.create_string_buffer(room)

@@ -34,6 +34,19 @@ def remount():
     rig("mount")
 
 
+def kill_and_start(ports):
+    rig("kill", *ports)
+    rig("start")
+
+
+def mdt_of(path):
+    return os.stat(path).st_ino >> 48
+
+
+def shards_of(directory):
+    return json.loads(run("weft", "getdirstripe", "--json", directory))[0]["mdts"]
+
+
 def drop_caches():
     Path("/proc/sys/vm/drop_caches").write_text("3")
 

@@ -1,23 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # vm: --kernel 6.12 --weftd-args=--lease=3
 # vm-full: --kernel debug --weftd-args=--lease=10
-"""A crash at any moment leaves a prefix of a client's operations, with all that it had synced."""
+"""A crash at any moment leaves a prefix of a client's operations, with all that it had synced.
+
+spread_test.py runs these on several MDTs, where each has a prefix of its own.
+"""
 
 import multiprocessing
 import os
 import random
 import subprocess
 import time
-from itertools import islice
+from itertools import count, islice
 
-from cluster import FULL, TwoMountTest, noise, rig
+from cluster import FULL, TwoMountTest, mdt_of, noise, rig, run
 
 DIRS = ["x", "y", "z"]
+NEW_FILE = [0o600, b""]
 
 
 def history(seed):
-    """Endless steps, each with the tree after it: a path's [mode, data], shared by its links."""
-    chance, tree = random.Random(seed), {}
+    """Endless steps, each with the tree after it: a path's [mode, data, number of its birth].
+
+    Links share one list.
+    """
+    chance, tree, births = random.Random(seed), {}, count()
     for name in DIRS:
         tree[name] = None
         yield ("mkdir", name), tree
@@ -28,7 +35,7 @@ def history(seed):
         if chance.random() < 0.002:
             yield ("fsync", path if file else "."), tree
         elif not file:
-            tree[path] = [0o600, b""]
+            tree[path] = [*NEW_FILE, next(births)]
             yield ("create", path), tree
         elif kind == "append" and len(file[1]) < 50000:
             data = noise(chance.random(), chance.randrange(1, 9000))
@@ -63,12 +70,14 @@ def perform(kind, path, *arguments):
     os.close(fd)
 
 
-def work(top, seed, done, synced, stop):
+def work(top, seed, done, synced, stop, homes):
     os.chdir(top)
-    for step, _ in history(seed):
+    for step, tree in history(seed):
         if stop.value:
             return
         perform(*step)
+        if step[0] == "create" and homes:
+            homes[tree[step[1]][2]] = mdt_of(step[1])
         done.value += 1
         if step[0] == "fsync":
             synced.value = done.value
@@ -81,13 +90,18 @@ def read_tree(top):
 
 
 class Crash(TwoMountTest):
+    runs = 20 if FULL else 2
+
     def seeds(self):
-        for seed in range(20 if FULL else 2):
+        for seed in range(self.runs):
+            self.homes = None if os.environ["WEFT_MDTS"] == "1" else multiprocessing.RawArray(
+                "b", b"\x7f" * 100000)
             self.done, self.synced, self.stop = (multiprocessing.RawValue("l") for _ in range(3))
             (self.a / str(seed)).mkdir()
             os.sync()
             self.worker = multiprocessing.Process(
-                target=work, args=(self.a / str(seed), seed, self.done, self.synced, self.stop))
+                target=work,
+                args=(self.a / str(seed), seed, self.done, self.synced, self.stop, self.homes))
             self.worker.start()
             while not self.synced.value and self.worker.is_alive():
                 time.sleep(0.05)
@@ -102,10 +116,31 @@ class Crash(TwoMountTest):
         subprocess.run(["timeout", "-s", "KILL", "2", "umount", "-c", "/mnt/a"])
 
     def assert_prefix(self, seed, least):
-        found = read_tree(self.b / str(seed))
-        steps = islice(history(seed), least - 1, self.done.value + 1)
-        self.assertTrue(any(tree == found for _, tree in steps),
-                        f"seed {seed}: no prefix of {least} to {self.done.value} steps")
+        top = self.b / str(seed)
+        found = read_tree(top)
+
+        def assert_any(is_found, where):
+            steps = islice(history(seed), least - 1, self.done.value + 1)
+            self.assertTrue(any(is_found(tree) for _, tree in steps),
+                            f"seed {seed}: {where} no prefix of {least} to {self.done.value} steps")
+
+        def has_share(tree):
+            """A create in a split directory may overtake the data of the files before it."""
+            share = {path: file[:2] for path, file in tree.items()
+                     if file and self.homes[file[2]] == mdt}
+            overtakers = {path: NEW_FILE for path in here if may_overtake}
+            return here == overtakers | share
+
+        if not self.homes:
+            return assert_any(lambda tree: found == {path: file and file[:2]
+                                                     for path, file in tree.items()}, "there is")
+        may_overtake = least < self.done.value
+        self.assertEqual(sorted(path for path in found if not found[path]), DIRS)
+        for mdt in range(int(os.environ["WEFT_MDTS"])):
+            here = {path: file for path, file in found.items()
+                    if file and mdt_of(top / path) == mdt}
+            assert_any(has_share, f"MDT {mdt} has")
+        run("weftctl", "check")
 
     def test_the_client_dies(self):
         for seed in self.seeds():

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from cluster import FULL, MIB, TwoMountTest, noise, remount, rig, run, write_synced
+from cluster import FULL, MIB, TwoMountTest, kill_and_start, noise, remount, rig, run, write_synced
 from load import LoadTest
 
 PORTS = range(7988, 7992)
@@ -17,11 +17,6 @@ def setUpModule():
     for _ in PORTS[1:]:
         rig("add-ost")
     remount()
-
-
-def kill_and_start(ports):
-    rig("kill", *ports)
-    rig("start")
 
 
 class Kills(LoadTest):
