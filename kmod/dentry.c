@@ -272,8 +272,9 @@ static int ask_again(struct dentry *dentry, struct inode *inode)
 	struct dentry *parent = dget_parent(dentry);
 	struct name_snapshot name;
 	struct weft_op *op;
-	bool valid, held;
+	bool valid, far, held;
 	u64 since;
+	int error;
 
 	held = holds_identity(weft_i(inode), &since);
 	take_dentry_name_snapshot(&name, dentry);
@@ -283,10 +284,14 @@ static int ask_again(struct dentry *dentry, struct inode *inode)
 	if (IS_ERR(op))
 		return op == ERR_PTR(-ESTALE) ? 0 : PTR_ERR(op);
 	valid = !op->error && le64_to_cpu(op->result->ino) == inode->i_ino;
-	/* A far name has now been seen while the identity was held. */
-	if (valid && !weft_dentry_vouch(dentry, inode, op) && held)
-		WRITE_ONCE(dentry->d_time, since);
+	far = valid && !weft_dentry_vouch(dentry, inode, op);
 	weft_op_put(op);
+	if (far && held)
+		WRITE_ONCE(dentry->d_time, since);
+	/* The VFS reads the owner of what it has found without asking, as in a sticky directory. */
+	error = far ? weft_refresh_identity(weft_i(inode)) : 0;
+	if (error)
+		return error == -ESTALE ? 0 : error;
 	/* This client's own rename has moved it meanwhile, and will vouch for it. */
 	return valid || read_seqcount_retry(&dentry->d_seq, moves) ||
 	       READ_ONCE(weft_i(inode)->lease[WEFT_IDENTITY].changing);

@@ -171,8 +171,7 @@ struct weft_mount {
 	struct xarray sessions; /* by the MDT's index; only grows */
 	struct weft_session *first; /* with MDT 0 */
 	atomic64_t last_session_id;
-	wait_queue_head_t
-		changed; /* a session's id, refusal or returns.answered; cluster.stopped */
+	wait_queue_head_t changed; /* cluster.stopped; any id, refusal or returns.answered */
 	struct weft_name_caches name_caches;
 	struct weft_prefetch prefetch;
 	struct weft_quotas quotas;

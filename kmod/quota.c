@@ -167,9 +167,8 @@ static struct weft_op *report(struct weft_mount *mount, struct weft_account *acc
 
 	if (account && weft_oplog_sync_all(mount, mount->first))
 		return ERR_PTR(-EINTR);
-	xa_for_each_start(&mount->sessions, index, session, 1)
-	{
-		struct weft_op *op = has_growth(session) ? tell(session, NULL) : NULL;
+	xa_for_each(&mount->sessions, index, session) {
+		struct weft_op *op = index && has_growth(session) ? tell(session, NULL) : NULL;
 
 		if (IS_ERR(op))
 			return op;

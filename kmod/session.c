@@ -316,11 +316,17 @@ static struct weft_session *get_session(struct weft_mount *mount, u16 index)
 	return xa_is_err(other) ? NULL : other;
 }
 
+static bool has_answer(const struct weft_session *session, int *refusal)
+{
+	*refusal = READ_ONCE(session->refusal);
+	return *refusal || READ_ONCE(session->id);
+}
+
 /* A work item opens it, so that a caller who is killed leaves no session half open. */
 struct weft_session *weft_session_join(struct weft_mount *mount, u16 index)
 {
 	struct weft_session *session = index > WEFT_MAX_INDEX ? NULL : get_session(mount, index);
-	int refusal = 0;
+	int refusal;
 
 	if (!session)
 		return ERR_PTR(index > WEFT_MAX_INDEX ? -EIO : -ENOMEM);
@@ -328,8 +334,7 @@ struct weft_session *weft_session_join(struct weft_mount *mount, u16 index)
 		return session;
 	WRITE_ONCE(session->refusal, 0);
 	queue_work(mount->session_wq, &session->open_work);
-	if (wait_event_killable(mount->changed,
-				READ_ONCE(session->id) || (refusal = READ_ONCE(session->refusal))))
+	if (wait_event_killable(mount->changed, has_answer(session, &refusal)))
 		return ERR_PTR(-EINTR);
 	return refusal ? ERR_PTR(refusal) : session;
 }
