@@ -3,6 +3,7 @@
  * Times durable creates in batches, one batch at a time, and prints creates per second.
  *
  *   mdtload mdt ADDRESS KEYFILE PER_DIRECTORY UNTIMED TIMED    as a client of the filesystem "bench"
+ *   mdtload read ADDRESS KEYFILE PER_DIRECTORY FILES LOOKUPS   makes files, and times random lookups
  *   mdtload bare DIRECTORY PER_DIRECTORY UNTIMED TIMED         the same keys, straight into RocksDB
  */
 #include <err.h>
@@ -31,6 +32,7 @@ struct message {
 static struct wnet_peer *peer;
 static struct mdt_store *store;
 static __u64 session, last_seq, next_ino, end_ino, top, dir, made, per_dir;
+static __u64 *files, *dirs; /* all that were made, if they are to be looked up */
 static struct message returning;
 static sem_t returned;
 
@@ -148,10 +150,61 @@ static void batch_on_mdt(void)
 			dir = add_create(&log, top, S_IFDIR | 0755);
 		holding->ino = cpu_to_le64(add_create(&log, dir, S_IFREG | 0644));
 		holding->flags = WEFT_HOLDING_FORGET;
+		if (files) {
+			files[made - 1] = le64_to_cpu(holding->ino);
+			dirs[(made - 1) / per_dir] = dir;
+		}
 	}
 	apply(&log);
 	finish(&returning)->done = return_done;
 	wnet_submit(peer, &returning.request);
+}
+
+static void look_up_batch(void)
+{
+	static struct message message;
+
+	sem_wait(&returned);
+	begin(&returning, WEFT_OP_RETURN);
+	for (int i = 0; i < BATCH; i++) {
+		struct weft_holding *holding =
+			weft_write(&returning.bulk, WEFT_REC_HOLDING, sizeof(*holding), NULL, 0);
+		__u64 number = random() % made;
+		const struct weft_state *state;
+		struct weft_lookup *lookup;
+		char name[32];
+
+		begin(&message, WEFT_OP_LOOKUP);
+		lookup = weft_write(&message.body, WEFT_REC_LOOKUP, sizeof(*lookup), name,
+				    name_for(name, files[number]));
+		lookup->dir = cpu_to_le64(dirs[number / per_dir]);
+		state = call(&message, WEFT_REC_STATE, sizeof(*state));
+		if (le64_to_cpu(state->attr.ino) != files[number])
+			errx(1, "%s is missing", name);
+		*holding = (struct weft_holding){ .ino = state->attr.ino,
+						  .seq = state->seq,
+						  .flags = WEFT_HOLDING_FORGET };
+	}
+	finish(&returning)->done = return_done;
+	wnet_submit(peer, &returning.request);
+}
+
+static double time_lookups(__u64 nr_files, __u64 lookups)
+{
+	double start;
+	__u64 done;
+
+	files = calloc(nr_files + BATCH, sizeof(*files));
+	dirs = calloc((nr_files + BATCH) / per_dir + 1, sizeof(*dirs));
+	if (!files || !dirs)
+		err(1, "cannot note %llu files", nr_files);
+	do
+		batch_on_mdt();
+	while (made < nr_files);
+	start = now();
+	for (done = 0; done < lookups; done += BATCH)
+		look_up_batch();
+	return done / (now() - start);
 }
 
 static void connect_to(const char *address, const char *key_path)
@@ -220,7 +273,7 @@ int main(int argc, char **argv)
 	__u64 untimed, timed;
 	double start;
 
-	if (argc == 7 && !strcmp(argv[1], "mdt")) {
+	if (argc == 7 && (!strcmp(argv[1], "mdt") || !strcmp(argv[1], "read"))) {
 		connect_to(argv[2], argv[3]);
 	} else if (argc == 6 && !strcmp(argv[1], "bare")) {
 		if (mdt_store_open(argv[2], true, &store))
@@ -228,11 +281,15 @@ int main(int argc, char **argv)
 		batch = batch_on_rocksdb;
 	} else {
 		errx(2,
-		     "usage: mdtload (mdt ADDRESS KEYFILE | bare DIR) PER_DIRECTORY UNTIMED TIMED");
+		     "usage: mdtload ((mdt | read) ADDRESS KEYFILE | bare DIR) PER_DIRECTORY UNTIMED TIMED");
 	}
 	per_dir = strtoull(argv[argc - 3], NULL, 10) ?: 1;
 	untimed = strtoull(argv[argc - 2], NULL, 10);
 	timed = strtoull(argv[argc - 1], NULL, 10);
+	if (!strcmp(argv[1], "read")) {
+		printf("%.0f\n", time_lookups(untimed, timed));
+		return 0;
+	}
 	while (made < untimed)
 		batch();
 	untimed = made;
