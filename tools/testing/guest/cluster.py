@@ -87,8 +87,11 @@ class TwoMountTest(DataTest):
 
     def setUp(self):
         self.a, self.b = Path("/mnt/a", self.id()), Path("/mnt/b", self.id())
-        self.a.mkdir()
+        self.make_top()
         self.addCleanup(run, "rm", "-r", self.a)
+
+    def make_top(self):
+        self.a.mkdir()
 
 
 def rails():

@@ -54,6 +54,9 @@ class MdtsTest(CallTest):
         for index in range(4):
             run("weft", "mkdir", "-i", index, self.a / str(index))
 
+    def make_top(self):
+        run("weft", "mkdir", "-i", 0, self.a)
+
     def make_split(self, name="split"):
         run("weft", "mkdir", "-c", -1, self.a / name)
         return self.a / name, self.b / name
