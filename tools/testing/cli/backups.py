@@ -26,16 +26,22 @@ class Backup:
     """`entries` has each target's keys and values. Those in `twice` are written twice."""
 
     def __init__(self, data):
-        self.header, self.entries, self.twice = data[:HEADER], {MGT: {}, MDT: {}}, []
-        at = HEADER
+        at = HEADER + 24 * struct.unpack_from("<I", data, 12)[0]
+        self.header, self.entries, self.twice = data[:at], {}, []
         while (chunk := struct.unpack_from("<II", data, at))[0]:
             at, end = at + 8, at + 8 + chunk[1]
+            entries = self.entries.setdefault(chunk[0], {})
             while at < end:
                 size, _, key_size = struct.unpack_from("<III", data, at + 4)
                 tail = data[at + 16:at + 16 + size]
-                self.entries[chunk[0]][tail[:key_size]] = tail[key_size + -key_size % 8:]
+                entries[tail[:key_size]] = tail[key_size + -key_size % 8:]
                 at += 16 + len(padded(tail))
         self.mdt = self.entries[MDT]
+
+    def on(self, index):
+        """What is put goes to that MDT from now on."""
+        self.mdt = self.entries[MDT + index]
+        return self
 
     def __bytes__(self):
         data = self.header
@@ -49,13 +55,17 @@ class Backup:
         data += bytes(8)
         return data + hashlib.sha256(data).digest()
 
-    def put_inode(self, ino, mode, nlink, parent=0, entries=0, flags=0, size=0, on_ost=False):
+    def put_inode(self, ino, mode, nlink, parent=0, entries=0, flags=0, size=0, on_ost=False,
+                  shards=()):
         component = struct.pack("<QQIHHIHBBII", 0, 2**64 - 1, 1 << 20, 1, 0xffff, 1, 0, 1, on_ost,
                                 0, 0)
         layout = record(0x03, component, struct.pack("<HH", 0, 1) * on_ost)
         fixed = struct.pack("<QQQIIQQQ64xIIIIIIII", parent, entries, 0, 1, 0, ino, size,
                             8 * bool(size), mode, 0, 0, nlink, 0, 0, 0, flags)
         self.mdt[key("I", ino)] = record(0x8001, fixed, layout * stat.S_ISREG(mode))
+        if shards:
+            self.mdt[key("I", ino)] += record(0x52, bytes(48),
+                                              struct.pack(f"<{len(shards)}H", *shards))
 
     def name_key(self, directory, name):
         hashed = ctypes.c_uint64()

@@ -153,7 +153,7 @@ class Refusals(CheckTest):
         whole = bytes(self.backup)
         for data, words in [(whole[:-1], "cut short"), (whole[:300], "cut short"),
                             (whole.replace(b"small", b"Small"), "damaged"), (b"", "not a backup"),
-                            (whole[:8] + b"\2" + whole[9:], "newer weftctl")]:
+                            (whole[:8] + b"\3" + whole[9:], "newer weftctl")]:
             (self.top / "bad").write_bytes(data)
             self.fails(1, words, "weftctl", "restore", "bad", "new")
             self.assertEqual(list(self.top.glob("new/*")), [])

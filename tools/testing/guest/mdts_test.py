@@ -319,6 +319,7 @@ class Failures(MdtsTest):
         os.fsync(holder)
 
     def test_an_evicted_mount_heals_on_every_mdt(self):
+        write_synced(self.a / "2/f", noise(1, MIB))  # so that no log carries the next write
         remount()
         holder = self.open(self.a / "2/f")
         rival = self.open(self.b / "2/f")
