@@ -2,6 +2,7 @@
 /* Requests to an MGT. Opening RocksDB is slow, so one serves many inputs. */
 #include <sanitizer/lsan_interface.h>
 #include <weft/wire_admin.h>
+#include <weft/wire_replica.h>
 
 #include "tools/testing/fuzz/fuzz.h"
 #include "tools/testing/servers/socketless.h"
@@ -11,7 +12,7 @@
 const uint16_t fuzz_goals[] = { WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,
 				WEFT_OP_REGISTER,     WEFT_OP_DUMP,
 				WEFT_OP_GET_SETTINGS, WEFT_OP_PUT_SETTINGS,
-				WEFT_OP_SET_TARGET,   0 };
+				WEFT_OP_SET_TARGET, WEFT_OP_MOVE_REPLICAS, 0 };
 
 static struct target mgt;
 static struct wnet_client clients[2];
@@ -62,6 +63,40 @@ static void add_flags(struct exchange *exchange)
 	info->version = cpu_to_le64(fuzz_byte());
 }
 
+/* Returns the version of OST9's entry, or zero. */
+static __le64 register_replica(unsigned int number)
+{
+	struct exchange *exchange = exchange_new(clients, WEFT_OP_REGISTER, 0);
+	struct weft_applicant *applicant;
+	struct weft_target_info *info;
+	const struct weft_target_info *found;
+	__le64 entry_version;
+
+	exchange_add(exchange, WEFT_REC_MAP, sizeof(struct weft_map), NULL, 0);
+	info = exchange_add(exchange, WEFT_REC_TARGET, sizeof(*info), &clients->local,
+			    sizeof(clients->local));
+	info->uuid[15] = 1 + number;
+	info->target = cpu_to_le32(WEFT_TARGET(WEFT_OST, 9));
+	applicant = fuzz_record(&exchange->writer, WEFT_REC_APPLICANT);
+	applicant->flags ^= cpu_to_le32(number ? WEFT_APPLICANT_JOINS : 0);
+	exchange_wait(exchange_send(&mgt, exchange));
+	found = weft_find(exchange->reply, exchange->reply_size, WEFT_REC_TARGET, sizeof(*found));
+	entry_version = found ? found->version : 0;
+	exchange_end(exchange);
+	return entry_version;
+}
+
+static void add_motion(struct exchange *exchange)
+{
+	struct weft_motion *motion = fuzz_record(&exchange->writer, WEFT_REC_MOTION);
+
+	if (fuzz_byte() % 2 == 0)
+		register_replica(0);
+	motion->version ^= register_replica(1 + fuzz_byte() % 3);
+	motion->target ^= cpu_to_le32(WEFT_TARGET(WEFT_OST, 9));
+	motion->verb ^= cpu_to_le32(1 + fuzz_byte() % WEFT_MOTION_REMOVE);
+}
+
 static struct exchange *new_settings(struct wnet_client *client)
 {
 	static uint64_t room[2048];
@@ -87,6 +122,8 @@ static void send_request(void)
 		add_registration(exchange);
 	else if (opcode == WEFT_OP_SET_TARGET)
 		add_flags(exchange);
+	else if (opcode == WEFT_OP_MOVE_REPLICAS)
+		add_motion(exchange);
 	else
 		fuzz_record(&exchange->writer,
 			    opcode == WEFT_OP_DUMP ? WEFT_REC_DUMP : WEFT_REC_MAP_QUERY);

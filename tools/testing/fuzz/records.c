@@ -5,6 +5,7 @@
 #include <weft/wire_admin.h>
 #include <weft/wire_ost.h>
 #include <weft/wire_quota.h>
+#include <weft/wire_replica.h>
 #include <weft/wire_settings.h>
 
 #include "servers/mdt/format.h"
@@ -94,6 +95,18 @@ static const struct kind {
 	KIND(SET_PROJECT, set_project),
 	KIND(END_MIGRATION, end_migration),
 	STORED(MIGRATION, migration),
+	KIND(APPLICANT, applicant),
+	KIND(REPLICAS, replicas),
+	KIND(MEMBER, member),
+	KIND(MOTION, motion),
+	KIND(REPLICATION, replication),
+	KIND(ROLE, role),
+	KIND(STANDING, standing),
+	KIND(BOOKMARK, bookmark),
+	KIND(OBJECT_CHANGE, object_change),
+	KIND(BATCH_PIECE, batch_piece),
+	KIND(ERASURE, entry),
+	KIND(ERASED_SPAN, erased_span),
 };
 
 static size_t room_in(const struct weft_writer *writer)

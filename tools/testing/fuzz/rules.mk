@@ -18,6 +18,9 @@ fuzz_ost.sources += tools/testing/servers/socketless.c
 fuzz_ost.libraries := ost
 fuzz_ost.ldflags := $(call wrap,fstatfs usleep)
 
+fuzz_follower.sources += tools/testing/servers/socketless.c
+fuzz_follower.libraries := replica mdt ost
+
 fuzz_transport.sources += $(FUZZ)/frames.c
 fuzz_transport.libraries := wnet
 fuzz_transport.ldflags := $(call wrap,wnet_driver_of wnet_now_ms)

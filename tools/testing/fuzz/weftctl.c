@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <weft/wire_admin.h>
-#include <weft/wire_ost.h>
+#include <weft/wire_replica.h>
 
 #include "servers/common/base.h"
 #include "servers/common/target.h"
@@ -30,11 +30,11 @@ const uint16_t fuzz_goals[] = {
 	WEFT_OP_LIST_OBJECTS, WEFT_OP_STAT,	    RESTORED,
 	READ_LABEL,	      WEFT_OP_GET_SERVER,   WEFT_OP_GET_LOAD,
 	WEFT_OP_GET_SETTINGS, WEFT_OP_PUT_SETTINGS, WEFT_OP_CHANGELOG,
-	WEFT_OP_LOOKUP,	      WEFT_OP_SET_TARGET,   0,
+	WEFT_OP_LOOKUP,	      WEFT_OP_SET_TARGET, WEFT_OP_GET_ROLE, WEFT_OP_HAND_OVER, WEFT_OP_MOVE_REPLICAS, 0,
 };
 
-static unsigned int nr_calls, nr_client_lists;
-static bool has_draining_ost;
+static unsigned int nr_calls, nr_client_lists, nr_roles;
+static bool has_draining_ost, has_replicas;
 static uint64_t room[WNET_MAX_BODY / 8];
 
 /* The transport is left out. The linker needs no more than the names. */
@@ -95,6 +95,36 @@ static void add_directory(struct weft_writer *body)
 	fuzz_record(body, WEFT_REC_RESULT);
 }
 
+static void add_replicas(struct weft_writer *entries, const struct wnet_addr *addr)
+{
+	__u64 members[128];
+	struct weft_writer tail = weft_writer(members, sizeof(members));
+
+	for (unsigned int i = 0; i < 2; i++) {
+		struct weft_member *member =
+			weft_write(&tail, WEFT_REC_MEMBER, sizeof(*member), addr, sizeof(*addr));
+
+		member->number = cpu_to_le32(i);
+		member->flags = cpu_to_le32(WEFT_MEMBER_IN_SYNC);
+		fuzz_scribble(member, sizeof(*member));
+	}
+	fuzz_scribble(weft_write(entries, WEFT_REC_REPLICAS, sizeof(struct weft_replicas), members,
+				 tail.used),
+		      sizeof(struct weft_replicas));
+}
+
+/* The members are asked in their order. */
+static void add_role(struct weft_writer *body)
+{
+	struct weft_role *role = fuzz_record(body, WEFT_REC_ROLE);
+
+	if (!role)
+		return;
+	role->member ^= cpu_to_le32(nr_roles++ % 2);
+	role->flags ^= cpu_to_le32(WEFT_ROLE_SERVES);
+	fuzz_record(body, WEFT_REC_STANDING);
+}
+
 static void add_map(struct weft_writer *body, struct weft_writer *bulk)
 {
 	static const uint32_t targets[] = { WEFTCTL_MGT, WEFTCTL_MDT, WEFT_TARGET(WEFT_OST, 0),
@@ -108,6 +138,8 @@ static void add_map(struct weft_writer *body, struct weft_writer *bulk)
 
 		info->target = cpu_to_le32(targets[i]);
 		info->flags = cpu_to_le32(WEFT_TARGET_INDEX(targets[i]) ? WEFT_TARGET_DRAINING : 0);
+		if (has_replicas && targets[i] == WEFT_TARGET(WEFT_OST, 0))
+			add_replicas(bulk, &addr);
 	}
 }
 
@@ -137,6 +169,9 @@ static void add_usual(unsigned int opcode, struct weft_writer *body, struct weft
 	switch (opcode) {
 	case WEFT_OP_GET_MAP:
 		add_map(body, bulk);
+		break;
+	case WEFT_OP_GET_ROLE:
+		add_role(body);
 		break;
 	case WEFT_OP_SET_TARGET:
 		fuzz_record(body, WEFT_REC_MAP);
@@ -356,6 +391,15 @@ void fuzz_run(void)
 		{ weftctl_remove, "remove 1" },
 		{ weftctl_rebalance, "rebalance" },
 	};
+	static const struct command replica_commands[] = {
+		{ weftctl_status, "status" },
+		{ weftctl_doctor, "doctor" },
+		{ weftctl_replica, "replica list" },
+		{ weftctl_replica, "replica remove OST0.1" },
+		{ weftctl_replica, "replica set --min-copies 2" },
+		{ weftctl_failover, "failover --timeout 0.01 OST0" },
+		{ weftctl_failover, "failover --timeout 0.01 --force --to 1 OST0" },
+	};
 	unsigned int choice = fuzz_byte();
 	const struct command *command = choice >= 0xc0 && choice < 0xe0 ?
 						&FUZZ_CHOICE(site_commands) :
@@ -365,7 +409,11 @@ void fuzz_run(void)
 	has_draining_ost = choice >= 0xb0 && choice < 0xc0;
 	if (has_draining_ost)
 		command = &FUZZ_CHOICE(ost_commands);
+	has_replicas = choice >= 0xa0 && choice < 0xb0;
+	if (has_replicas)
+		command = &FUZZ_CHOICE(replica_commands);
 	unlink("position");
+	nr_roles = 0;
 	nr_calls = 0;
 	nr_client_lists = 0;
 	snprintf(line, sizeof(line), "%s --fs fs%s", command->line, choice & 8 ? " --json" : "");

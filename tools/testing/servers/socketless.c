@@ -87,7 +87,7 @@ void wnet_batch_end(void)
 {
 }
 
-void target_create(struct target *target, const struct weft_target_ops *ops, const char *parent)
+void target_format(struct target *target, const struct weft_target_ops *ops, const char *parent)
 {
 	*target = (struct target){ .ops = ops, .path = weft_path(parent, "weft-test.XXXXXX") };
 	assert_non_null(mkdtemp(target->path));
@@ -99,6 +99,11 @@ void target_create(struct target *target, const struct weft_target_ops *ops, con
 		.descriptors = 8,
 	};
 	assert_status(ops->format(target->path, &target->label), 0);
+}
+
+void target_create(struct target *target, const struct weft_target_ops *ops, const char *parent)
+{
+	target_format(target, ops, parent);
 	target_open(target);
 }
 

@@ -41,7 +41,8 @@ struct target {
 	void *state;
 };
 
-/* Formats and opens a new directory below @parent. */
+/* Both format a new directory below @parent, and the second opens it. */
+void target_format(struct target *target, const struct weft_target_ops *ops, const char *parent);
 void target_create(struct target *target, const struct weft_target_ops *ops, const char *parent);
 void target_stop(struct target *target);
 void target_open(struct target *target);
