@@ -35,6 +35,7 @@ static const char usage[] =
 	"  --cache SIZE      for each MDT's names, and inodes that no client has. Default: 128M\n"
 	"  --metrics ADDR    HOST:PORT on which to serve /metrics to Prometheus. Default: none\n"
 	"  --forget-keys     on the MGS: accept only its own key, though the filesystem has others\n"
+	"  --forget-replicas serve a replica alone if the map knows of none, as after a restore\n"
 	"\nExample: weftd --metrics 127.0.0.1:9988 /srv/meta /srv/d0\n";
 
 static int add_addrs(const char *option, struct wnet_addr *addrs, unsigned int *count)
@@ -93,6 +94,7 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 		{ "cache", required_argument, NULL, 'C' },
 		{ "metrics", required_argument, NULL, 'M' },
 		{ "forget-keys", no_argument, NULL, 'F' },
+		{ "forget-replicas", no_argument, NULL, 'R' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
@@ -114,6 +116,8 @@ static int parse_options(struct weftd *weftd, int argc, char **argv)
 			error = weftd_metrics_parse(weftd, optarg);
 		else if (option == 'F')
 			weftd->forgets_keys = true;
+		else if (option == 'R')
+			weftd->forgets_replicas = true;
 		else if (option == 'k')
 			weftd->key_path = optarg;
 		else

@@ -45,7 +45,7 @@ struct weftd {
 	unsigned int lease_seconds;
 	size_t cache_bytes;
 	struct wnet_addr metrics_addr; /* without a port: none */
-	bool forgets_keys;
+	bool forgets_keys, forgets_replicas;
 
 	struct weftd_directory *directories;
 	unsigned int nr_directories;

@@ -137,6 +137,8 @@ static const char *explain(int error, bool is_replica)
 	case -EEXIST:
 		return is_replica ? "the MGS is too old for replicas" :
 				    "another target already has that index";
+	case -WEFT_EUNLISTED:
+		return "it is a replica, and may be behind, but the map knows of none: see --forget-replicas";
 	case -EUSERS:
 		return "that target has three replicas: see weftctl replica remove";
 	case -ENOPKG:
@@ -158,6 +160,16 @@ static const char *explain(int error, bool is_replica)
 	}
 }
 
+/* An MGS from before replicas would let the first of them serve, however far behind it is. */
+static int check_listed(const struct weftd_target *target, const struct registration *call)
+{
+	bool is_listed = weft_find(call->reply, call->request.reply_size, WEFT_REC_REPLICAS, 0);
+
+	return is_listed || !target->directory->label.is_replica || target == target->weftd->mgt ?
+		       0 :
+		       -WEFT_EUNLISTED;
+}
+
 static int call_mgs(struct weftd *weftd, struct weftd_target *target,
 		    const struct wnet_peer_config *config, struct registration *call)
 {
@@ -171,7 +183,15 @@ static int call_mgs(struct weftd *weftd, struct weftd_target *target,
 		wnet_submit(peer, &call->request);
 		error = weftd_wait(weftd, -1);
 		wnet_peer_destroy(peer);
-		error = error ?: call->request.status;
+		error = error ?: call->request.status ?: check_listed(target, call);
+		if (error == -WEFT_EUNLISTED && weftd->forgets_replicas) {
+			weft_log("%s is no longer a replica, and is served as it is", target->name);
+			target->directory->label.is_replica = false;
+			error = weft_label_update(target->directory->path,
+						  &target->directory->label);
+			if (!error)
+				continue;
+		}
 		if (!may_pass(error))
 			break;
 		if (error != told)

@@ -87,6 +87,17 @@ int weftd_start_target(struct weftd *weftd, struct weftd_target *target)
 	return weftd_open_target(weftd, target);
 }
 
+/* No other member is in sync yet, so after a failure it can go on alone. */
+static void convert(struct weftd *weftd, struct weftd_target *target,
+		    const struct weft_map_entry *entry)
+{
+	if (!start_replica(weftd, target, entry))
+		return;
+	weft_log("%s cannot have replicas until weftd restarts", target->name);
+	if (!target->state)
+		weftd_open_target(weftd, target);
+}
+
 static void take_entry(struct weftd *weftd, const struct weft_map_entry *entry)
 {
 	for (struct weftd_target *target = weftd->targets;
@@ -99,8 +110,8 @@ static void take_entry(struct weftd *weftd, const struct weft_map_entry *entry)
 		pthread_mutex_unlock(&weftd->lock);
 		if (target->replica)
 			weft_replica_set_entry(target->replica, entry);
-		else if (lists(entry, target) && start_replica(weftd, target, entry))
-			weft_log("%s cannot have replicas until weftd restarts", target->name);
+		else if (lists(entry, target))
+			convert(weftd, target, entry);
 	}
 }
 

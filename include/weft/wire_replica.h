@@ -8,6 +8,7 @@
 
 #define WEFT_MAX_REPLICAS 3
 #define WEFT_DOMAIN_MAX 63
+#define WEFT_EUNLISTED EUNATCH /* to the REGISTER of a member: its target has no replicas */
 
 #define WEFT_APPLICANT_JOINS 0x1 /* a new replica of the target that the REGISTER names */
 #define WEFT_APPLICANT_IS_MEMBER 0x2 /* its directory has been one of that target's replicas */
@@ -96,7 +97,7 @@ struct weft_role {
 struct weft_link_head {
 	__le64 id;
 	__le64 generation; /* of a change; in a BEAT, that below which marks may go */
-	__le64 number; /* counts the link's requests that send bulk */
+	__le64 number; /* counts those that send bulk; apart from them, other CHANGE_OBJECTs */
 	__le32 member; /* the follower */
 	__le32 reserved;
 };

@@ -33,6 +33,7 @@ struct weft_update {
 	uint64_t link; /* of the one follower that it is for, or zero */
 	bool diverges; /* the followers cannot be told what has changed, and must catch up */
 	bool needs_copies; /* it also waits until there are enough */
+	bool is_kept; /* its marks stay until weft_mirror_end(), when it is durable here too */
 	size_t size;
 	__u64 records[WEFT_UPDATE_MAX / 8]; /* then those of the reply, if it is for one */
 	void *bulk;
@@ -78,6 +79,7 @@ struct weft_mirrored {
 struct weft_mirror_ops {
 	void (*begin)(struct weft_mirror *mirror, struct weft_update *update);
 	void (*send)(struct weft_mirror *mirror, struct weft_update *update);
+	void (*end)(struct weft_mirror *mirror, struct weft_update *update);
 	/* This disk has failed. If another member is in sync, the primary is deposed at once. */
 	void (*give_up)(struct weft_mirror *mirror);
 	unsigned int (*list)(struct weft_mirror *mirror,
@@ -91,6 +93,7 @@ struct weft_mirror {
 	struct weft_mirrored *target; /* its open() sets this */
 	atomic_bool is_deposed; /* what the target holds may be on no other replica */
 	atomic_bool is_short; /* fewer replicas are in sync than the settings ask for */
+	atomic_bool has_had_copies; /* it has not been short throughout this epoch */
 	atomic_uint_least64_t nr_requests; /* of clients, for whom a catch-up makes room */
 };
 
@@ -104,6 +107,12 @@ static inline void weft_mirror_begin(struct weft_mirror *mirror, struct weft_upd
 static inline void weft_mirror_send(struct weft_update *update)
 {
 	update->mirror->ops->send(update->mirror, update);
+}
+
+/* After done(), if it is kept. */
+static inline void weft_mirror_end(struct weft_update *update)
+{
+	update->mirror->ops->end(update->mirror, update);
 }
 
 /* These four take NULL for a target without replicas. */

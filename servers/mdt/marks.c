@@ -10,6 +10,7 @@
 #include "servers/common/log.h"
 
 #define HEAD_SIZE 2
+#define SERIALS_PER_RUN (1ULL << 44)
 
 /* Big-endian, so that the old ones are one range. */
 struct list_key {
@@ -20,6 +21,7 @@ struct mdt_marks {
 	const char *path;
 	rocksdb_t *db;
 	rocksdb_column_family_handle_t *family;
+	uint64_t first_serial; /* of this run */
 	atomic_uint_least64_t settled;
 	atomic_size_t stored_bytes;
 
@@ -120,6 +122,16 @@ static struct list_key key_at(rocksdb_iterator_t *cursor)
 	return (struct list_key){ be64toh(key.generation), be64toh(key.serial) };
 }
 
+/*
+ * Whether its change reaches a follower by itself. One of an earlier run does not, whatever its
+ * generation: a map that was restored gives epochs again. Nor does the mark for all keys.
+ */
+static bool is_later(const struct mdt_marks *marks, struct list_key key, uint64_t generation)
+{
+	return key.generation > generation && key.generation >> 32 == generation >> 32 &&
+	       key.serial - marks->first_serial < SERIALS_PER_RUN;
+}
+
 int mdt_marks_list(struct mdt_marks *marks, uint64_t generation, struct weft_bookmark *place,
 		   char *list, size_t room)
 {
@@ -133,7 +145,7 @@ int mdt_marks_list(struct mdt_marks *marks, uint64_t generation, struct weft_boo
 		const char *value = rocksdb_iter_value(cursor, &size);
 		struct list_key key = key_at(cursor);
 
-		if (key.generation > generation && key.generation >> 32 == generation >> 32)
+		if (is_later(marks, key, generation) && !(size == HEAD_SIZE && !value[1]))
 			continue;
 		if (size > room - used)
 			break;
@@ -164,6 +176,7 @@ struct mdt_marks *mdt_marks_open(const char *path, rocksdb_t *db,
 	/* An earlier run may have used the same generation. */
 	weft_random(&marks->serial, sizeof(marks->serial));
 	marks->serial >>= 1;
+	marks->first_serial = marks->serial;
 	while ((size = mdt_marks_list(marks, UINT64_MAX, &place, list, WNET_MAX_BULK)) > 0)
 		marks->stored_bytes += size;
 	free(list);

@@ -380,7 +380,8 @@ int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *vi
 	begin_event(mdt);
 	mdt->last_tick = mdt->now;
 
-	error = load(mdt, view);
+	error = config->keeps_marks ? mdt_store_keep_marks(store) : 0;
+	error = error ?: load(mdt, view);
 	if (error) {
 		mdt_close(mdt);
 		return error;

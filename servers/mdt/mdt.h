@@ -69,6 +69,7 @@ struct mdt_config {
 	const struct mdt_ops *ops;
 	void *context;
 	unsigned int index;
+	bool keeps_marks; /* for its replicas */
 	bool spreads_all; /* every directory, and not only those near the root or heavy */
 	uint64_t split_names; /* zero: MDT_SPLIT_NAMES */
 	const char *crash_at; /* a fault point, or NULL */

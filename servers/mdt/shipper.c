@@ -40,7 +40,7 @@ struct mdt_shipper {
 	pthread_mutex_t lock; /* for the rest; nothing blocks under it */
 	pthread_cond_t arrived;
 
-	TAILQ_HEAD(, shipment) sent;
+	TAILQ_HEAD(, shipment) sent; /* until they are durable here too */
 	bool has_failed;
 };
 
@@ -59,9 +59,7 @@ static void part_arrived(struct shipment *shipment, int status)
 	pthread_mutex_lock(&shipper->lock);
 	shipper->has_failed |= status;
 	if (!--shipment->unfinished) {
-		TAILQ_REMOVE(&shipper->sent, shipment, link);
 		free(shipment->records.buffer);
-		free(shipment);
 		pthread_cond_broadcast(&shipper->arrived);
 	}
 	pthread_mutex_unlock(&shipper->lock);
@@ -152,6 +150,7 @@ static uint64_t begin_write(struct mdt_store_tap *tap)
 	if (!shipper->open) {
 		shipper->open = weft_alloc(sizeof(*shipper->open));
 		shipper->open->shipper = shipper;
+		shipper->open->last.is_kept = true;
 		weft_mirror_begin(shipper->mirror, &shipper->open->last);
 	}
 	return shipper->open->last.generation;
@@ -184,11 +183,17 @@ uint64_t mdt_shipper_flush(struct mdt_shipper *shipper)
 
 bool mdt_shipper_wait(struct mdt_shipper *shipper, uint64_t ticket)
 {
+	struct shipment *first;
 	bool has_failed;
 
 	pthread_mutex_lock(&shipper->lock);
-	while (!TAILQ_EMPTY(&shipper->sent) && TAILQ_FIRST(&shipper->sent)->ticket <= ticket)
-		pthread_cond_wait(&shipper->arrived, &shipper->lock);
+	while ((first = TAILQ_FIRST(&shipper->sent)) && first->ticket <= ticket) {
+		while (first->unfinished)
+			pthread_cond_wait(&shipper->arrived, &shipper->lock);
+		TAILQ_REMOVE(&shipper->sent, first, link);
+		weft_mirror_end(&first->last);
+		free(first);
+	}
 	has_failed = shipper->has_failed;
 	pthread_mutex_unlock(&shipper->lock);
 	return !has_failed;

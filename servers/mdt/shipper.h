@@ -14,7 +14,7 @@ void mdt_shipper_stop(struct mdt_shipper *shipper);
 
 /* Around the primary's own sync, from any thread. The first sends all that has been written. */
 uint64_t mdt_shipper_flush(struct mdt_shipper *shipper);
-/* Returns once the followers have that. False: the primary is deposed, and they may never. */
+/* After it. Returns once the followers have that. False: the primary is deposed, and they may never. */
 bool mdt_shipper_wait(struct mdt_shipper *shipper, uint64_t ticket);
 
 #endif

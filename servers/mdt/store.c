@@ -178,10 +178,6 @@ int mdt_store_open(const char *path, bool create, struct mdt_store **result)
 	store->batch = rocksdb_writebatch_create();
 	store->read_options = rocksdb_readoptions_create();
 	store->write_options = rocksdb_writeoptions_create();
-	if (store->families[MARKS] && mdt_store_keep_marks(store)) {
-		mdt_store_close(store);
-		return -EIO;
-	}
 	*result = store;
 	return 0;
 }

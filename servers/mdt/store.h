@@ -62,7 +62,7 @@ struct mdt_store_tap {
 	void (*end_write)(struct mdt_store_tap *tap);
 };
 
-/* From now on, and whenever it is opened again. Logs the cause of an error. */
+/* Until it is closed. Logs the cause of an error. */
 int mdt_store_keep_marks(struct mdt_store *store);
 struct mdt_marks *mdt_store_marks(struct mdt_store *store);
 /* Between two writes of a store that keeps marks. */

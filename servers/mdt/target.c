@@ -319,6 +319,11 @@ static void take_request(void *context, struct wnet_incoming *incoming)
 	struct target *target = context;
 	struct mail *mail = &target->mail;
 
+	/* Its last run may have stored results that were waiting for enough copies. */
+	if (target->mirror && !target->mirror->has_had_copies) {
+		wnet_reply(incoming, -WEFT_ENOTARGET, NULL, 0, 0);
+		return;
+	}
 	incoming->next = NULL;
 	pthread_mutex_lock(&target->lock);
 	*(mail->first ? &mail->last->next : &mail->first) = incoming;
@@ -397,6 +402,7 @@ static int open_target(const struct weft_target_config *config, void **result)
 		.max_holds = MDT_MAX_HOLDS,
 		.cache_bytes = config->cache_bytes ?: MDT_CACHE_BYTES,
 		.ops = &ops,
+		.keeps_marks = config->mirror,
 		.index = WEFT_TARGET_INDEX(config->target),
 	};
 	int error;

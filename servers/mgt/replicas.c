@@ -131,7 +131,7 @@ bool weft_mgt_is_of_replica(const struct weft_mgt_map *map, const void *records,
 	const struct weft_replicas *head =
 		entry ? weft_mgt_replicas_in(entry->records, entry->size) : NULL;
 
-	if (!entry)
+	if (!entry || applicant_flags & WEFT_APPLICANT_IS_MEMBER)
 		return applicant_flags;
 	/*
 	 * The first member says that it is one before it claims an epoch. A directory with its UUID
@@ -160,6 +160,9 @@ int weft_mgt_replica_register(const struct weft_mgt_map *map, const void *record
 	if (!take_apart(entry, &set)) {
 		if (weft_mgt_replicas_in(entry->records, entry->size))
 			return -EUCLEAN;
+		/* The map is older than the replicas, and this one may have fallen behind. */
+		if (!memcmp(weft_mgt_info(entry)->uuid, asked->uuid, WEFT_UUID_SIZE))
+			return -WEFT_EUNLISTED;
 		add(&set, entry->records, entry->size, WEFT_MEMBER_IN_SYNC);
 	}
 

@@ -5,6 +5,7 @@
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "servers/ost/marks.h"
 #include "servers/ost/mend.h"
 
 struct weft_healer {
@@ -27,7 +28,21 @@ static bool met_damage(const struct weft_job *job)
 	       (job->opcode == WEFT_OP_READ && (job->cause == -EBADMSG || job->cause == -EIO));
 }
 
-static void scrub_followers(const struct weft_job *job, const struct weft_object_id *id)
+/* It is out of sync until a catch-up has compared that object. */
+static void drop_follower(struct weft_jobs *jobs, uint64_t link, const struct weft_object_id *id)
+{
+	struct weft_mark mark = { *id, cpu_to_le64(WEFT_WHOLE_OBJECT) };
+	struct weft_errand errand = { .update = { .link = link, .diverges = true } };
+
+	/* With the lock, the mark is there before any catch-up lists them. */
+	weft_disk_lock(jobs->disk);
+	weft_errand_send(jobs->mirror, &errand);
+	weft_marks_set(jobs->marks, &mark, errand.update.generation);
+	weft_disk_unlock(jobs->disk);
+	weft_errand_wait(&errand);
+}
+
+static void scrub_followers(struct weft_job *job, const struct weft_object_id *id)
 {
 	struct weft_mirror *mirror = job->jobs->mirror;
 	struct weft_mending mending = { .jobs = job->jobs,
@@ -38,13 +53,18 @@ static void scrub_followers(const struct weft_job *job, const struct weft_object
 
 	for (unsigned int i = 0; i < count; i++) {
 		mending.link = links[i].id;
-		if (links[i].is_in_sync)
-			weft_mend_follower(&mending, id, job->offset, job->length);
+		if (links[i].is_in_sync && weft_mend_rot(&mending, id, job->offset, job->length))
+			drop_follower(job->jobs, links[i].id, id);
 	}
 	weft_store_path(id, path);
 	if (mending.bytes)
 		weft_log("%s: object %s was damaged on a replica, which got %llu bytes again",
 			 job->jobs->name, path, (unsigned long long)mending.bytes);
+	if (mending.doubtful)
+		weft_log(
+			"%s: object %s differs on a replica, and has no checksum here to decide by",
+			job->jobs->name, path);
+	job->scrubbed.damaged = cpu_to_le64(le64_to_cpu(job->scrubbed.damaged) + mending.doubtful);
 	free(mending.buffer);
 }
 

@@ -125,6 +125,7 @@ static void finish(struct weft_job *job)
 
 	if (weft_ship_waits(job, finish))
 		return;
+	weft_ship_end(job);
 	if (!is_transfer(job) && job->info.flags)
 		jobs->described_ms = weft_now_ms();
 	TAILQ_REMOVE(&object->jobs, job, object_link);

@@ -45,6 +45,19 @@ static ssize_t read_checked(const struct weft_hold *hold, char *buffer, size_t s
 	return error == -EBADMSG ? -EUCLEAN : error ?: count;
 }
 
+/* Returns how many bytes it has there, and pads them with zeros. It checks its own sum. */
+static ssize_t fetch_from(uint64_t link, const struct weft_hold *hold, uint64_t offset, char *block)
+{
+	struct weft_errand fetch;
+
+	memset(block, 0, WEFT_BLOCK);
+	prepare(&fetch, link, WEFT_OP_FETCH, &hold->job.object->id, offset, WEFT_BLOCK);
+	fetch.update.flags = WNET_BULK_IN;
+	fetch.update.bulk = block;
+	fetch.update.bulk_size = WEFT_BLOCK;
+	return weft_errand_run(hold->job.jobs->mirror, &fetch) ?: (ssize_t)fetch.update.bulk_size;
+}
+
 /* A follower that is behind may still have the block. Only the sum can tell. */
 static ssize_t fetch_block(const struct weft_hold *hold, uint64_t offset, bool has_sum, char *block)
 {
@@ -54,18 +67,12 @@ static ssize_t fetch_block(const struct weft_hold *hold, uint64_t offset, bool h
 
 	for (unsigned int i = 0; i < count; i++) {
 		struct weft_transfer transfer = { block, offset, WEFT_BLOCK, 0 };
-		struct weft_errand fetch;
+		ssize_t size = fetch_from(links[i].id, hold, offset, block);
 
-		memset(block, 0, WEFT_BLOCK);
-		prepare(&fetch, links[i].id, WEFT_OP_FETCH, &hold->job.object->id, offset,
-			WEFT_BLOCK);
-		fetch.update.flags = WNET_BULK_IN;
-		fetch.update.bulk = block;
-		fetch.update.bulk_size = WEFT_BLOCK;
-		if (!weft_errand_run(mirror, &fetch) &&
+		if (size >= 0 &&
 		    (links[i].is_in_sync ||
 		     (has_sum && !weft_sums_verify(hold->file, &transfer, WEFT_BLOCK, false))))
-			return fetch.update.bulk_size;
+			return size;
 	}
 	return -ENODATA;
 }
@@ -310,4 +317,53 @@ int weft_mend_follower(struct weft_mending *mending, const struct weft_object_id
 	if (!error && copy.own_size != copy.their_size)
 		error = copy_size(&copy);
 	return error ?: rest(mending);
+}
+
+/* Without a sum here, the follower's copy may be the good one, unless it cannot be read. */
+static int judge_block(struct copy *copy, const struct weft_hold *hold, uint64_t offset)
+{
+	struct weft_mending *mending = copy->mending;
+	ssize_t size = read_checked(hold, mending->buffer, WEFT_BLOCK, offset), theirs;
+	char block[WEFT_BLOCK];
+
+	if (size <= 0)
+		return 0;
+	theirs = fetch_from(mending->link, hold, offset, block);
+	if (theirs >= 0 && !memcmp(block, mending->buffer, size))
+		return 0;
+	if (theirs < 0 || weft_sums_has(hold->file, offset / WEFT_BLOCK))
+		return change_follower(copy, WEFT_OP_WRITE, 0, offset, size);
+	mending->doubtful += size;
+	return 0;
+}
+
+static int judge_chunk(struct copy *copy, uint64_t offset, __le64 theirs)
+{
+	struct weft_hold hold;
+	int error = hold_range(copy, &hold, offset, CHUNK);
+
+	if (error)
+		return error;
+	if (hold.file && theirs != weft_hold_digest(&hold, copy->mending->buffer, offset))
+		for (uint64_t at = offset; !error && at < offset + CHUNK; at += WEFT_BLOCK)
+			error = judge_block(copy, &hold, at);
+	weft_hold_release(&hold);
+	return error;
+}
+
+int weft_mend_rot(struct weft_mending *mending, const struct weft_object_id *id, uint64_t offset,
+		  uint64_t length)
+{
+	uint64_t start = rounddown(offset, CHUNK);
+	unsigned int count = MIN(howmany(offset - start + length, CHUNK), WEFT_MAX_DIGESTS);
+	struct copy copy = { mending, id, 0, 0 };
+	struct weft_digests digests;
+	int error;
+
+	if (!count || offset > INT64_MAX - WEFT_MAX_DIGESTS * CHUNK)
+		return 0;
+	error = ask_digests(&copy, start, count, &digests);
+	for (unsigned int i = 0; !error && i < count; i++)
+		error = judge_chunk(&copy, start + i * CHUNK, digests.of[i]);
+	return error;
 }

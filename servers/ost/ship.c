@@ -12,7 +12,7 @@ struct weft_shipment {
 	struct weft_io io;
 	struct weft_job *job;
 	void (*then)(struct weft_job *job);
-	bool is_sent;
+	bool is_sent, has_arrived;
 };
 
 static bool needs_marks(const struct weft_job *job)
@@ -49,6 +49,7 @@ void weft_ship_begin(struct weft_job *job)
 	if (needs_marks(job) && job->jobs->mirror) {
 		job->shipment = weft_alloc(sizeof(*job->shipment));
 		job->shipment->job = job;
+		job->shipment->update.is_kept = true;
 		weft_mirror_begin(job->jobs->mirror, &job->shipment->update);
 		job->generation = job->shipment->update.generation;
 	}
@@ -63,8 +64,7 @@ static void arrived(struct weft_io *io)
 	struct weft_job *job = shipment->job;
 
 	job->status = shipment->update.status ?: job->status;
-	job->shipment = NULL;
-	free(shipment);
+	shipment->has_arrived = true;
 	if (then)
 		then(job);
 }
@@ -127,9 +127,17 @@ void weft_ship_send(struct weft_job *job)
 
 bool weft_ship_waits(struct weft_job *job, void (*then)(struct weft_job *job))
 {
-	if (!job->shipment)
+	if (!job->shipment || job->shipment->has_arrived)
 		return false;
 	weft_ship_send(job);
 	job->shipment->then = then;
 	return true;
+}
+
+void weft_ship_end(struct weft_job *job)
+{
+	if (job->shipment)
+		weft_mirror_end(&job->shipment->update);
+	free(job->shipment);
+	job->shipment = NULL;
 }

@@ -14,5 +14,7 @@ bool weft_ship_is_marked(struct weft_job *job);
 void weft_ship_send(struct weft_job *job);
 /* Sends it if need be. Returns whether then() will be called, when the followers have it. */
 bool weft_ship_waits(struct weft_job *job, void (*then)(struct weft_job *job));
+/* After that, once it is durable here. Only then may its marks go. */
+void weft_ship_end(struct weft_job *job);
 
 #endif

@@ -224,6 +224,13 @@ int weft_sums_verify(struct weft_object_file *file, struct weft_transfer *transf
 	return error;
 }
 
+bool weft_sums_has(struct weft_object_file *file, uint64_t block)
+{
+	struct weft_sum stored;
+
+	return !read_sums(file, block, &stored, 1, false) && is_set(stored);
+}
+
 int weft_sums_check_edges(struct weft_object_file *file, uint64_t offset, uint64_t length)
 {
 	uint64_t edges[] = { offset, length <= UINT64_MAX - offset ? offset + length : 0 };

@@ -38,6 +38,7 @@ static inline bool weft_sums_reach(const struct weft_object_file *file, uint64_t
 	return offset / WEFT_BLOCK < file->nr_sums;
 }
 
+bool weft_sums_has(struct weft_object_file *file, uint64_t block);
 /* Returns the sums of its whole blocks, to free. */
 struct weft_sum *weft_sums_compute(struct weft_transfer *transfer);
 /* Stores them. If that fails, the blocks stay unchecked. */

@@ -42,6 +42,7 @@ static void accept_link(struct weft_following *following, struct wnet_incoming *
 	following->link = id;
 	following->is_linked = true;
 	following->nr_with_bulk = 0;
+	following->nr_without_bulk = 0;
 	following->heard_ms = weft_now_ms();
 	wnet_reply(incoming, 0, body, writer.used, 0);
 }
@@ -58,6 +59,15 @@ static int note_place(const struct weft_following *following, const struct wnet_
 	written = write(fd, &(struct stored_place){ *place, *place }, sizeof(struct stored_place));
 	close(fd);
 	return written == sizeof(struct stored_place) ? 0 : -EIO;
+}
+
+/* The transport keeps the order within each of the two kinds. */
+static bool is_next(struct weft_following *following, const struct wnet_incoming *incoming,
+		    uint64_t number)
+{
+	if (incoming->bulk_size)
+		return number == ++following->nr_with_bulk;
+	return incoming->opcode != WEFT_OP_CHANGE_OBJECT || number == ++following->nr_without_bulk;
 }
 
 int weft_following_open(struct weft_following *following)
@@ -90,7 +100,7 @@ void weft_following_request(struct weft_following *following, struct wnet_incomi
 		wnet_reply(incoming, 0, NULL, 0, 0);
 	} else if (incoming->opcode == WEFT_OP_SET_BOOKMARK) {
 		wnet_reply(incoming, note_place(following, incoming), NULL, 0, 0);
-	} else if (incoming->bulk_size && le64_to_cpu(head->number) != ++following->nr_with_bulk) {
+	} else if (!is_next(following, incoming, le64_to_cpu(head->number))) {
 		/* A connection broke, and has lost one or brought it twice. */
 		following->is_linked = false;
 		wnet_reply(incoming, -ECONNRESET, NULL, 0, 0);

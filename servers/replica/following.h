@@ -12,7 +12,7 @@ struct weft_following {
 	void *follower; /* NULL unless it is open */
 	uint64_t link; /* the latest that it has accepted */
 	bool is_linked;
-	uint64_t nr_with_bulk;
+	uint64_t nr_with_bulk, nr_without_bulk;
 	uint64_t heard_ms; /* its promise runs from then */
 };
 

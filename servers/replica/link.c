@@ -136,6 +136,8 @@ void weft_link_send(struct weft_primary_link *link, struct weft_update *update)
 	}
 	if (call->request.flags & WNET_BULK_OUT)
 		head->number = cpu_to_le64(++link->nr_with_bulk);
+	else if (update->opcode == WEFT_OP_CHANGE_OBJECT)
+		head->number = cpu_to_le64(++link->nr_without_bulk);
 	call->update = update;
 	call->work.run = take_answer;
 	if (!link->nr_unanswered++)

@@ -42,7 +42,7 @@ struct weft_primary_link {
 	bool is_beating;
 	uint64_t beat_ns, heard_ms;
 	unsigned int nr_unanswered;
-	uint64_t nr_with_bulk, answered_ms;
+	uint64_t nr_with_bulk, nr_without_bulk, answered_ms;
 };
 
 struct weft_primary_link *weft_link_open(const struct weft_link_config *config, uint64_t id,

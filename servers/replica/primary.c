@@ -46,6 +46,7 @@ struct weft_primary {
 
 	pthread_mutex_t lock; /* for the rest, which the loop reads without it */
 	uint64_t generation;
+	unsigned int stuck_beats; /* since a change last ended; the loop needs the lock too */
 
 	TAILQ_HEAD(, weft_update) begun; /* the oldest first; the loop needs the lock too */
 	struct weft_standing standings[WEFT_MAX_REPLICAS];
@@ -88,11 +89,21 @@ static void depose(struct weft_primary *primary, bool disk_failed)
 		primary->config.deposed(primary->config.context, disk_failed);
 }
 
-static void end_update(struct weft_primary *primary, struct weft_update *update)
+static void forget_update(struct weft_mirror *mirror, struct weft_update *update)
 {
+	struct weft_primary *primary = primary_of(mirror);
+
 	pthread_mutex_lock(&primary->lock);
 	TAILQ_REMOVE(&primary->begun, update, begun_link);
+	if (update->is_kept)
+		primary->stuck_beats = 0;
 	pthread_mutex_unlock(&primary->lock);
+}
+
+static void end_update(struct weft_primary *primary, struct weft_update *update)
+{
+	if (!update->is_kept)
+		forget_update(&primary->mirror, update);
 	update->done(update);
 }
 
@@ -119,10 +130,11 @@ static void take_update(struct weft_work *work)
 	LIST_FOREACH(follower, &primary->followers, list_link) {
 		struct weft_primary_link *link = follower->link;
 
-		if (link && update->diverges) {
+		if (!link || (update->link && update->link != link->id))
+			continue;
+		if (update->diverges) {
 			weft_link_break(link, -EREMCHG);
-		} else if (weft_link_works(link) && update->opcode &&
-			   (!update->link || update->link == link->id)) {
+		} else if (weft_link_works(link) && update->opcode) {
 			update->unanswered++;
 			weft_link_send(link, update);
 		}
@@ -335,10 +347,12 @@ static void count_copies(struct weft_primary *primary)
 			lease_until_ns = MIN(lease_until_ns, follower->lease_until_ns);
 		has_heir |= is_in_sync(primary, follower) && weft_link_works(follower->link);
 	}
-	primary->lease_until_ns = lease_until_ns;
 	primary->has_heir = has_heir;
 	primary->mirror.is_short =
 		weft_members_count(members, WEFT_MEMBER_IN_SYNC) < MIN(wanted, possible);
+	if (!primary->mirror.is_short)
+		primary->mirror.has_had_copies = true;
+	primary->lease_until_ns = lease_until_ns;
 }
 
 /* The generation below which every member has every change, or zero. */
@@ -359,6 +373,29 @@ static uint64_t find_settled(struct weft_primary *primary)
 	return settled;
 }
 
+static void give_up(struct weft_mirror *mirror)
+{
+	if (primary_of(mirror)->has_heir)
+		depose(primary_of(mirror), true);
+}
+
+/* Beats are counted, so a host that was frozen does not blame its disk. */
+static bool is_stuck(struct weft_primary *primary)
+{
+	bool may_wait = primary->mirror.is_short || !weft_mirror_may_serve(&primary->mirror);
+	const struct weft_update *change;
+	unsigned int beats;
+
+	pthread_mutex_lock(&primary->lock);
+	TAILQ_FOREACH(change, &primary->begun, begun_link)
+		if (change->is_kept)
+			break;
+	beats = change && !may_wait ? primary->stuck_beats + 1 : 0;
+	primary->stuck_beats = beats;
+	pthread_mutex_unlock(&primary->lock);
+	return beats > WEFT_OWN_DISK_MS / WEFT_BEAT_MS;
+}
+
 static void beat(struct weft_primary *primary)
 {
 	uint64_t late_ms = weft_now_ms() - primary->next_beat_ms, settled = find_settled(primary);
@@ -370,6 +407,8 @@ static void beat(struct weft_primary *primary)
 				       late_ms > WEFT_STALL_MS ? late_ms : 0);
 	if (settled && primary->is_open && !primary->mirror.is_deposed)
 		primary->mirror.target->forget(primary->mirror.target, settled);
+	if (is_stuck(primary))
+		give_up(&primary->mirror);
 	next_generation(primary);
 	primary->next_beat_ms = weft_now_ms() + WEFT_BEAT_MS;
 }
@@ -448,12 +487,6 @@ static void send_update(struct weft_mirror *mirror, struct weft_update *update)
 	weft_loop_post(primary_of(mirror)->loop, &update->work);
 }
 
-static void give_up(struct weft_mirror *mirror)
-{
-	if (primary_of(mirror)->has_heir)
-		depose(primary_of(mirror), true);
-}
-
 static unsigned int list_links(struct weft_mirror *mirror,
 			       struct weft_follower_link links[WEFT_MAX_REPLICAS])
 {
@@ -489,8 +522,8 @@ static void take_end(struct weft_work *work)
 struct weft_primary *weft_primary_start(const struct weft_primary_config *config,
 					const struct weft_map_entry *entry)
 {
-	static const struct weft_mirror_ops ops = { begin_update, send_update, give_up, list_links,
-						    has_lease };
+	static const struct weft_mirror_ops ops = { begin_update, send_update, forget_update,
+						    give_up,	  list_links,  has_lease };
 	struct weft_primary *primary = weft_alloc(sizeof(*primary));
 	struct weft_loop_config loop = { .name = "primary", .turn = turn, .context = primary };
 

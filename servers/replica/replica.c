@@ -106,7 +106,8 @@ static void take_news(struct weft_work *work)
 	if (news->entry.version) {
 		adopt(replica, &news->entry);
 	} else if (is_primary_in_map(replica)) {
-		weft_log("%s: its disk has failed, so another replica takes over", replica->name);
+		weft_log("%s: its disk has failed or hangs, so another replica takes over",
+			 replica->name);
 		replica->hands_over = true;
 		replica->heir = -1;
 	}

@@ -10,6 +10,7 @@
 #define WEFT_BEAT_MS 250
 #define WEFT_SILENCE_MS 2500 /* below a promise: where only the two are parted, the primary stays */
 #define WEFT_STUCK_MS 30000 /* without an answer to any update, from a follower that still beats */
+#define WEFT_OWN_DISK_MS 45000 /* likewise of the primary, which first drops such a follower */
 #define WEFT_TURN_MS 500 /* between the claims of two followers */
 #define WEFT_STALL_MS 1000 /* a gap in a loop's turns that puts the fault here, not with others */
 #define WEFT_RETRY_MS 500

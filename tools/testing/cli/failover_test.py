@@ -5,8 +5,10 @@ import errno
 import resource
 import select
 import struct
+import subprocess
 
 from backups import MDT, ROOT, record
+from cluster import only_in_full
 from daemons import wait_until
 from replicas import (BEGIN_EARLY, EARLY, END_EARLY, FENCE, MIB, TOLD, ReplicaTest, Roamer,
                       extent)
@@ -120,12 +122,68 @@ class Failover(ReplicaTest):
         self.assertIn("OST0 takes no writes", self.ctl("status"))
         link = self.client(server=self.servers[0])
         self.denied(errno.ENXIO, link.write, 1, b"new")
-        link.send(REQUEST, self.user.request(self.user.creation(ROOT, b"new", S_IFDIR)), BATCH, MDT)
+        mkdir = self.user.request(self.user.creation(ROOT, b"new", S_IFDIR))
+        link.send(REQUEST, mkdir, BATCH, MDT)
         self.assertEqual(self.user.read(1, 3), b"old")
         self.assertEqual(select.select([link.socket], [], [], 0.5)[0], [])
+
+        # The result is stored, and a restart must not give it away.
+        self.kill(0)
+        self.revive(0)
+        self.servers[0].says("MDT0.0 is the primary")
+        self.denied(errno.ENXIO, self.user.once, self.client(server=self.servers[0]), MDT, BATCH,
+                    mkdir)
         self.revive(1)
-        link.answer()
+        self.user.reclaim()
+        self.user.insist(MDT, BATCH, mkdir)
         self.user.write(1, b"new")
+        self.assert_identical(0, 1)
+
+    def restore_the_map(self, backup):
+        self.mgs.stop()
+        for server in self.servers.values():
+            server.stop()
+        self.weftctl("restore", "--mgt", backup, f"{backup}.mgt")
+        self.mgs = self.start(f"{backup}.mgt", listen=self.mgs.address)
+
+    def test_after_a_restore_of_the_map_nobody_is_trusted(self):
+        self.ctl("backup alone")
+        self.replicate(2)
+        self.ctl("backup pair")
+        self.ctl("failover MDT0")
+        self.servers[0].stop()
+        self.open_session()
+        self.user.create_files([b"in an epoch that comes again"])
+
+        self.restore_the_map("pair")
+        for number in 0, 1:
+            self.revive(number)
+        for target in "MDT0", "OST0":
+            self.fails(0, "was forced", "weftctl", *self.words("failover --force --to 1", target))
+        self.assert_identical(0, 1)
+
+        self.restore_the_map("alone")
+        self.fails(1, "may be behind, but the map knows of none", "weftd", "--key", "scratch.key",
+                   "--listen", "127.0.0.1:0", "m0")
+        self.revive(0, "--forget-replicas")
+        self.user.reclaim()
+        self.user.lookup(b"in an epoch that comes again")
+        self.servers[0].stop()
+        self.revive(0)
+
+    @only_in_full
+    def test_a_primary_whose_disk_hangs_steps_down(self):
+        self.replicate(2)
+        tracer = subprocess.Popen(
+            ["strace", "-f", "-o", "/dev/null", "-P", self.top / "d0/ost/marks", "-e",
+             "inject=fdatasync:delay_enter=100s", "-p", str(self.servers[0].process.pid)],
+            stderr=subprocess.PIPE)
+        with tracer:
+            self.assertIn(b"attached", tracer.stderr.readline())
+            self.client(server=self.servers[0]).submit(OST0, WRITE, extent(1, 0, 3), bulk=b"one")
+            wait_until(lambda: self.primary(OST0) is self.servers[1])
+            self.user.write(1, b"two")
+            tracer.terminate()
         self.assert_identical(0, 1)
 
     def test_a_follower_that_cannot_write_is_dropped(self):

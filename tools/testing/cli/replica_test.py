@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from backups import record
 from cluster import HOSTILE, SHOWN, free_address, get
 from daemons import wait_until
-from replicas import CUT, DESTROY, MIB, MOVE, PUNCH, ReplicaTest, Roamer, extent
+from replicas import CUT, DESTROY, MIB, MOVE, PUNCH, SCRUB, ReplicaTest, Roamer, extent
 from wire import OST0, WRITE
 
 
@@ -155,6 +155,16 @@ class Copies(ReplicaTest):
         self.servers[0].says("object 00/1.1.0.0 was damaged on a replica")
         for number in 0, 1:
             self.assertTrue(self.object(number, 1).read_bytes() == data)
+
+    def test_a_scrub_keeps_both_copies_where_no_checksum_decides(self):
+        data = noise(1, MIB)
+        self.replicate(2)
+        self.user.write(1, data)
+        self.object(0, 1).with_name("1.1.0.0.sum").unlink(missing_ok=True)
+        spoil(self.object(0, 1), 5000)
+        found = self.user.call(OST0, SCRUB, extent(1, 0, MIB))[0][0x44]
+        self.assertEqual(struct.unpack("<4Q", found)[3], 4096)
+        self.assertTrue(self.object(1, 1).read_bytes() == data)
 
 
 class Commands(ReplicaTest):

@@ -10,9 +10,17 @@
 #define INPUTS_PER_MDT 500
 
 const uint16_t fuzz_goals[] = {
-	WEFT_OP_LINK,	   WEFT_OP_BEAT,	  WEFT_OP_SET_BOOKMARK, WEFT_OP_LIST_MARKS,
-	WEFT_OP_ADD_MARKS, WEFT_OP_CHANGE_OBJECT, WEFT_OP_DIGEST,	WEFT_OP_FETCH,
-	WEFT_OP_LIST_COPIES, WEFT_OP_WRITE_BATCH, 0,
+	WEFT_OP_LINK,
+	WEFT_OP_BEAT,
+	WEFT_OP_SET_BOOKMARK,
+	WEFT_OP_LIST_MARKS,
+	WEFT_OP_ADD_MARKS,
+	WEFT_OP_CHANGE_OBJECT,
+	WEFT_OP_DIGEST,
+	WEFT_OP_FETCH,
+	WEFT_OP_LIST_COPIES,
+	WEFT_OP_WRITE_BATCH,
+	0,
 };
 
 struct member {
@@ -91,8 +99,9 @@ static void add_usual(unsigned int opcode, struct exchange *exchange)
 	} else {
 		change = fuzz_record(&exchange->writer, WEFT_REC_OBJECT_CHANGE);
 		change->opcode ^= cpu_to_le32(WEFT_OP_WRITE + fuzz_byte() % 8);
-		change->length ^= cpu_to_le64(opcode == WEFT_OP_DIGEST ? WEFT_DIGEST_CHUNK :
-									 exchange->incoming.bulk_size);
+		change->length ^=
+			cpu_to_le64(opcode == WEFT_OP_DIGEST ? WEFT_DIGEST_CHUNK :
+							       exchange->incoming.bulk_size);
 	}
 }
 
@@ -109,7 +118,8 @@ static void send_request(struct weft_following *following, unsigned int opcode)
 	exchange->incoming.bulk_crc = exchange_crc(bulk.buffer, bulk.used);
 	head->id = cpu_to_le64(following->link + (opcode == WEFT_OP_LINK));
 	head->generation = cpu_to_le64(fuzz_number());
-	head->number = cpu_to_le64(following->nr_with_bulk + 1);
+	head->number =
+		cpu_to_le64(1 + (bulk.used ? following->nr_with_bulk : following->nr_without_bulk));
 	add_usual(opcode, exchange);
 	fuzz_records(&exchange->writer);
 	exchange_send(&(struct target){ .ops = &ops, .state = following }, exchange);
@@ -126,11 +136,12 @@ void fuzz_run(void)
 	if (member == &ost) {
 		start(&ost, &weft_ost_ops, &weft_ost_follower_ops);
 	} else if (nr_inputs++ % INPUTS_PER_MDT == 0) {
-		if (nr_inputs == 1)
-			atexit(stop_mdt);
-		else
+		if (nr_inputs > 1)
 			stop(&mdt);
 		start(&mdt, &mdt_ops, &weft_mdt_follower_ops);
+		/* Only now, so that it runs before RocksDB's own. */
+		if (nr_inputs == 1)
+			atexit(stop_mdt);
 	}
 	send_request(&member->following, WEFT_OP_LINK);
 	while (fuzz_has_more())

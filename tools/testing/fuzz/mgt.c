@@ -9,9 +9,8 @@
 
 #define REQUESTS_PER_START 2000
 
-const uint16_t fuzz_goals[] = { WEFT_OP_STATFS,	      WEFT_OP_GET_MAP,
-				WEFT_OP_REGISTER,     WEFT_OP_DUMP,
-				WEFT_OP_GET_SETTINGS, WEFT_OP_PUT_SETTINGS,
+const uint16_t fuzz_goals[] = { WEFT_OP_STATFS,	    WEFT_OP_GET_MAP,	   WEFT_OP_REGISTER,
+				WEFT_OP_DUMP,	    WEFT_OP_GET_SETTINGS,  WEFT_OP_PUT_SETTINGS,
 				WEFT_OP_SET_TARGET, WEFT_OP_MOVE_REPLICAS, 0 };
 
 static struct target mgt;
