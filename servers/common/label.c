@@ -251,6 +251,7 @@ static int write_identity(const char *directory, struct image *image,
 {
 	memcpy(image->label->fs_uuid, label->fs_uuid, WEFT_UUID_SIZE);
 	image->label->index = cpu_to_le16(label->index);
+	image->header.required_features &= ~cpu_to_le64(FEATURE_REPLICA);
 	if (label->is_replica)
 		image->header.required_features |= cpu_to_le64(FEATURE_REPLICA);
 	return write_image(directory, image);

@@ -2,7 +2,6 @@
 """An MDT and an OST with replicas, and a client that follows their primaries."""
 
 import errno
-import json
 import os
 import signal
 import struct
@@ -133,10 +132,6 @@ class ReplicaTest(ClusterTest):
 
     def thaw(self, number):
         self.servers[number].process.send_signal(signal.SIGCONT)
-
-    def survey(self):
-        return json.loads(self.run_program("weftctl", *self.words("status --json --timeout 1")).stdout
-                          or "{}")
 
     def replicas(self):
         return {row["name"]: row for row in self.json("replica list")}
