@@ -107,6 +107,17 @@ static const struct kind {
 	KIND(BATCH_PIECE, batch_piece),
 	KIND(ERASURE, entry),
 	KIND(ERASED_SPAN, erased_span),
+	KIND(STRIPING, striping),
+	KIND(SET_STRIPING, set_striping),
+	KIND(PAUSE, pause),
+	KIND(QUESTION, question),
+	KIND(FACT, fact),
+	KIND(DIRECTORY, directory),
+	KIND(CLIMB, climb),
+	KIND(PROMISE, promise),
+	KIND(STEP, step),
+	KIND(COPY, copy),
+	KIND(USAGE, usage),
 };
 
 static size_t room_in(const struct weft_writer *writer)
@@ -248,11 +259,14 @@ size_t fuzz_stored(char *key, struct weft_writer *value)
 		'I', 'N', 'I', 'N', 'A', 'B', 'D', 'F', 'O', 'R', 'S', 'X'
 	};
 	static const char later[] = { 'C', 'E', 'M', 'Q' };
+	static const char across[] = { 'P', 'T', 'U', 'V' };
 	unsigned int choice = fuzz_byte();
 	uint64_t numbers[2];
 
 	memset(key, 0, 24);
 	*key = choice >= 0xf0 ? later[choice % sizeof(later)] : letters[choice % sizeof(letters)];
+	if (choice >= 0xe8 && choice < 0xf0)
+		*key = across[choice % sizeof(across)];
 	numbers[0] = htobe64(fuzz_number());
 	numbers[1] = htobe64(fuzz_number());
 	memcpy(key + 1, numbers, strchr("DNR", *key) ? 16 : 8);
@@ -266,6 +280,12 @@ size_t fuzz_stored(char *key, struct weft_writer *value)
 		fuzz_record(value, MDT_STORED_MIGRATION);
 	else if (*key == MDT_KEY_QUOTA)
 		fuzz_record(value, WEFT_REC_QUOTA);
+	else if (*key == MDT_KEY_PROMISE || *key == MDT_KEY_DECISION)
+		fuzz_record(value, WEFT_REC_PROMISE);
+	else if (*key == MDT_KEY_VACATED)
+		fuzz_record(value, WEFT_REC_LISTING);
+	if (*key == MDT_KEY_PROMISE)
+		fuzz_record(value, WEFT_REC_STEP);
 	fuzz_records(value);
 	fuzz_damage(value);
 	return strchr("DNR", *key) ? 17 : 9;
