@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The named points at which a test can have an MDT crash. testing.rst lists them. */
+/* The named points at which a test can have an MDT crash. protocol.rst lists them. */
 #ifndef WEFT_MDT_FAULT_H
 #define WEFT_MDT_FAULT_H
 
