@@ -250,7 +250,10 @@ static void filled(struct mdt *mdt, void *context, int status, struct mdt_bytes 
 		advance(mdt, across);
 }
 
-/* Sends a shard its next names. Returns 0 if all have theirs, MDT_WAIT, or an error. */
+/*
+ * Sends a shard its next names, which need not be durable: the decision is written after them.
+ * Returns 0 if all have theirs, MDT_WAIT, or an error.
+ */
 static int fill_shards(struct mdt *mdt, struct mdt_across *across)
 {
 	const struct mdt_plan *plan = &across->plan;
@@ -277,8 +280,7 @@ static int fill_shards(struct mdt *mdt, struct mdt_across *across)
 			return status ?: -EIO;
 		across->cookie = status ? end : across->cookie;
 		if (moved != across->moved_names) {
-			call(mdt, across, le16_to_cpu(head->mdt), WEFT_OP_FILL, &writer,
-			     mdt->written, filled);
+			call(mdt, across, le16_to_cpu(head->mdt), WEFT_OP_FILL, &writer, 0, filled);
 			return MDT_WAIT;
 		}
 	}

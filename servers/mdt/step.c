@@ -7,6 +7,7 @@
 #include "servers/mdt/copies.h"
 #include "servers/mdt/links.h"
 #include "servers/mdt/purge.h"
+#include "servers/mdt/spread.h"
 #include "servers/mdt/xattr.h"
 
 static enum weft_step_kind kind_of(const struct mdt_step *step)
@@ -299,6 +300,8 @@ void mdt_step_take(struct mdt *mdt, struct mdt_step *step)
 		if (record->from != record->to)
 			mdt_name_set(mdt, &step->entry, le64_to_cpu(record->to),
 				     le32_to_cpu(record->type), &record->time);
+		if (!record->from)
+			mdt_note_growth(mdt, step->inode);
 		break;
 	case WEFT_STEP_LINK:
 		take_link(mdt, step);
