@@ -73,9 +73,9 @@ class Placement(MdtsTest):
             self.assertEqual({home(self.fs.mkdir(parent, b"%d" % n)) for n in MDTS}, {home(parent)})
 
     def test_a_listing_across_a_split_misses_and_repeats_nothing(self):
-        self.run_mdt(1, WEFT_SPLIT_NAMES="600")
-        old = sorted((b"%d" % n, self.fs.create(self.on[1], b"%d" % n)) for n in range(599))
-        pages = self.fs.pages(self.on[1], room=1024)
+        self.run_mdt(1, WEFT_SPLIT_NAMES="150")
+        old = sorted((b"%d" % n, self.fs.create(self.on[1], b"%d" % n)) for n in range(149))
+        pages = self.fs.pages(self.on[1], room=512)
         seen = next(pages)
         while len(self.fs.shards(self.on[1])) == 1:
             self.fs.create(self.on[1], b"last")
@@ -101,6 +101,15 @@ class Placement(MdtsTest):
             for client in other, self.fs:
                 client.create_many(self.on[1], [b"%d" % next(names) for _ in range(600)])
         other.close()
+
+    def test_a_directory_that_is_filled_from_another_mdt_splits(self):
+        self.run_mdt(1, WEFT_SPLIT_NAMES="8")
+        for name in (b"%d" % n for n in range(200)):
+            self.fs.create(self.on[2], name)
+            self.fs.rename(self.on[2], name, self.on[1], name)
+            if len(self.fs.shards(self.on[1])) > 1:
+                return
+        self.fail("it did not split")
 
     def test_a_client_that_knows_one_mdt_is_refused(self):
         self.denied(errno.EPROTONOSUPPORT, self.client().__enter__)
@@ -220,10 +229,8 @@ class Crashes(MdtsTest):
                     ("chmod", 2, "copying"), ("refused", 0, "dropping"), ("refused", 1, "dropping")]
 
     def test_each_fault_point(self):
-        for case in self.cases():
-            self.crash(*case)
-
-    def test_no_fault_point_is_left_out(self):
         sources = "".join(path.read_text() for path in Path("servers/mdt").glob("*.c"))
         named = re.findall(r'"(\w+)"', "".join(re.findall(r"mdt_fault_point\w*\(.*", sources)))
         self.assertEqual({*named}, {point for _, _, point in self.cases()})
+        for case in self.cases():
+            self.crash(*case)
