@@ -183,16 +183,14 @@ static int get(struct mdt *mdt, const struct mdt_request *request, __le64 ino,
 static int need(struct mdt *mdt, const struct mdt_request *request, __le64 ino, unsigned int rights)
 {
 	struct mdt_inode *inode;
-	int error;
+	int error = 0;
 
 	if (!mdt_is_far(mdt, le64_to_cpu(ino)))
 		error = get(mdt, request, ino, &inode);
 	else if (!is_in_scope(mdt, request, le64_to_cpu(ino), true))
-		error = -ESTALE;
+		return -ESTALE;
 	else if (le64_to_cpu(ino) == WEFT_ROOT_INO || mdt_piece_get(mdt, le64_to_cpu(ino), &inode))
 		return 0;
-	else
-		error = 0;
 	if (error || !(rights & ~mdt_access_rights(mdt, &request->call.scope, inode)))
 		return error;
 	return rights & W_OK && is_read_only(&request->call.scope) ? -EROFS : -EACCES;

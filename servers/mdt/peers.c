@@ -139,10 +139,11 @@ void mdt_peer_call_end(struct mdt *mdt, struct mdt_peer_call *call, int status,
 	}
 	if (!status && !weft_records_are_whole(reply.data, reply.size))
 		status = -EPROTO;
+	if (status)
+		reply = (struct mdt_bytes){ 0 };
 	move(call, NULL);
 	if (call->answered)
-		call->answered(mdt, call->context, status,
-			       status ? (struct mdt_bytes){ 0 } : reply);
+		call->answered(mdt, call->context, status, reply);
 	free(call);
 }
 

@@ -82,10 +82,12 @@ static int write_birth(struct mdt *mdt, struct mdt_plan *plan, const struct mdt_
 {
 	struct weft_writer writer = mdt_peer_writer(mdt);
 	struct weft_copy copy = { .attr = *attr };
+	struct mdt_bytes layout = { 0 };
 	struct weft_directory *directory;
 
-	mdt_write_fixed(&writer, WEFT_REC_COPY, &copy, sizeof(copy),
-			parent == mdt->root ? (struct mdt_bytes){ 0 } : parent->tail);
+	if (parent != mdt->root)
+		layout = parent->tail;
+	mdt_write_fixed(&writer, WEFT_REC_COPY, &copy, sizeof(copy), layout);
 	directory = weft_write(&writer, WEFT_REC_DIRECTORY, sizeof(*directory), plan->shards.mdts,
 			       plan->shards.count * sizeof(*plan->shards.mdts));
 	directory->striping = mdt_striping_inherited(parent);
@@ -102,9 +104,10 @@ static int write_birth(struct mdt *mdt, struct mdt_plan *plan, const struct mdt_
 int mdt_spread_mkdir(struct mdt_change *change, struct mdt_inode *parent,
 		     const struct weft_attr *attr, struct mdt_bytes records)
 {
-	const struct weft_striping *wish =
-		weft_find(records.data, records.size, WEFT_REC_STRIPING, sizeof(*wish));
-	bool is_asked = wish && wish->count;
+	const struct weft_striping *asked =
+		weft_find(records.data, records.size, WEFT_REC_STRIPING, sizeof(*asked));
+	bool is_asked = asked && asked->count;
+	struct weft_striping wish = { 0 };
 	struct mdt *mdt = change->mdt;
 	struct mdt_plan plan = { 0 };
 	int error;
@@ -112,16 +115,18 @@ int mdt_spread_mkdir(struct mdt_change *change, struct mdt_inode *parent,
 	if (!is_asked &&
 	    (!change->alone || !change->request->session->knows_mdts || !mdt_spreads(mdt, parent)))
 		return 0;
-	if (!is_asked)
-		wish = parent->directory ? &parent->directory->stored.striping : NULL;
-	error = is_asked ? check_striping(mdt, wish) : 0;
+	if (is_asked)
+		wish = *asked;
+	else if (parent->directory)
+		wish = parent->directory->stored.striping;
+	error = is_asked ? check_striping(mdt, &wish) : 0;
 	if (error)
 		return error;
-	plan.home = wish && wish->count ? le16_to_cpu(wish->first_mdt) : WEFT_ANY_MDT;
+	plan.home = wish.count ? le16_to_cpu(wish.first_mdt) : WEFT_ANY_MDT;
 	/* A request that has to wait stays with its choice. */
 	if (plan.home == WEFT_ANY_MDT)
 		plan.home = change->request->stays_here ? mdt->config.index : choose_home(mdt);
-	choose_shards(mdt, plan.home, wish ? le16_to_cpu(wish->count) : 0, &plan.shards);
+	choose_shards(mdt, plan.home, le16_to_cpu(wish.count), &plan.shards);
 	change->request->stays_here = plan.home == mdt->config.index && !plan.shards.count;
 	if (change->request->stays_here)
 		return 0;
