@@ -226,7 +226,9 @@ static int run(struct resync *resync)
 		return error;
 	if (!catch_up->is_new)
 		count_keys(resync);
-	return copy_all(resync, resync->marks_all ? (struct weft_bookmark){} : catch_up->resume);
+	if (resync->marks_all)
+		catch_up->resume = (struct weft_bookmark){};
+	return copy_all(resync, catch_up->resume);
 }
 
 int mdt_catch_up(struct mdt_resync_source *source, struct weft_catch_up *catch_up)

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The three server hosts of `vm --replicas`, under the workload."""
 
-from cluster import rig, run, weftctl
+import json
+
+from cluster import rig, run
 from load import LoadTest
 
 HOSTS = ["s1", "s2", "s3"]
@@ -9,6 +11,10 @@ HOSTS = ["s1", "s2", "s3"]
 
 def host(*words):
     return rig("host", *words)
+
+
+def weftctl(*words):
+    return json.loads(host("weftctl", *words, "--json"))
 
 
 def primaries():
@@ -20,6 +26,9 @@ class HostsTest(LoadTest):
     def setUp(self):
         super().setUp()
         run("weft", "setstripe", "-c", 3, "-S", "256k", self.a)
+
+    def check(self):
+        weftctl("check")
 
     def assert_identical(self):
         rig("umount")

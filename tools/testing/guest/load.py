@@ -41,6 +41,9 @@ class LoadTest(TwoMountTest):
             self.assertTrue(os.pread(chance.choice(self.writers), RECORD, start)
                             == self.shared[start:start + RECORD], f"after write {n}, at {start}")
 
+    def check(self):
+        run("weftctl", "check")
+
     def wait_for_progress(self):
         before = dict(self.done)
         while any(self.done[step] == before[step] for step in before):
@@ -70,7 +73,7 @@ class LoadTest(TwoMountTest):
                     self.wait_for_progress()
                     time.sleep(chance.random())
                     fault()
-                    run("weftctl", "check")
+                    self.check()
                 self.wait_for_progress()
             finally:
                 stop.set()

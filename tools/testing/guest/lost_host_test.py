@@ -10,8 +10,8 @@ import os
 import time
 from functools import partial
 
-from cluster import FULL, MIB, noise, weftctl, write_synced
-from hosts import HOSTS, HostsTest, host, primaries
+from cluster import FULL, MIB, noise, write_synced
+from hosts import HOSTS, HostsTest, host, primaries, weftctl
 
 
 class LostHost(HostsTest):

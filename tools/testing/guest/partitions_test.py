@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # vm-full: --kernel 6.12 --replicas 3 --osts 3
-# vm-full: --kernel 6.12 --replicas 2 --osts 3
+# vm-full: --kernel 6.12 --replicas 2 --osts 3 --mdts 3 --spread
 """Seeded rounds of kills, freezes and partitions among three server hosts."""
 
 import os
@@ -8,8 +8,8 @@ import random
 import time
 from functools import partial
 
-from cluster import run, wait_until, weftctl
-from hosts import HOSTS, HostsTest, host
+from cluster import wait_until
+from hosts import HOSTS, HostsTest, host, weftctl
 
 SEED = int(os.environ.get("WEFT_SEED", os.environ["WEFT_REPLICAS"]))
 ROUNDS = int(os.environ.get("WEFT_ROUNDS", 50))
@@ -64,7 +64,7 @@ class Partitions(HostsTest):
         unit(third, "start")
 
     def fail_during_a_catch_up(self, first, *_):
-        run("weftctl", "replica", "set", "--rate", "256K")
+        weftctl("replica", "set", "--rate", "256K")
         unit(first, "kill")
         self.wait_for_progress()
         unit(first, "start")
@@ -73,7 +73,7 @@ class Partitions(HostsTest):
         host("crash", victim)
         time.sleep(self.chance.uniform(0, 5))
         host("boot", victim)
-        run("weftctl", "replica", "set", "--rate", "auto")
+        weftctl("replica", "set", "--rate", "auto")
 
     def play(self, number, fault):
         hosts, start = self.chance.sample(HOSTS, 3), time.monotonic()

@@ -6,8 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from cluster import rig, run, wait_until, weftctl
-from hosts import HOSTS, HostsTest, host, primaries
+from cluster import rig, run, wait_until
+from hosts import HOSTS, HostsTest, host, primaries, weftctl
 
 sys.path.append(str(Path(__file__).parents[1]))
 from rig.manual import example  # noqa: E402

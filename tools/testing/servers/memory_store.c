@@ -293,7 +293,8 @@ struct mdt_marks *mdt_store_marks(struct mdt_store *store)
 
 void mdt_store_set_tap(struct mdt_store *store, struct mdt_store_tap *tap)
 {
-	(void)store, (void)tap;
+	(void)store;
+	(void)tap;
 	abort();
 }
 
