@@ -24,9 +24,9 @@ struct mdt_across {
 	struct mdt_request *request; /* or NULL */
 	struct mdt_plan plan;
 	enum stage stage;
-	int error;
+	int error; /* until it has FAILED, one that is in doubt */
+	struct mdt_plan_names doubted; /* from which that came */
 	unsigned int tries;
-	uint64_t missing[2]; /* the plan's inodes, when one of them was found dead */
 
 	/* Without a call, the next tick takes it further. */
 	struct mdt_peer_call *call;
@@ -75,37 +75,47 @@ void mdt_across_free(struct mdt *mdt, struct mdt_across *across)
 	free(across);
 }
 
-/* An inode that is dead while its name stays as it was is damage, and no race. */
-static int judge_missing(struct mdt *mdt, struct mdt_across *across)
+static void refuse(struct mdt *mdt, struct mdt_across *across, int error)
 {
-	const uint64_t inos[] = { across->plan.ino, across->plan.replaced };
+	end_try(mdt, across);
+	/* An inode that is dead while its name stays as it was is damage, and no race. */
+	if (error == -EOWNERDEAD && !across->plan.splitting)
+		error = weft_fail(-EIO, "%s: a name stands for inode %" PRIu64 ", which is gone",
+				  mdt->config.name, across->plan.replaced ?: across->plan.ino);
+	across->stage = FAILED;
+	across->error = error == -ENODEV || error == -EPROTO ? -EIO :
+			error == -EOWNERDEAD		     ? -ESTALE :
+							       error;
+	mdt_wake_request(mdt, across->request);
+}
 
-	if (!memcmp(across->missing, inos, sizeof(inos)))
-		return weft_fail(-EIO, "%s: a name stands for inode %" PRIu64 ", which is gone",
-				 mdt->config.name, inos[1] ?: inos[0]);
-	memcpy(across->missing, inos, sizeof(inos));
-	return -EAGAIN;
+/*
+ * Facts are from different moments, and together may tell of a state that there never was. So an
+ * error counts only if the names are afterwards found as they were before it.
+ */
+static bool needs_second_look(const struct mdt_across *across, int error)
+{
+	return error != -EAGAIN && error != -EHOSTDOWN &&
+	       across->plan.nr_facts > (across->stage == PLANNING);
 }
 
 /* Ends this try. @across may be gone afterwards. */
 static void fail(struct mdt *mdt, struct mdt_across *across, int error)
 {
+	if (needs_second_look(across, error)) {
+		across->error = error;
+		across->doubted = mdt_plan_names(&across->plan);
+		error = -EAGAIN;
+	}
 	end_try(mdt, across);
-	if (error == -EOWNERDEAD && !across->plan.splitting)
-		error = judge_missing(mdt, across);
 	if (error == -EAGAIN) {
 		if (++across->tries % TRIES_AT_ONCE)
 			advance(mdt, across);
 		return;
 	}
-	if (across->request && error == -EHOSTDOWN)
-		return;
 	if (across->request) {
-		across->stage = FAILED;
-		across->error = error == -ENODEV || error == -EPROTO ? -EIO :
-				error == -EOWNERDEAD		     ? -ESTALE :
-								       error;
-		mdt_wake_request(mdt, across->request);
+		if (error != -EHOSTDOWN)
+			refuse(mdt, across, error);
 		return;
 	}
 	if (error != -ENOENT && error != -EEXIST && error != -EOWNERDEAD) {
@@ -142,18 +152,10 @@ static bool is_kind(const struct mdt_planned_step *step, enum weft_step_kind kin
 	return le32_to_cpu(step->record.kind) == kind;
 }
 
-/* Returns whether the steps are to be promised now. */
-static bool make_plan(struct mdt *mdt, struct mdt_across *across)
+static bool begin_try(struct mdt *mdt, struct mdt_across *across)
 {
 	struct mdt_plan *plan = &across->plan;
-	int status = mdt_plan_make(mdt, plan);
 
-	if (status == MDT_WAIT)
-		ask_for_fact(mdt, across);
-	else if (status)
-		fail(mdt, across, status);
-	if (status)
-		return false;
 	/* What is reserved on one MDT would stay so until the other is back. */
 	for (unsigned int i = 0; i < plan->nr_steps; i++) {
 		if (mdt_peer_is_down(mdt, plan->steps[i].index)) {
@@ -171,6 +173,32 @@ static bool make_plan(struct mdt *mdt, struct mdt_across *across)
 	across->cookie = plan->splitting ? mdt_shard_start(1, plan->shards.count) : 0;
 	across->stage = PROMISING;
 	return true;
+}
+
+static bool is_confirmed(const struct mdt_across *across)
+{
+	struct mdt_plan_names names = mdt_plan_names(&across->plan);
+
+	return across->error && !memcmp(&names, &across->doubted, sizeof(names));
+}
+
+/* Returns whether the steps are to be promised now. */
+static bool make_plan(struct mdt *mdt, struct mdt_across *across)
+{
+	int status = mdt_plan_make(mdt, &across->plan);
+
+	if (status == MDT_WAIT) {
+		ask_for_fact(mdt, across);
+		return false;
+	}
+	if (is_confirmed(across)) {
+		refuse(mdt, across, across->error);
+		return false;
+	}
+	across->error = 0;
+	if (status)
+		fail(mdt, across, status);
+	return !status && begin_try(mdt, across);
 }
 
 static void promised(struct mdt *mdt, void *context, int status, struct mdt_bytes reply)

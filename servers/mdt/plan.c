@@ -324,6 +324,20 @@ int mdt_plan_make(struct mdt *mdt, struct mdt_plan *plan)
 	return status;
 }
 
+struct mdt_plan_names mdt_plan_names(const struct mdt_plan *plan)
+{
+	struct mdt_plan_names names = { 0 };
+
+	for (unsigned int i = 0; i < plan->nr_facts; i++) {
+		const struct mdt_fact *known = &plan->facts[i];
+		const struct weft_fact *fact = weft_find(known->reply.data, known->reply.size,
+							 WEFT_REC_FACT, sizeof(*fact));
+
+		names.of[i] = fact ? le64_to_cpu(fact->ino) : (uint64_t)known->status;
+	}
+	return names;
+}
+
 void mdt_plan_forget_facts(struct mdt_plan *plan)
 {
 	while (plan->nr_facts)

@@ -18,6 +18,11 @@ struct mdt_fact {
 	struct mdt_bytes reply;
 };
 
+/* For each fact, the inode that has its name, or its error. */
+struct mdt_plan_names {
+	uint64_t of[MDT_MAX_FACTS];
+};
+
 struct mdt_planned_step {
 	unsigned int index; /* of its MDT */
 	struct weft_step record;
@@ -47,9 +52,10 @@ struct mdt_plan {
 
 /*
  * Returns 0 with the steps, or an error. MDT_WAIT means that the last fact is to be asked for and
- * filled in first. -EAGAIN and -EOWNERDEAD, for a name whose inode is gone, call for new facts.
+ * filled in first. -EAGAIN calls for new facts, and -EOWNERDEAD is for a name whose inode is gone.
  */
 int mdt_plan_make(struct mdt *mdt, struct mdt_plan *plan);
+struct mdt_plan_names mdt_plan_names(const struct mdt_plan *plan);
 void mdt_plan_forget_facts(struct mdt_plan *plan);
 /* Frees what it points to. */
 void mdt_plan_free(struct mdt_plan *plan);

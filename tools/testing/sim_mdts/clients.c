@@ -322,8 +322,9 @@ static enum weft_opcode add_records(struct session *session, const struct operat
 		};
 		break;
 	case SPLIT:
-		*ADD(SET_STRIPING, weft_set_striping, NULL, 0) =
-			(struct weft_set_striping){ .ino = dir, .striping = any_striping() };
+		*ADD(SET_STRIPING, weft_set_striping, NULL, 0) = (struct weft_set_striping){
+			.ino = dir, .striping.count = cpu_to_le16(2 + pick(NR_MDTS))
+		};
 		break;
 	case CHMOD:
 		*ADD(SETATTR, weft_setattr, NULL, 0) =

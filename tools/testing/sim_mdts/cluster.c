@@ -80,6 +80,9 @@ static void send_packet(struct packet head, const void *body)
 
 	*packet = head;
 	packet->due = cluster.now + (mishap(200) ? pick(LONGEST_DELAY_MS) : pick(10));
+	/* Long enough for a whole change to come between two facts of another. */
+	if (head.opcode == WEFT_OP_ASK && mishap(3))
+		packet->due += pick(LONGEST_DELAY_MS / 4);
 	if (head.line && head.kind != REQUEST) {
 		packet->due = MAX(packet->due, head.line->last_due);
 		head.line->last_due = packet->due;
