@@ -38,6 +38,7 @@ struct weft_holder {
 #define WEFT_DUMP_KEYS_ONLY 0x1 /* of the second family */
 #define WEFT_DUMP_END 0x2 /* in a reply */
 #define WEFT_DUMP_CLOSE 0x4 /* only let go of the snapshot */
+#define WEFT_DUMP_KNOWS_MDTS 0x8 /* else one of several MDTs refuses to take a snapshot */
 #define WEFT_DUMP_KEY_MAX 64
 
 /* A place in a snapshot of a target's database. A reply's says where to go on. */

@@ -113,7 +113,8 @@ int weft_dumps_serve(struct weft_dumps *dumps, const void *body, size_t size, ui
 
 	if (!from)
 		return -EBADMSG;
-	if (le32_to_cpu(from->flags) & ~(WEFT_DUMP_KEYS_ONLY | WEFT_DUMP_CLOSE))
+	if (le32_to_cpu(from->flags) &
+	    ~(WEFT_DUMP_KEYS_ONLY | WEFT_DUMP_CLOSE | WEFT_DUMP_KNOWS_MDTS))
 		return -EOPNOTSUPP;
 	if (le32_to_cpu(from->family) >= dumps->nr_families)
 		return -EINVAL;

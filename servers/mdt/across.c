@@ -114,11 +114,11 @@ static void fail(struct mdt *mdt, struct mdt_across *across, int error)
 		return;
 	}
 	if (across->request) {
-		if (error != -EHOSTDOWN)
+		if (error != -EHOSTDOWN || across->plan.may_stay)
 			refuse(mdt, across, error);
 		return;
 	}
-	if (error != -ENOENT && error != -EEXIST && error != -EOWNERDEAD) {
+	if (mdt_nlink(across->plan.splitting) && !mdt_nr_shards(across->plan.splitting)) {
 		weft_log("%s: cannot split directory %" PRIu64 ": %s", mdt->config.name,
 			 across->plan.ino, strerror(-error));
 		mdt->next_split = mdt->now + SPLIT_RETRY_MS;
@@ -416,6 +416,12 @@ int mdt_go_across(struct mdt_change *change, struct mdt_plan *plan)
 void mdt_split_across(struct mdt *mdt, struct mdt_plan *plan)
 {
 	advance(mdt, begin(mdt, plan));
+}
+
+bool mdt_across_is_to_stay(const struct mdt_across *across)
+{
+	return across && across->stage == FAILED && across->plan.may_stay &&
+	       (across->error == -EHOSTDOWN || across->error == -ENOSPC);
 }
 
 int mdt_across_conclude(struct mdt_change *change)

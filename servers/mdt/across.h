@@ -16,6 +16,8 @@
 int mdt_go_across(struct mdt_change *change, struct mdt_plan *plan);
 /* The same, for a split that nobody waits for. */
 void mdt_split_across(struct mdt *mdt, struct mdt_plan *plan);
+/* Whether the MDT that was picked for a new directory cannot take it. Takes NULL too. */
+bool mdt_across_is_to_stay(const struct mdt_across *across);
 /* In place of the change's handler, from then on. Success is part of the write in hand. */
 int mdt_across_conclude(struct mdt_change *change);
 /* As its request ends. Takes NULL too. */

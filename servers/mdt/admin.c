@@ -121,9 +121,15 @@ int mdt_serve_evict(struct mdt *mdt, struct mdt_request *request)
 int mdt_serve_dump(struct mdt *mdt, struct mdt_request *request)
 {
 	struct weft_writer bulk = weft_writer(request->call.bulk, request->call.bulk_room);
-	int status = weft_dumps_serve(mdt_store_dumps(mdt->store), request->call.body,
-				      request->call.body_size, mdt->now, &request->reply, &bulk);
+	const struct weft_dump *from = mdt_request_find(request, WEFT_REC_DUMP, sizeof(*from));
+	int status;
 
+	/* An older weftctl would take this MDT for all, and remove an OST that the others use. */
+	if (mdt->several && from && !from->snapshot &&
+	    !(le32_to_cpu(from->flags) & WEFT_DUMP_KNOWS_MDTS))
+		return -EPROTONOSUPPORT;
+	status = weft_dumps_serve(mdt_store_dumps(mdt->store), request->call.body,
+				  request->call.body_size, mdt->now, &request->reply, &bulk);
 	mdt_saw(mdt, mdt->written);
 	request->bulk_used = bulk.used;
 	return status == -EBADMSG ? MDT_MALFORMED : status;

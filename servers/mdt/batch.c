@@ -133,6 +133,10 @@ static int apply(struct mdt_change *change)
 {
 	const struct handler *handler = handler_of(change->record);
 
+	if (mdt_across_is_to_stay(change->request->across)) {
+		mdt_batch_end_across(change->mdt, change->request);
+		change->request->stays_here = true;
+	}
 	if (change->request->across)
 		return mdt_across_conclude(change);
 	if (!handler)
@@ -254,6 +258,7 @@ void mdt_batch_end_across(struct mdt *mdt, struct mdt_request *request)
 		session ? &session->slots[le16_to_cpu(request->caller->slot)] : NULL;
 
 	mdt_across_free(mdt, request->across);
+	request->across = NULL;
 	if (!slot || slot->across != request)
 		return;
 	if (slot->is_awaited)

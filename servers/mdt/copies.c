@@ -137,7 +137,7 @@ void mdt_copies_refresh(struct mdt *mdt, struct mdt_inode *dir)
 	}
 }
 
-void mdt_copies_load(struct mdt *mdt)
+int mdt_copies_load(struct mdt *mdt)
 {
 	struct mdt_scan *scan = mdt_scan_kind(mdt->store, MDT_KEY_UNCOPIED);
 	struct mdt_bytes value;
@@ -145,14 +145,17 @@ void mdt_copies_load(struct mdt *mdt)
 	struct mdt_key key;
 
 	while (mdt_scan_next(scan, &key, &value)) {
-		if (mdt_dir_get(mdt, key.major, &dir) || !mdt_nr_shards(dir)) {
-			mdt_store_delete(mdt->store, key);
+		int error = mdt_dir_get(mdt, key.major, &dir);
+
+		if (error || !mdt_nr_shards(dir)) {
+			if (error != -EIO)
+				mdt_store_delete(mdt->store, key);
 			continue;
 		}
 		for (unsigned int i = 1; i < mdt_nr_shards(dir); i++)
 			refresh(mdt, dir, mdt_shard_mdt(dir, i));
 	}
-	mdt_scan_end(scan);
+	return mdt_scan_end(scan);
 }
 
 void mdt_copies_free(struct mdt *mdt)

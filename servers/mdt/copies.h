@@ -13,7 +13,7 @@ const struct weft_copy *mdt_copy_in(struct mdt_bytes records);
 /* Whether this MDT has heard the root's default layout. */
 bool mdt_knows_root(const struct mdt *mdt);
 
-void mdt_copies_load(struct mdt *mdt);
+int mdt_copies_load(struct mdt *mdt);
 void mdt_copies_free(struct mdt *mdt);
 /* After a change of the directory, in the same write. */
 void mdt_copies_refresh(struct mdt *mdt, struct mdt_inode *dir);

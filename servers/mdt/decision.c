@@ -162,7 +162,7 @@ static bool load(struct mdt *mdt, struct mdt_key key, struct mdt_bytes value)
 	return true;
 }
 
-void mdt_decisions_load(struct mdt *mdt)
+int mdt_decisions_load(struct mdt *mdt)
 {
 	struct mdt_scan *scan = mdt_scan_kind(mdt->store, MDT_KEY_DECISION);
 	struct mdt_bytes value;
@@ -174,7 +174,7 @@ void mdt_decisions_load(struct mdt *mdt)
 		mdt_store_damaged(mdt->store, key);
 		mdt_store_delete(mdt->store, key);
 	}
-	mdt_scan_end(scan);
+	return mdt_scan_end(scan);
 }
 
 void mdt_decisions_free(struct mdt *mdt)

@@ -25,7 +25,8 @@ static inline bool mdt_is_paused(const struct mdt *mdt)
 	return mdt->nr_pauses && mdt->now < mdt->paused_until;
 }
 
-void mdt_decisions_load(struct mdt *mdt);
+/* Without all of them it must not serve: it would have the promises of the others dropped. */
+int mdt_decisions_load(struct mdt *mdt);
 /* After all that are undecided have been dropped. */
 void mdt_decisions_free(struct mdt *mdt);
 void mdt_decisions_tick(struct mdt *mdt);

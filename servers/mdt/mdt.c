@@ -224,8 +224,10 @@ void mdt_set_view(struct mdt *mdt, const struct weft_cluster_view *view)
 	mdt_peers_update(mdt, view);
 	if (mdt->nr_peers > nr_peers)
 		mdt_copies_refresh(mdt, mdt->root);
-	if (was_alone && mdt->several)
+	if (was_alone && mdt->several) {
 		mdt_begin_spreading(mdt, mdt->root);
+		mdt_sessions_warn_of_old(mdt);
+	}
 	end_event(mdt);
 }
 
@@ -341,10 +343,8 @@ static int load(struct mdt *mdt, const struct weft_cluster_view *view)
 		return error;
 	mdt_commit(mdt);
 	mdt->first_write = mdt->written;
-	mdt_decisions_load(mdt);
-	mdt_copies_load(mdt);
 	mdt_copies_refresh(mdt, mdt->root);
-	return 0;
+	return mdt_decisions_load(mdt) ?: mdt_copies_load(mdt);
 }
 
 int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *view,

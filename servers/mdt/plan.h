@@ -35,6 +35,7 @@ struct mdt_plan {
 	struct weft_scope scope;
 	struct mdt_inode *splitting; /* the directory, for a split */
 	unsigned int home; /* of a new directory */
+	bool may_stay; /* nobody asked for that home, so this MDT will do too */
 	struct mdt_shards shards; /* of either */
 	struct mdt_bytes birth; /* the tail of a new directory's BIRTH */
 

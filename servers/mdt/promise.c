@@ -108,7 +108,7 @@ static int resolve(struct mdt *mdt, struct mdt_promise *promise, bool keep)
 	return 0;
 }
 
-/* One that is damaged must not keep the MDT from starting, since the repair needs it to run. */
+/* One whose inodes are damaged must not keep the MDT from starting: their repair needs it to run. */
 int mdt_promises_load(struct mdt *mdt)
 {
 	struct mdt_scan *scan = mdt_scan_kind(mdt->store, MDT_KEY_PROMISE);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "servers/mdt/repair.h"
+#include "servers/mdt/links.h"
 #include "servers/mdt/quota.h"
 #include "servers/mdt/reserve.h"
 
@@ -150,6 +151,30 @@ static int drop_key(struct mdt *mdt, uint32_t verb, uint64_t ino, int error)
 	return 0;
 }
 
+/* With a count of zero, those that have outlived their shard would be taken for free. */
+static void count_names(struct mdt *mdt, struct mdt_inode *shard)
+{
+	struct mdt_scan *scan = mdt_scan_begin(mdt->store, MDT_KEY(NAME, mdt_ino(shard), 0),
+					       MDT_KEY(NAME, mdt_ino(shard), WEFT_LAST_COOKIE));
+	struct mdt_bytes value;
+	uint64_t entries = 0;
+	struct mdt_key key;
+
+	while (mdt_scan_next(scan, &key, &value)) {
+		struct weft_reader reader = weft_reader(value.data, value.size);
+		const struct weft_dirent *dirent;
+
+		while ((dirent = weft_read_type(&reader, WEFT_REC_DIRENT, sizeof(*dirent)))) {
+			entries++;
+			mdt_add_links(shard, S_ISDIR(le32_to_cpu(dirent->mode)));
+		}
+	}
+	entries += !!mdt_scan_end(scan);
+	shard->stored.entries = cpu_to_le64(entries);
+	shard->names_known = false;
+	shard->lowest_cookie = 0;
+}
+
 static int make_shard(struct mdt *mdt, const struct weft_repair *repair)
 {
 	struct mdt_bytes value = mdt_tail(repair);
@@ -170,7 +195,9 @@ static int make_shard(struct mdt *mdt, const struct weft_repair *repair)
 	status = mdt_piece_get(mdt, ino, &shard);
 	if (status != -ENOENT)
 		return status ?: -EEXIST;
-	mdt_directory_create(mdt, &stored->attr, stored->parent, mdt_tail(stored), directory);
+	shard = mdt_directory_create(mdt, &stored->attr, stored->parent, mdt_tail(stored),
+				     directory);
+	count_names(mdt, shard);
 	return 0;
 }
 

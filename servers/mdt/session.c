@@ -208,6 +208,17 @@ void mdt_sessions_check(struct mdt *mdt, uint64_t stalled_ms)
 	}
 }
 
+void mdt_sessions_warn_of_old(const struct mdt *mdt)
+{
+	const struct mdt_session *session;
+
+	LIST_FOREACH(session, &mdt->all_sessions, link)
+		if (!session->knows_mdts && !session->must_reclaim)
+			weft_log("%s: the mount on %.*s is too old for several MDTs: upgrade it",
+				 mdt->config.name, (int)session->host.size,
+				 session->host.size ? (char *)session->host.data : "");
+}
+
 static int open_session(struct mdt *mdt, struct mdt_request *request, struct mdt_bytes host)
 {
 	uint64_t id = le64_to_cpu(request->caller->session);

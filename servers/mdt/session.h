@@ -73,6 +73,8 @@ static inline bool mdt_session_is_silent(const struct mdt *mdt, const struct mdt
 }
 
 int mdt_sessions_load(struct mdt *mdt);
+/* As a second MDT joins. */
+void mdt_sessions_warn_of_old(const struct mdt *mdt);
 void mdt_sessions_free(struct mdt *mdt);
 /* @stalled_ms: for how long the MDT itself could hear nobody. */
 void mdt_sessions_check(struct mdt *mdt, uint64_t stalled_ms);

@@ -124,11 +124,13 @@ int mdt_spread_mkdir(struct mdt_change *change, struct mdt_inode *parent,
 		return error;
 	plan.home = wish.count ? le16_to_cpu(wish.first_mdt) : WEFT_ANY_MDT;
 	/* A request that has to wait stays with its choice. */
-	if (plan.home == WEFT_ANY_MDT)
+	if (plan.home == WEFT_ANY_MDT) {
 		plan.home = change->request->stays_here ? mdt->config.index : choose_home(mdt);
+		plan.may_stay = plan.home != mdt->config.index;
+	}
 	choose_shards(mdt, plan.home, le16_to_cpu(wish.count), &plan.shards);
-	change->request->stays_here = plan.home == mdt->config.index && !plan.shards.count;
-	if (change->request->stays_here)
+	change->request->stays_here = plan.home == mdt->config.index;
+	if (change->request->stays_here && !plan.shards.count)
 		return 0;
 	error = write_birth(mdt, &plan, parent, attr, records);
 	return !error ? mdt_go_across(change, &plan) : is_asked ? error : 0;

@@ -24,6 +24,8 @@ static int fail_as_garbled(void)
 static int ask_dump(struct weftctl_admin *admin, uint32_t target, struct weft_dump place,
 		    const char *key, size_t size)
 {
+	if (admin->nr_mdts > 1 && WEFT_TARGET_KIND(target) == WEFT_MDT)
+		place.flags |= cpu_to_le32(WEFT_DUMP_KNOWS_MDTS);
 	memcpy(weftctl_begin(admin, target, WEFT_OP_DUMP, WEFT_REC_DUMP, sizeof(place), key, size),
 	       &place, sizeof(place));
 	return le32_to_cpu(place.flags) & WEFT_DUMP_CLOSE ? weftctl_try(admin) :

@@ -5,15 +5,19 @@ import errno
 import os
 import re
 import signal
+import struct
 from pathlib import Path
 from stat import S_IFDIR
 
-from backups import ROOT
+from backups import MDT, ROOT, Backup, key, record
 from cluster import ClusterTest, only_in_full
 from daemons import wait_until
 from namespace import EXCHANGE, Namespace, home
+from wire import BATCH
 
 MDTS = range(3)
+DUMP = 0x33
+REPAIR_ENTRIES, REPAIR_DROP_INODE, REPAIR_SHARD = 2, 10, 13
 OF_COORDINATOR = ["planned", "gathering", "deciding", "decided", "finishing"]
 OF_PROMISER = ["promising", "promised", "keeping", "kept"]
 
@@ -113,6 +117,13 @@ class Placement(MdtsTest):
 
     def test_a_client_that_knows_one_mdt_is_refused(self):
         self.denied(errno.EPROTONOSUPPORT, self.client().__enter__)
+        self.denied(errno.EPROTONOSUPPORT, self.client().call, MDT, DUMP, record(DUMP, bytes(16)))
+
+    def test_a_mkdir_does_not_wait_for_an_mdt_that_has_just_died(self):
+        self.fs.leave(2)
+        self.daemons.pop().stop(signal.SIGKILL)
+        self.assertEqual({home(self.fs.mkdir(ROOT, b"new%d" % n)) for n in range(6)}, {0, 1})
+        self.daemons.append(self.start("meta2"))
 
     def test_refusals(self):
         fs, on = self.fs, self.on
@@ -131,6 +142,35 @@ class Placement(MdtsTest):
         self.denied(errno.EINVAL, fs.split, ROOT)
         fs.split(far)
         self.denied(errno.EEXIST, fs.split, far)
+
+
+class Damage(MdtsTest):
+    def saved(self):
+        self.ctl("backup saved")
+        return Backup((self.top / "saved").read_bytes())
+
+    def test_a_shard_that_is_made_again_has_its_names_at_once(self):
+        def repair(verb, amount=0, tail=b""):
+            self.fs.ask(2, BATCH, record(0x10a, struct.pack("<Q8xqI4x", split, amount, verb), tail))
+
+        split = self.fs.mkdir(ROOT, b"split", 1, count=3)
+        files = {name: self.fs.create(split, name) for name in (b"%d" % n for n in range(60))}
+        inode = self.saved().on(1).mdt[key("I", split)]
+        repair(REPAIR_ENTRIES, -sum(home(ino) == 2 for ino in files.values()))
+        repair(REPAIR_DROP_INODE)
+        repair(REPAIR_SHARD, tail=inode)
+        self.assertEqual({name: self.fs.lookup(split, name) for name in files}, files)
+
+    def test_an_mdt_that_cannot_read_its_decisions_does_not_start(self):
+        backup = self.saved()
+        backup.on(2).mdt[key("T", 1)] = b"\xff" * 8
+        (self.top / "saved").write_bytes(bytes(backup))
+        self.weftctl("restore", "--mdt", "--index=2", "--mgs", self.mgs.address, "saved", "damaged")
+        self.fs.leave(2)
+        self.daemons[2].stop()
+        self.fails(1, "key T 1", "weftd", "--key", "scratch.key", "--listen", "127.0.0.1:0",
+                   "damaged")
+        self.run_mdt(2)
 
 
 class Crashes(MdtsTest):

@@ -118,11 +118,14 @@ class Namespace:
             if not session.busy and select.select([session.link.socket], [], [], 0)[0]:
                 session.call(STATFS)
 
-    def close(self):
-        while self.sessions:
-            _, session = self.sessions.popitem()
+    def leave(self, index):
+        if session := self.sessions.pop(index, None):
             session.call(SESSION, record(0x20, struct.pack("<I12x", CLOSE)))
             session.disconnect()
+
+    def close(self):
+        for index in [*self.sessions]:
+            self.leave(index)
 
     def session(self, index):
         if index not in self.sessions:
