@@ -309,6 +309,10 @@ void mdt_step_take(struct mdt *mdt, struct mdt_step *step)
 	case WEFT_STEP_REMOVE:
 		end_directory(mdt, step);
 		break;
+	case WEFT_STEP_BIRTH:
+		/* Who finds its name waits for this write, and so for this MDT's own decision. */
+		mdt_inode_dirty(mdt, step->inode);
+		break;
 	case WEFT_STEP_SPLIT:
 		take_split(mdt, step);
 		break;
