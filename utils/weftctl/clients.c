@@ -100,7 +100,8 @@ static int fetch_clients(struct weftctl_admin *admin, json_t *clients)
 	int status = 0;
 
 	for (size_t i = 0; i < admin->nr_mdts; i++)
-		status = fetch_clients_of(admin, weftctl_mdt(admin, i), clients) ?: status;
+		if (fetch_clients_of(admin, weftctl_mdt(admin, i), clients))
+			status = EXIT_FAILURE;
 	return status;
 }
 
@@ -224,7 +225,7 @@ static int print_holders(struct weftctl_admin *admin, uint64_t ino, json_t *rows
 
 	for (size_t i = 0; i < admin->nr_mdts; i++)
 		if (!ino || admin->nr_mdts == 1 || weftctl_mdt(admin, i) == weftctl_home(ino))
-			status = fetch_holders(admin, weftctl_mdt(admin, i), ino, rows) ?: status;
+			status |= fetch_holders(admin, weftctl_mdt(admin, i), ino, rows);
 	if (!status || json_array_size(rows))
 		weftctl_print_rows(rows, fields, admin->json);
 	return status;
@@ -328,8 +329,7 @@ int weftctl_evict(int argc, char **argv)
 	clients = json_array();
 	status = weftctl_admin_open(&admin) ?: fetch_clients(&admin, clients);
 	if (!status || json_array_size(clients))
-		status = check_words(clients, argv + optind)	       ?:
-				 evict(&admin, clients, argv + optind) ?:
-									 status;
+		status |= check_words(clients, argv + optind) ?:
+								evict(&admin, clients, argv + optind);
 	return finish(&admin, clients, status);
 }

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 from stat import S_IFDIR, S_IFIFO, S_IFREG
+from unittest.mock import patch
 
 from backups import MDT, ROOT, Backup, key
 from cluster import ClusterTest
@@ -36,7 +37,9 @@ class MdtsTest(ClusterTest):
         return process
 
     def bench_up_to(self, workload, options):
-        bench = self.spawn(f"bench --step {options}")
+        return self.step_to(self.spawn(f"bench --step {options}"), workload)
+
+    def step_to(self, bench, workload):
         while json.loads(bench.stdout.readline())["workload"] != workload:
             bench.stdin.write("\n")
         return bench
@@ -64,25 +67,32 @@ class MdtsTest(ClusterTest):
 
 
 class Load(MdtsTest):
+    def setUp(self):
+        self.enterContext(patch.dict(os.environ, WEFT_SPLIT_NAMES="40"))
+        super().setUp()
+
+    def mgs_options(self):
+        return ["--cache=1M"]
+
     def test_bench_spreads_its_files_and_removes_them(self):
-        bench = self.bench_up_to("create", "--sessions 12 --files 1200")
-        self.assertTrue(all(400 <= count <= 408 for count in self.inodes()), self.inodes())
+        bench = self.bench_up_to("create", "--sessions 36 --files 1296")
+        private = self.inodes()
+        self.assertLessEqual(max(private), 1.05 * 1296 / 3)
+        bench.stdin.write("\n")
+        self.step_to(bench, "shared-create")
+        self.assertLessEqual(max(new - old for new, old in zip(self.inodes(), private)),
+                             1.3 * 1296 / 3)
         clients = self.json("clients")
-        self.assertEqual(sorted(row["mdt"] for row in clients), sorted([0, 1, 2] * 12))
+        self.assertEqual(sorted(row["mdt"] for row in clients), sorted([0, 1, 2] * 36))
         bench.stdin.close()
         self.assertEqual([(row["workload"], row["operations"]) for row in map(json.loads,
                                                                               bench.stdout)], [
-            ("stat", 1200), ("shared-create", 1200), ("shared-stat", 1200), ("read", 12),
-            ("recall", 1), ("remove", 2412)])
+            ("shared-stat", 1296), ("read", 36), ("recall", 1), ("remove", 2628)])
         self.assertEqual(bench.wait(), 0)
         self.assertEqual((self.json("clients"), self.json("check")["inodes"]), ([], 1))
 
     def test_snapshots_agree_while_changes_cross(self):
-        for server in self.others:
-            server.stop()
-        self.others = [self.start(name, env=os.environ | {"WEFT_SPLIT_NAMES": "3"})
-                       for name in ("mdt1", "mdt2")]
-        bench = self.spawn("bench --sessions 60 --files 480")
+        bench = self.spawn("bench --sessions 120 --files 480")
         while bench.poll() is None:
             self.assertEqual(self.check(), (0, []))
             if sum(self.inodes()) > 1:
@@ -90,6 +100,19 @@ class Load(MdtsTest):
         self.assertEqual(bench.returncode, 0)
         self.restore()
         self.assertEqual(self.check(), (0, []))
+
+    def test_one_mdt_goes_back_to_a_backup_alone(self):
+        bench = self.bench_up_to("create", "--sessions 6 --files 60")
+        self.ctl("backup saved")
+        bench.stdin.write("\n")
+        self.step_to(bench, "shared-create").kill()
+        self.ctl("evict weftctl-bench")
+        kept = self.inodes()[::2]
+        self.others[0].stop()
+        self.weftctl("restore", "--mdt", "--index=1", "--mgs", self.mgs.address, "saved", "again")
+        self.start("again")
+        self.assertEqual((self.check("--repair")[0], self.check()), (1, (0, [])))
+        self.assertTrue(all(new >= old for new, old in zip(self.inodes()[::2], kept)))
 
     def test_a_host_is_evicted_from_all_that_answer(self):
         self.bench_up_to("connect", "--sessions 2").kill()
@@ -99,6 +122,7 @@ class Load(MdtsTest):
         self.assertEqual(self.check(), (8, []))
         self.refuses(1, "MDT1", "backup saved")
         self.refuses(1, "MDT1", "bench")
+        self.fails(2, "--cache '1K'", "weftd", "--cache=1K", "mdt1")
 
 
 class Changelog(MdtsTest):
