@@ -144,6 +144,23 @@ static bool has_growth(const struct weft_session *session)
 	return false;
 }
 
+static int tell_growth(struct weft_mount *mount, unsigned long first_mdt)
+{
+	struct weft_session *session;
+	unsigned long index;
+
+	xa_for_each_start(&mount->sessions, index, session, first_mdt)
+	{
+		struct weft_op *op = has_growth(session) ? tell(session, NULL) : NULL;
+
+		if (IS_ERR(op))
+			return PTR_ERR(op);
+		if (op)
+			weft_op_put(op);
+	}
+	return 0;
+}
+
 /*
  * Tells the MDTs all that was spent, and has MDT 0 replace the grant of @account, which may be NULL.
  * The logs go first, since they have the new inodes and the small files. Returns an answered request.
@@ -153,10 +170,13 @@ static struct weft_op *report(struct weft_mount *mount, struct weft_account *acc
 {
 	struct weft_quotas *quotas = &mount->quotas;
 	struct weft_quota_grant grant = {};
-	struct weft_session *session;
-	unsigned long index;
+	int error;
 
 	lockdep_assert_held(&quotas->mutex);
+	/* What a report that was interrupted has left. */
+	error = tell_growth(mount, 0);
+	if (error)
+		return ERR_PTR(error);
 	spin_lock(&quotas->lock);
 	memcpy(quotas->reporting, quotas->growing, quotas->nr_growing * sizeof(*quotas->growing));
 	quotas->nr_reporting = quotas->nr_growing;
@@ -167,25 +187,19 @@ static struct weft_op *report(struct weft_mount *mount, struct weft_account *acc
 
 	if (account && weft_oplog_sync_all(mount, mount->first))
 		return ERR_PTR(-EINTR);
-	xa_for_each(&mount->sessions, index, session) {
-		struct weft_op *op = index && has_growth(session) ? tell(session, NULL) : NULL;
-
-		if (IS_ERR(op))
-			return op;
-		if (op)
-			weft_op_put(op);
-	}
-	return tell(mount->first, account ? &grant : NULL);
+	error = tell_growth(mount, 1);
+	return error ? ERR_PTR(error) : tell(mount->first, account ? &grant : NULL);
 }
 
 /* Reports growth, and gives back the grant of @account, which may be NULL. */
 static int flush(struct weft_mount *mount, struct weft_account *account)
 {
-	struct weft_op *op;
+	struct weft_op *op = NULL;
 
 	if (mutex_lock_killable(&mount->quotas.mutex))
 		return -EINTR;
-	op = account || READ_ONCE(mount->quotas.nr_growing) ? report(mount, account, NULL) : NULL;
+	if (account || READ_ONCE(mount->quotas.nr_growing) || mount->quotas.nr_reporting)
+		op = report(mount, account, NULL);
 	mutex_unlock(&mount->quotas.mutex);
 	if (!IS_ERR_OR_NULL(op))
 		weft_op_put(op);
