@@ -220,9 +220,9 @@ static void take_answer(struct inode *dir, struct inode *inode, const struct wef
 		weft_prefetch_names(weft_i(dir), false);
 	} else if (data && le64_to_cpu(data->ino) == inode->i_ino) {
 		weft_inline_install(weft_i(inode), weft_op_state(op, inode->i_ino), data);
-		weft_prefetch_missed(weft_i(dir), WEFT_TO_READ, i_size_read(inode));
+		weft_prefetch_missed(weft_i(dir), WEFT_TO_READ, inode);
 	} else if (!listed && !S_ISDIR(inode->i_mode)) {
-		weft_prefetch_missed(weft_i(dir), WEFT_TO_STAT, 0);
+		weft_prefetch_missed(weft_i(dir), WEFT_TO_STAT, inode);
 	}
 }
 
@@ -239,7 +239,7 @@ struct dentry *weft_lookup_to(struct inode *dir, struct dentry *dentry, enum wef
 		return ERR_PTR(-ENAMETOOLONG);
 	known = recollect(dir, name, &inode, &seq);
 	guessed = known == NAME_ONLY && intent == WEFT_TO_STAT;
-	if (guessed ? weft_prefetch_missed(weft_i(dir), intent, 0) :
+	if (guessed ? weft_prefetch_missed(weft_i(dir), intent, NULL) :
 		      known == UNKNOWN && intent == WEFT_TO_CHANGE &&
 			      weft_prefetch_names(weft_i(dir), true))
 		known = recollect(dir, name, &inode, &seq);
@@ -263,6 +263,17 @@ struct dentry *weft_lookup(struct inode *dir, struct dentry *dentry, unsigned in
 	if (flags & (LOOKUP_CREATE | LOOKUP_RENAME_TARGET))
 		intent = WEFT_TO_CHANGE;
 	return weft_lookup_to(dir, dentry, intent);
+}
+
+/* The move changes d_seq, and so ends the mark. */
+static void *moving_mark(unsigned int moves)
+{
+	return (void *)((unsigned long)moves | 1);
+}
+
+void weft_dentry_will_move(struct dentry *dentry)
+{
+	WRITE_ONCE(dentry->d_fsdata, moving_mark(raw_seqcount_begin(&dentry->d_seq)));
 }
 
 /* Dropping a name that is still right would also drop what is mounted below it. */
@@ -292,9 +303,10 @@ static int ask_again(struct dentry *dentry, struct inode *inode)
 	error = far ? weft_refresh_identity(weft_i(inode)) : 0;
 	if (error)
 		return error == -ESTALE ? 0 : error;
-	/* This client's own rename has moved it meanwhile, and will vouch for it. */
+	/* This client's own rename has moved it meanwhile, or is about to. */
 	return valid || read_seqcount_retry(&dentry->d_seq, moves) ||
-	       READ_ONCE(weft_i(inode)->lease[WEFT_IDENTITY].changing);
+	       READ_ONCE(weft_i(inode)->lease[WEFT_IDENTITY].changing) ||
+	       READ_ONCE(dentry->d_fsdata) == moving_mark(moves);
 }
 
 static bool is_still_missing(struct dentry *dentry)

@@ -34,5 +34,7 @@ static inline bool weft_dentry_vouch(struct dentry *dentry, const struct inode *
 	WRITE_ONCE(dentry->d_time, le64_to_cpu(op->result->seq));
 	return true;
 }
+/* The MDT has renamed it. Until the VFS has too, a walk must not take it for gone. */
+void weft_dentry_will_move(struct dentry *dentry);
 
 #endif

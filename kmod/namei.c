@@ -94,16 +94,20 @@ static int build_rename(struct weft_change *change, struct weft_session *holder,
 }
 
 /* The request follows its own session's log. It is sent once its inodes' others are answered. */
-static int run_after_logs(struct weft_op *op)
+static int run_after_logs(struct weft_op *op, int losses)
 {
 	unsigned int i;
 
 	for (i = 0; i < op->nr_held; i++) {
 		struct weft_inode *wi = op->held[i].wi;
 
-		if (wi->session != op->call.session && weft_oplog_sync(wi->session))
-			return -EINTR;
 		weft_op_show_capability(op, &wi->vfs);
+		if (wi->session == op->call.session)
+			continue;
+		if (weft_oplog_sync(wi->session))
+			return -EINTR;
+		if (weft_oplog_losses(weft_mount_of(wi)) != losses)
+			return -EIO;
 	}
 	return weft_op_run(op);
 }
@@ -113,7 +117,7 @@ static struct weft_op *run_change(const struct name_change *what)
 {
 	struct weft_inode *dir = weft_i(d_inode(what->name->d_parent));
 	u64 cookie = weft_cookie_of(dir, &what->name->d_name);
-	int error;
+	int losses = weft_oplog_losses(weft_mount_of(dir)), error;
 
 	do {
 		struct weft_session *holder = weft_shards_holder(dir, cookie);
@@ -125,7 +129,7 @@ static struct weft_op *run_change(const struct name_change *what)
 					 build_link(&change, holder, what);
 		if (error)
 			break;
-		error = run_after_logs(change.op);
+		error = run_after_logs(change.op, losses);
 		if (!error)
 			return change.op;
 		weft_op_put(change.op);
@@ -185,17 +189,27 @@ static void hurry_if_large(struct inode *removed)
 		weft_oplog_hurry(weft_session_of(removed));
 }
 
-/* A name that publishes a file must not outlive the file's data, should this client crash. */
-static int flush_before_naming(struct dentry *dentry)
+/*
+ * A name that publishes a file must not outlive the file's data, should this client crash or be
+ * evicted. The change goes to @dir's MDT, where it follows the log and fails with it. Other logs
+ * must have arrived.
+ */
+static int flush_before_naming(struct dentry *dentry, struct inode *dir)
 {
-	if (d_is_dir(dentry))
-		return weft_active_flush_below(dentry) ?:
-							 weft_oplog_sync_all(weft_sb(dentry->d_sb),
-									     weft_session_of(d_inode(dentry)));
-	if (!d_is_reg(dentry))
-		return 0;
-	return weft_writeback_flush(weft_i(d_inode(dentry)), 0, LLONG_MAX) ?:
-		       weft_direct_sync(weft_i(d_inode(dentry)));
+	struct weft_session *session = weft_session_of(d_inode(dentry));
+	bool follows = are_near(dir, d_inode(dentry)) && !READ_ONCE(weft_i(dir)->is_split);
+	int losses = weft_oplog_losses(session->mount), error = 0;
+
+	if (d_is_dir(dentry)) {
+		error = weft_active_flush_below(dentry);
+		error = error ?: weft_oplog_sync_all(session->mount, follows ? session : NULL);
+	} else if (d_is_reg(dentry)) {
+		error = weft_writeback_flush(weft_i(d_inode(dentry)), 0, LLONG_MAX);
+		error = error ?: weft_direct_sync(weft_i(d_inode(dentry)));
+		if (!error && !follows)
+			error = weft_oplog_sync(session);
+	}
+	return error ?: weft_oplog_losses(session->mount) != losses ? -EIO : 0;
 }
 
 static int log_link(struct dentry *old, struct inode *dir, struct dentry *dentry)
@@ -229,7 +243,7 @@ static int weft_link(struct dentry *old, struct inode *dir, struct dentry *dentr
 
 	if (!weft_project_admits(dir, inode))
 		return -EXDEV;
-	error = flush_before_naming(old) ?: log_link(old, dir, dentry);
+	error = flush_before_naming(old, dir) ?: log_link(old, dir, dentry);
 	if (error == ASK_MDT) {
 		struct weft_op *op = run_link(WEFT_REC_LINK, dentry, inode, 0);
 
@@ -280,7 +294,7 @@ static int weft_unlink(struct inode *dir, struct dentry *dentry)
 	int error = log_unlink(dir, dentry, flags);
 
 	if (error == ASK_MDT && !flags && are_near(dir, d_inode(dentry)) &&
-	    weft_prefetch_missed(weft_i(dir), WEFT_TO_CHANGE, 0))
+	    weft_prefetch_missed(weft_i(dir), WEFT_TO_CHANGE, d_inode(dentry)))
 		error = log_unlink(dir, dentry, flags);
 	if (error == ASK_MDT) {
 		struct weft_op *op = run_link(WEFT_REC_UNLINK, dentry, d_inode(dentry), flags);
@@ -347,6 +361,9 @@ static int run_rename(struct inode *old_dir, struct dentry *old, struct inode *n
 	/* The VFS moves the dentries next. A name that stood for another inode has been recalled. */
 	if (le64_to_cpu(op->result->ino) == d_inode(old)->i_ino)
 		weft_dentry_vouch(old, d_inode(old), op);
+	weft_dentry_will_move(old);
+	if (flags & RENAME_EXCHANGE)
+		weft_dentry_will_move(new);
 	weft_op_put(op);
 	/* Without a directory's lease, its name may have stood for another inode than here. */
 	if (weft_names_end(weft_i(old_dir)) != WEFT_FIRST_COOKIE &&
@@ -370,9 +387,9 @@ static int weft_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct de
 	if (old_dir != new_dir && (!weft_project_admits(new_dir, d_inode(old)) ||
 				   (exchange && !weft_project_admits(old_dir, d_inode(new)))))
 		return -EXDEV;
-	error = flush_before_naming(old);
+	error = flush_before_naming(old, old_dir);
 	if (!error && exchange)
-		error = flush_before_naming(new);
+		error = flush_before_naming(new, old_dir);
 	error = error ?: log_rename(old_dir, old, new_dir, new, flags);
 	if (!error)
 		move_names(old, new, flags);

@@ -50,6 +50,14 @@ static inline int weft_oplog_sync(struct weft_session *session)
 	return weft_oplog_wait(session, weft_oplog_last(session));
 }
 
+/* It changes before those who wait for a batch that has failed are woken. */
+static inline int weft_oplog_losses(const struct weft_mount *mount)
+{
+	/* After the caller's look at log->answered; pairs with report_loss(). */
+	smp_rmb();
+	return atomic_read(&mount->lost_batches);
+}
+
 /* The position after which the MDT knows the inode as the client does. */
 static inline u64 weft_oplog_pos(const struct weft_inode *wi)
 {

@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "prefetch.h"
+#include "shards.h"
 
 #define MAX_CREDIT SZ_32M
 #define ENTRY_SIZE 256 /* about that of a DIRENT and its STATE */
@@ -116,8 +117,10 @@ int weft_prefetch_list(struct weft_inode *dir, struct weft_window *window)
 	return fetch(dir, window, true);
 }
 
-bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent, size_t size)
+bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent,
+			  const struct inode *missed)
 {
+	size_t size = intent == WEFT_TO_READ ? i_size_read(missed) : 0;
 	struct weft_interest *interest = &dir->interest;
 	u64 from = max_t(u64, interest->next[intent], WEFT_FIRST_COOKIE);
 	bool again = from == WEFT_END_COOKIE;
@@ -133,6 +136,10 @@ bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent, size_
 		from = WEFT_FIRST_COOKIE;
 	else if (!READ_ONCE(dir->is_split))
 		from = min(from, weft_names_end(dir));
+	/* A guess must not wait for an MDT that the caller does not need. */
+	if (READ_ONCE(dir->is_split) &&
+	    !(missed && weft_shards_lie_on(dir, from, WEFT_INO_MDT(missed->i_ino))))
+		return false;
 	interest->next[intent] = from;
 	return guess(dir, from, BIT(intent));
 }
@@ -164,7 +171,7 @@ void weft_prefetch_opened(struct file *file)
 		parent = dget_parent(file_dentry(file));
 		dir = d_inode(parent);
 		if (S_ISDIR(dir->i_mode) && inode_trylock_shared(dir)) {
-			weft_prefetch_missed(weft_i(dir), WEFT_TO_READ, i_size_read(inode));
+			weft_prefetch_missed(weft_i(dir), WEFT_TO_READ, inode);
 			inode_unlock_shared(dir);
 		}
 		dput(parent);

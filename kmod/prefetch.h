@@ -16,7 +16,8 @@ void weft_prefetch_init(struct weft_mount *mount);
 /* Lists for a program, along with what it did to the files of the last directory. */
 int weft_prefetch_list(struct weft_inode *dir, struct weft_window *window);
 /* A file needs a request of its own. Returns whether something was fetched. */
-bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent, size_t size);
+bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent,
+			  const struct inode *missed);
 /* The cached names could not tell whether one is free. Returns whether there are more now. */
 bool weft_prefetch_names(struct weft_inode *dir, bool to_create);
 

@@ -58,6 +58,11 @@ static u16 index_of_holder(const struct weft_inode *dir, u64 cookie)
 	return shards->mdts[weft_shard_of(min(cookie, WEFT_LAST_COOKIE), shards->count)];
 }
 
+bool weft_shards_lie_on(const struct weft_inode *dir, u64 cookie, u16 mdt)
+{
+	return READ_ONCE(dir->shards) && index_of_holder(dir, cookie) == mdt;
+}
+
 struct weft_session *weft_shards_holder(struct weft_inode *dir, u64 cookie)
 {
 	int error;

@@ -307,6 +307,21 @@ class Failures(MdtsTest):
         self.assertEqual(waiting.wait(), 0)
         self.assert_holds(self.b / "2/f", noise(1, MIB))
 
+    def test_a_shard_serves_while_another_is_down(self):
+        a, b = self.make_split()
+        for n in range(80):
+            (a / str(n)).write_bytes(b"small")
+        down = next(mdt for mdt in shards_of(a)[1:] if mdt)
+        names = [path.name for path in a.iterdir() if mdt_of(path) != down]
+        remount()
+        inside = self.open(b, os.O_RDONLY)
+        rig("kill", 8000 + down)
+        try:
+            for name in names:
+                self.assertEqual(os.stat(name, dir_fd=inside).st_size, 5)
+        finally:
+            rig("start")
+
     def test_an_mdt_moves_to_another_address_with_its_locks(self):
         holder, rival = self.open(self.a / "3/f"), self.open(self.b / "3/f")
         fcntl.lockf(holder, fcntl.LOCK_EX)
