@@ -131,7 +131,11 @@ static int explain(const char *path, const struct order *order)
 
 static int make_in(int parent, const char *name, const struct order *order)
 {
-	if (ioctl(parent, WEFT_IOC_STRIPE_MKDIR, &order->striping) ||
+	struct weft_ioc_shards shards;
+
+	/* An MDT that knows no striping refuses the first, but would ignore the second. */
+	if (ioctl(parent, WEFT_IOC_GET_SHARDS, &shards) ||
+	    ioctl(parent, WEFT_IOC_STRIPE_MKDIR, &order->striping) ||
 	    mkdirat(parent, name, order->has_mode ? order->mode & 0777 : 0777))
 		return -1;
 	/* Neither the umask nor a default ACL has a say then. */
