@@ -233,11 +233,14 @@ static void take_name(struct census *census, struct inode *dir, const struct wef
 
 	census->totals->names++;
 	dir->directory->counted_entries++;
-	if (is_far(census, dir->ino) && !is_listed_shard(census, dir)) {
+	if (is_far(census, dir->ino) && !is_listed_shard(census, dir) && inode) {
+		/* Until the loss of the name is accepted, its inode is no orphan. */
+		inode->names++;
 		plan_name(census,
 			  weftctl_find(census->findings, "stray-name", dir->ino,
 				       "'%s' is in a shard that it does not have", name),
-			  WEFT_REPAIR_DROP_NAME, ino, dir->ino, name);
+			  WEFT_REPAIR_DROP_NAME, ino, dir->ino, name)
+			->stage = WEFTCTL_LOSSES;
 	} else if (!inode) {
 		plan_name(census,
 			  weftctl_find(census->findings, "dangling-name", dir->ino,
@@ -466,7 +469,8 @@ static void judge_shard(struct census *census, const struct inode *shard)
 		plan(census,
 		     weftctl_find(census->findings, "stray-shard", shard->ino,
 				  "it does not know of its shard on MDT%u", census->mdt),
-		     WEFTCTL_COUNTS, WEFT_REPAIR_DROP_INODE, shard->ino, 0);
+		     shard->directory->counted_entries ? WEFTCTL_LOSSES : WEFTCTL_COUNTS,
+		     WEFT_REPAIR_DROP_INODE, shard->ino, 0);
 	else if (shard->nlink != links)
 		plan(census,
 		     weftctl_find(census->findings, "link-count", shard->ino,

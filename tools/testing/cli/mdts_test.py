@@ -188,10 +188,14 @@ class Damage(MdtsTest):
         (self.top / "saved").write_bytes(bytes(self.backup))
         self.restore()
 
-    def assert_repaired(self, *expected):
+    def assert_repaired(self, *expected, loss=False):
         self.plant()
         self.assertEqual(self.check(), (4, sorted(expected)))
-        self.assertEqual((self.check("--repair")[0], self.check()), (1, (0, [])))
+        if loss:
+            self.assertEqual(self.check("--repair")[0], 5)
+            self.assertEqual(self.check()[1].count("stray-name None"), 2)
+        self.assertEqual((self.check("--repair", *["--accept-loss"] * loss)[0], self.check()),
+                         (1, (0, [])))
         self.assertIn(b"data", [path.read_bytes() for path in self.top.glob("d0/ost/*/*/*")])
         self.ctl("backup after")
         after = Backup((self.top / "after").read_bytes()).entries
@@ -233,6 +237,5 @@ class Damage(MdtsTest):
         del self.backup.on(1).mdt[key("I", DIR)]
         del self.backup.mdt[self.backup.name_key(DIR, self.names[1].encode())]
         after = self.assert_repaired(*["stray-shard /d", "stray-name /d"] * 2, "dangling-name /",
-                                     "link-count /", f"orphan {self.sub}",
-                                     f"orphan /d/{self.names[2]}")
+                                     "link-count /", f"link-count /d/{self.names[2]}", loss=True)
         self.assertNotIn(key("I", DIR), after[MDT])
