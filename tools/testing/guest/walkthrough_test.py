@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# vm: --kernel 6.12 --replicas 2 --fs none
+# vm-full: --kernel 6.12 --replicas 2 --fs none
 """The commands of Documentation/replicas.rst, as they are written, under the workload."""
 
 import os
