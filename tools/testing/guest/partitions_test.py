@@ -20,9 +20,9 @@ def unit(name, verb, which="weftd@scratch"):
 
 
 class Partitions(HostsTest):
-    def let_it_last(self):
+    def let_it_last(self, may_block=False):
         """Either through a failover, or for about as long as one takes to begin."""
-        if self.chance.random() < 0.6:
+        if self.chance.random() < 0.6 and not may_block:
             self.wait_for_progress()
         else:
             time.sleep(self.chance.uniform(2, 5))
@@ -49,7 +49,8 @@ class Partitions(HostsTest):
     def part_two_hosts(self, first, second, _):
         host("part", first, second)
         time.sleep(3)
-        self.let_it_last()
+        # A change across two MDTs waits while their primaries are parted.
+        self.let_it_last(may_block=os.environ["WEFT_MDTS"] != "1")
 
     def lose_the_quorum(self, first, second, third):
         for name in first, second:
