@@ -136,6 +136,7 @@ static void add_map(struct weft_writer *body, struct weft_writer *bulk)
 			weft_write(bulk, WEFT_REC_TARGET, sizeof(*info), &addr, sizeof(addr));
 
 		info->target = cpu_to_le32(targets[i]);
+		info->epoch = cpu_to_le32(1);
 		info->flags = cpu_to_le32(WEFT_TARGET_INDEX(targets[i]) ? WEFT_TARGET_DRAINING : 0);
 		if (has_replicas && targets[i] == WEFT_TARGET(WEFT_OST, 0))
 			add_replicas(bulk, &addr);
