@@ -15,8 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from calls import CallTest, as_user, handle_of, next_entries, open_handle, remaining_entries
-from cluster import (MIB, drop_caches, mdt_of, noise, remount, rig, run, shards_of, wait_until,
-                     weftctl, write_synced)
+from cluster import (MIB, drop_caches, mdt_of, noise, on_server, remount, rig, run, shards_of,
+                     wait_until, weftctl, write_synced)
 
 EARLY = Path("/mnt/a/early")
 PLACED = []
@@ -321,6 +321,31 @@ class Failures(MdtsTest):
                 self.assertEqual(os.stat(name, dir_fd=inside).st_size, 5)
         finally:
             rig("start")
+
+    def test_a_rename_does_not_publish_what_another_mdt_has_lost(self):
+        """A restored MDT evicts all of its sessions, and no other MDT does."""
+        def publish():
+            os.pwrite(file, b"new", 0)
+            os.rename("draft", "final", src_dir_fd=top, dst_dir_fd=top)
+
+        saved = os.environ["WEFT_SHARE"] + "/backup"
+        run("weft", "mkdir", "-i", 1, self.a / "0/draft")
+        top, file = self.open(self.a / "0", os.O_RDONLY), self.open(self.a / "0/draft/f")
+        os.write(file, b"old")
+        os.fsync(file)
+        weftctl("backup", saved)
+        rig("kill", 8001)
+        with ThreadPoolExecutor() as pool:
+            publishing = pool.submit(publish)
+            on_server('rm -r mdt1 && weftctl restore --mdt --index 1 --mgs 192.0.2.1 "$1" mdt1',
+                      saved)
+            rig("start")
+        if error := publishing.exception():
+            self.assertEqual((error.errno, os.listdir(self.b / "0")), (errno.EIO, ["draft"]))
+        else:
+            self.assert_holds(self.b / "0/final/f", b"new")
+        wait_until(lambda: not subprocess.run(["ls", self.a / "1", self.b / "1"],
+                                              capture_output=True).returncode)
 
     def test_an_mdt_moves_to_another_address_with_its_locks(self):
         holder, rival = self.open(self.a / "3/f"), self.open(self.b / "3/f")
