@@ -149,8 +149,7 @@ static int tell_growth(struct weft_mount *mount, unsigned long first_mdt)
 	struct weft_session *session;
 	unsigned long index;
 
-	xa_for_each_start(&mount->sessions, index, session, first_mdt)
-	{
+	xa_for_each_start(&mount->sessions, index, session, first_mdt) {
 		struct weft_op *op = has_growth(session) ? tell(session, NULL) : NULL;
 
 		if (IS_ERR(op))
