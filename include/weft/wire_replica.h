@@ -138,8 +138,8 @@ struct weft_object_change {
 struct weft_digests {
 	__le64 size; /* WEFT_NO_DATA if the object is absent */
 	__le64 next_data; /* after the range, or WEFT_NO_DATA */
-	__le64 of
-		[WEFT_MAX_DIGESTS]; /* CRC-64/XZ of each chunk, padded with zeros; zero for a hole */
+	/* CRC-64/XZ of each chunk, padded with zeros; zero for a hole. */
+	__le64 of[WEFT_MAX_DIGESTS];
 };
 
 #define WEFT_BATCH_GOES_ON 0x1 /* the next request belongs to the same atomic write */

@@ -237,8 +237,9 @@ int weft_ost_catch_up(struct weft_jobs *jobs, struct weft_catch_up *catch_up)
 	int error;
 
 	resync->catch_up = catch_up;
-	resync->mending = (struct weft_mending){ jobs, catch_up->link, catch_up,
-						 weft_alloc(WEFT_DIGEST_CHUNK), 0, 0 };
+	resync->mending = (struct weft_mending){ jobs,	   catch_up->link,
+						 catch_up, weft_alloc(WEFT_DIGEST_CHUNK),
+						 0,	   0 };
 	error = run(resync);
 	free(resync->mending.buffer);
 	free(resync->marks);

@@ -226,7 +226,7 @@ int weft_sums_verify(struct weft_object_file *file, struct weft_transfer *transf
 
 bool weft_sums_has(struct weft_object_file *file, uint64_t block)
 {
-	struct weft_sum stored;
+	struct weft_sum stored = {};
 
 	return !read_sums(file, block, &stored, 1, false) && is_set(stored);
 }
