@@ -7,11 +7,10 @@
 #include <weft/wire_replica.h>
 
 #define WEFT_REPLICA_NAME_SIZE 32
-#define WEFT_REPLICAS_MAX_SIZE                                                  \
-	WEFT_RECORD_SIZE(                                                       \
-		sizeof(struct weft_replicas),                                   \
-		WEFT_MAX_REPLICAS *WEFT_RECORD_SIZE(sizeof(struct weft_member), \
-						    WNET_MAX_ADDRS * sizeof(struct wnet_addr)))
+#define WEFT_MEMBER_MAX_SIZE \
+	WEFT_RECORD_SIZE(sizeof(struct weft_member), sizeof(struct wnet_addr[WNET_MAX_ADDRS]))
+#define WEFT_MEMBERS_MAX_SIZE (WEFT_MAX_REPLICAS * WEFT_MEMBER_MAX_SIZE)
+#define WEFT_REPLICAS_MAX_SIZE WEFT_RECORD_SIZE(sizeof(struct weft_replicas), WEFT_MEMBERS_MAX_SIZE)
 
 struct weft_map_member {
 	uint32_t number, flags;

@@ -169,12 +169,12 @@ int weft_mgt_replica_register(const struct weft_mgt_map *map, const void *record
 	member = find_uuid(&set, asked->uuid);
 	if (member && member->size == size && !memcmp(member->records, records, size))
 		return 0;
+	if (!member && !(applicant_flags & WEFT_APPLICANT_JOINS))
+		return -WEFT_EREMOVED;
+	if (!member && set.count == WEFT_MAX_REPLICAS)
+		return -EUSERS;
 	if (member)
 		take_registration(member, records, size);
-	else if (!(applicant_flags & WEFT_APPLICANT_JOINS))
-		return -WEFT_EREMOVED;
-	else if (set.count == WEFT_MAX_REPLICAS)
-		return -EUSERS;
 	else
 		add(&set, records, size, WEFT_MEMBER_NEW);
 	put_together(map, &set, change);

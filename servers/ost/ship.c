@@ -60,13 +60,12 @@ void weft_ship_begin(struct weft_job *job)
 static void arrived(struct weft_io *io)
 {
 	struct weft_shipment *shipment = container_of(io, struct weft_shipment, io);
-	void (*then)(struct weft_job * job) = shipment->then;
 	struct weft_job *job = shipment->job;
 
 	job->status = shipment->update.status ?: job->status;
 	shipment->has_arrived = true;
-	if (then)
-		then(job);
+	if (shipment->then)
+		shipment->then(job);
 }
 
 static void update_ended(struct weft_update *update)

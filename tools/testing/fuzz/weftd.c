@@ -95,9 +95,9 @@ static void send_settings(void)
 	sem_post(&asked);
 }
 
-int weftd_wait(struct weftd *weftd, int timeout_ms)
+int weftd_wait_for(struct weftd *weftd, int doorbell, int timeout_ms)
 {
-	assert(weftd->policy && timeout_ms < 0);
+	assert(weftd->policy && doorbell == weftd->doorbell && timeout_ms < 0);
 	send_settings();
 	return 0;
 }
