@@ -61,7 +61,9 @@ static void answered(struct wnet_request *request)
 
 static bool has_registered(const struct weft_label *label)
 {
-	return memcmp(label->fs_uuid, (__u8[WEFT_UUID_SIZE]){}, WEFT_UUID_SIZE);
+	static const __u8 none[WEFT_UUID_SIZE];
+
+	return memcmp(label->fs_uuid, none, WEFT_UUID_SIZE);
 }
 
 static void apply(const struct weftd *weftd, const struct weft_label *label,

@@ -40,6 +40,7 @@ struct weft_primary {
 	struct weft_work opened, ended;
 
 	LIST_HEAD(, follower) followers;
+
 	STAILQ_HEAD(held_updates, weft_update) held; /* answered by all that they were sent to */
 	uint64_t next_beat_ms;
 	bool is_open, is_ending;

@@ -77,8 +77,8 @@ static int report_motion(int error, const char *name)
 	return error ? weft_fail(EXIT_FAILURE, "%s: %s", name, weftctl_strerror(error)) : 0;
 }
 
-static int force(struct failover *failover, const struct weftctl_target *target,
-		 const struct weft_map_member *heir, const char *name)
+static int promote_stale(struct failover *failover, const struct weftctl_target *target,
+			 const struct weft_map_member *heir, const char *name)
 {
 	char since[WEFTCTL_TIME_TEXT];
 	int status;
@@ -129,7 +129,7 @@ static int ask(struct failover *failover, const struct weftctl_target *target)
 		return weft_fail(EXIT_FAILURE, "%s: %s", name,
 				 weft_query_strerror(target->replicas[heir - members->of].error));
 	if (!weft_member_is_in_sync(heir))
-		return force(failover, target, heir, name);
+		return promote_stale(failover, target, heir, name);
 	/* The replicas are about to choose by themselves. */
 	if (!weftctl_is_served(target))
 		return AGAIN;

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# vm: --kernel debug
 # vm: --kernel 6.1
+# vm-full: --kernel debug
 # vm-full: --kernel 6.12
 """What a client holds leases on costs no request, and small files travel in batches."""
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# vm: --kernel 6.12 --osts 3
+# vm-full: --kernel 6.12 --osts 3
 # vm-full: --kernel debug --osts 3
 # vm-full: --kernel 6.1 --osts 3
 """Adding, draining and removing OSTs, with the commands of the manual. Each leaves three open."""

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# vm: --clients 2 --kernel debug
 # vm: --clients 2 --kernel 6.1 --skew -3600
+# vm-full: --clients 2 --kernel debug
 # vm-full: --clients 2 --kernel 6.12
 """Two kernels, whose clocks differ by an hour, share a directory."""
 
