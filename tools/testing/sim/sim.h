@@ -17,6 +17,7 @@
 
 #include "kmod/lease_state.h"
 #include "servers/mdt/mdt.h"
+#include "tools/testing/servers/seeds.h"
 
 #define NR_CLIENTS 12
 #define NR_DIRS 2
@@ -24,7 +25,7 @@
 #define MAX_NAMES 8192
 #define LEASE_MS 3000
 
-#define check(condition) ((condition) ? (void)0 : sim_fail(#condition))
+#define check(condition) ((condition) ? (void)0 : fail_seed(world.now, #condition))
 
 struct packet {
 	TAILQ_ENTRY(packet) link;
@@ -102,7 +103,7 @@ struct tally {
 };
 
 struct world {
-	uint64_t seed, random, now, last_id;
+	uint64_t now, last_id;
 	bool calm;
 	struct mdt *mdt; /* NULL while it is down */
 	struct client clients[NR_CLIENTS];
@@ -117,10 +118,7 @@ struct world {
 extern struct world world;
 extern struct tally tally;
 
-__attribute__((noreturn)) void sim_fail(const char *condition);
-unsigned int pick(unsigned int count);
-
-void world_begin(uint64_t seed);
+void world_begin(void);
 /* A few milliseconds pass. */
 void world_step(void);
 void world_end(void);

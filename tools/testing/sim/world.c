@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "servers/common/base.h"
@@ -16,18 +15,6 @@ static struct packets travelling = TAILQ_HEAD_INITIALIZER(travelling);
 static SLIST_HEAD(, connection) connections;
 static struct packet *direct_reply;
 static uint64_t start_at, next_tick, sync_mark, ost_answers_at;
-
-void sim_fail(const char *condition)
-{
-	fail_msg("WEFT_SEED=%" PRIu64 ", at %" PRIu64 " ms: %s", world.seed, world.now, condition);
-	abort();
-}
-
-unsigned int pick(unsigned int count)
-{
-	world.random = world.random * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (world.random >> 33) % count;
-}
 
 static bool mishap(unsigned int one_in)
 {
@@ -72,7 +59,7 @@ static void reply(void *handle, int status, const void *body, size_t size, size_
 static void reject(void *handle, const char *why)
 {
 	(void)handle;
-	sim_fail(why);
+	fail_seed(world.now, why);
 }
 
 static void recall(void *link, const void *records, size_t size)
@@ -321,9 +308,9 @@ void world_step(void)
 			check_leases(inode, part);
 }
 
-void world_begin(uint64_t seed)
+void world_begin(void)
 {
-	world = (struct world){ .seed = seed, .random = seed, .now = 1 };
+	world = (struct world){ .now = 1 };
 	next_tick = 0;
 	check(!mdt_format(""));
 	start_mdt();

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tools/testing/sim_mdts/cluster.h"
 
-#include <inttypes.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -55,19 +54,6 @@ static TAILQ_HEAD(, packet) travelling = TAILQ_HEAD_INITIALIZER(travelling);
 static LIST_HEAD(, call) calls;
 static struct server *running;
 static uint64_t last_id;
-
-void cluster_fail(const char *condition)
-{
-	fail_msg("WEFT_SEED=%" PRIu64 ", at %" PRIu64 " ms: %s", cluster.seed, cluster.now,
-		 condition);
-	abort();
-}
-
-unsigned int pick(unsigned int count)
-{
-	cluster.random = cluster.random * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (cluster.random >> 33) % count;
-}
 
 static bool mishap(unsigned int one_in)
 {
@@ -149,7 +135,7 @@ static void reply(void *handle, int status, const void *body, size_t size, size_
 static void reject(void *handle, const char *why)
 {
 	(void)handle;
-	cluster_fail(why);
+	fail_seed(cluster.now, why);
 }
 
 static void recall(void *link, const void *records, size_t size)
@@ -378,9 +364,9 @@ void cluster_step(void)
 	}
 }
 
-void cluster_begin(uint64_t seed)
+void cluster_begin(void)
 {
-	cluster = (struct cluster){ .seed = seed, .random = seed, .now = 1, .nr_mdts = 1 };
+	cluster = (struct cluster){ .now = 1, .nr_mdts = 1 };
 	start(&cluster.servers[0], true);
 }
 

@@ -5,6 +5,7 @@
 
 #include <sys/queue.h>
 #include "servers/mdt/mdt.h"
+#include "tools/testing/servers/seeds.h"
 
 #define NR_MDTS 4
 #define HASH_KEY  \
@@ -12,7 +13,7 @@
 		1 \
 	}
 
-#define check(condition) ((condition) ? (void)0 : cluster_fail(#condition))
+#define check(condition) ((condition) ? (void)0 : fail_seed(cluster.now, #condition))
 
 /* A client's connection to one MDT. What comes down it stays in order. */
 struct line {
@@ -23,7 +24,7 @@ struct line {
 typedef void (*answer_fn)(void *context, int status, const void *body, size_t size);
 
 struct cluster {
-	uint64_t seed, random, now;
+	uint64_t now;
 	bool calm;
 	unsigned int nr_mdts; /* that have joined */
 	struct server {
@@ -41,10 +42,7 @@ struct tally {
 extern struct cluster cluster;
 extern struct tally tally;
 
-__attribute__((noreturn)) void cluster_fail(const char *condition);
-unsigned int pick(unsigned int count);
-
-void cluster_begin(uint64_t seed);
+void cluster_begin(void);
 /* A few milliseconds pass. */
 void cluster_step(void);
 void cluster_end(void);

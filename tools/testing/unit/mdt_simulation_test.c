@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Seeded runs of tools/testing/sim. WEFT_SEED picks one, and WEFT_FULL asks for many. */
+/* Seeded runs of tools/testing/sim. */
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -100,9 +100,9 @@ static void expect_names(void)
 	}
 }
 
-static void simulate(uint64_t seed)
+static void simulate(void)
 {
-	world_begin(seed);
+	world_begin();
 	populate();
 	for (int i = 0; i < NR_CLIENTS; i++)
 		client_reset(&world.clients[i]);
@@ -115,15 +115,9 @@ static void simulate(uint64_t seed)
 
 static void leases_never_conflict_and_each_change_happens_once(void **state)
 {
-	const char *chosen = getenv("WEFT_SEED");
-
 	(void)state;
-	if (chosen) {
-		simulate(strtoull(chosen, NULL, 10));
+	if (!run_seeds(simulate))
 		return;
-	}
-	for (uint64_t seed = getenv("WEFT_FULL") ? 1000 : 20; seed; seed--)
-		simulate(seed);
 	printf("# %u crashes that lost %u writes, %u reclaims, %u evictions, %u duplicates\n",
 	       tally.crashes, tally.lost_writes, tally.reclaims, tally.evictions, tally.duplicates);
 	assert_true(tally.crashes && tally.lost_writes && tally.reclaims && tally.evictions);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Seeded runs of tools/testing/sim_mdts. WEFT_SEED picks one, and WEFT_FULL asks for many. */
+/* Seeded runs of tools/testing/sim_mdts. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -133,11 +133,11 @@ static void audit(void)
 	check(!count_keys(MDT_KEY_ORPHAN));
 }
 
-static void simulate(uint64_t seed)
+static void simulate(void)
 {
 	uint64_t deadline;
 
-	cluster_begin(seed);
+	cluster_begin();
 	history_begin();
 	clients_begin();
 	run_for(STORM_MS, false);
@@ -153,15 +153,9 @@ static void simulate(uint64_t seed)
 
 static void changes_across_mdts_are_atomic_and_happen_once(void **state)
 {
-	const char *chosen = getenv("WEFT_SEED");
-
 	(void)state;
-	if (chosen) {
-		simulate(strtoull(chosen, NULL, 10));
+	if (!run_seeds(simulate))
 		return;
-	}
-	for (uint64_t seed = getenv("WEFT_FULL") ? 1000 : 20; seed; seed--)
-		simulate(seed);
 	printf("# %u changes with %u promises, %u crashes that lost %u writes, %u duplicates\n",
 	       tally.changes, tally.promises, tally.crashes, tally.lost_writes, tally.duplicates);
 	assert_true(tally.crashes && tally.lost_writes && tally.duplicates && tally.changes);
