@@ -370,8 +370,10 @@ static int make(struct inode *dir, struct dentry *dentry, struct birth *birth)
 	struct dentry *alias = create(dir, dentry, birth, &created);
 
 	/* Another client may remove a directory between its birth on another MDT and its LEASE. */
+	if (created && S_ISDIR(birth->mode) && alias == ERR_PTR(-ESTALE))
+		return 0;
 	if (IS_ERR(alias))
-		return created && alias == ERR_PTR(-ESTALE) ? 0 : PTR_ERR(alias);
+		return PTR_ERR(alias);
 	dput(alias);
 	return created ? 0 : -EEXIST;
 }

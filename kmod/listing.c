@@ -73,6 +73,9 @@ static int fetch_from(struct weft_session *holder, struct weft_inode *dir,
 	call->dir = cpu_to_le64(dir->vfs.i_ino);
 	call->cookie = cpu_to_le64(window->from);
 	call->flags = cpu_to_le32(flags_for(window->intents));
+	/* An MDT of a release that knows no others would refuse the flag. */
+	if (window->is_guess && weft_has_several_mdts(holder->mount))
+		call->flags |= cpu_to_le32(WEFT_LISTING_GUESS);
 	weft_op_show_capability(op, &dir->vfs);
 	weft_op_follow(op, dir);
 	error = weft_op_add_bulk(op, room_for(window->intents), WNET_BULK_IN);

@@ -9,6 +9,7 @@
 struct weft_window {
 	u64 from; /* a cookie */
 	u32 intents; /* BIT(enum weft_intent): what to bring with the names */
+	bool is_guess; /* nobody has asked for it */
 
 	/* Results. */
 	u64 to; /* where to go on, or WEFT_END_COOKIE */

@@ -172,7 +172,7 @@ struct weft_mount {
 	struct weft_session *first; /* with MDT 0 */
 	atomic64_t last_session_id;
 	wait_queue_head_t changed; /* cluster.stopped; any id, refusal or returns.answered */
-	atomic_t lost_batches; /* of all sessions' logs */
+	atomic_t losses; /* of sessions, and of batches from their logs */
 	struct weft_name_caches name_caches;
 	struct weft_prefetch prefetch;
 	struct weft_quotas quotas;

@@ -107,9 +107,7 @@ static void report_loss(struct weft_batch *batch)
 		weft_log(err, session->mount, "inode %llu: its last changes are lost (%pe)",
 			 (u64)batch->inodes[i]->vfs.i_ino, ERR_PTR(batch->call.request.status));
 	}
-	atomic_inc(&session->mount->lost_batches);
-	/* Pairs with weft_oplog_losses(). */
-	smp_mb__after_atomic();
+	weft_oplog_count_loss(session->mount);
 	weft_session_lost(session, le64_to_cpu(weft_call_caller(&batch->call)->session));
 }
 

@@ -50,12 +50,18 @@ static inline int weft_oplog_sync(struct weft_session *session)
 	return weft_oplog_wait(session, weft_oplog_last(session));
 }
 
-/* It changes before those who wait for a batch that has failed are woken. */
+static inline void weft_oplog_count_loss(struct weft_mount *mount)
+{
+	atomic_inc(&mount->losses);
+	smp_mb__after_atomic();
+}
+
+/* It changes before those who wait for a batch that has failed, or an evicted write, are woken. */
 static inline int weft_oplog_losses(const struct weft_mount *mount)
 {
-	/* After the caller's look at log->answered; pairs with report_loss(). */
+	/* After the caller's look at log->answered; pairs with the above. */
 	smp_rmb();
-	return atomic_read(&mount->lost_batches);
+	return atomic_read(&mount->losses);
 }
 
 /* The position after which the MDT knows the inode as the client does. */

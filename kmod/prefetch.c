@@ -60,7 +60,7 @@ static bool may_guess(struct weft_inode *dir, enum weft_intent intent)
 	       !is_recent(dir->interest.refused_at, REFUSAL_TIME);
 }
 
-static int fetch(struct weft_inode *dir, struct weft_window *window, bool asked_for)
+static int fetch(struct weft_inode *dir, struct weft_window *window)
 {
 	struct weft_interest *interest = &dir->interest;
 	int error = weft_listing_fetch(dir, window), intent;
@@ -74,7 +74,7 @@ static int fetch(struct weft_inode *dir, struct weft_window *window, bool asked_
 		interest->write_refused_at = jiffies;
 		window->intents &= ~BIT(WEFT_TO_CHANGE);
 	}
-	if (window->intents || !asked_for)
+	if (window->intents || window->is_guess)
 		earn(weft_mount_of(dir), -(long)window->size);
 	for (intent = 0; intent < WEFT_INTENTS; intent++) {
 		if (!(window->intents & BIT(intent)) ||
@@ -89,8 +89,8 @@ static int fetch(struct weft_inode *dir, struct weft_window *window, bool asked_
 
 static bool guess(struct weft_inode *dir, u64 from, u32 intents)
 {
-	struct weft_window window = { .from = from, .intents = intents };
-	int error = fetch(dir, &window, false);
+	struct weft_window window = { .from = from, .intents = intents, .is_guess = true };
+	int error = fetch(dir, &window);
 
 	kvfree(window.records);
 	return !error;
@@ -114,7 +114,7 @@ int weft_prefetch_list(struct weft_inode *dir, struct weft_window *window)
 	/* Who lists a directory is likely to do the same to all of it. */
 	dir->interest.misses[WEFT_TO_STAT] = misses_to_start[WEFT_TO_STAT];
 	dir->interest.misses[WEFT_TO_CHANGE] = misses_to_start[WEFT_TO_CHANGE];
-	return fetch(dir, window, true);
+	return fetch(dir, window);
 }
 
 bool weft_prefetch_missed(struct weft_inode *dir, enum weft_intent intent,

@@ -397,7 +397,10 @@ void weft_session_renew_now(struct weft_session *session)
 
 void weft_session_lost(struct weft_session *session, u64 id)
 {
-	if (id != READ_ONCE(session->id) || xchg(&session->lost_id, id) == id)
+	if (id != READ_ONCE(session->id) || id == READ_ONCE(session->lost_id))
+		return;
+	weft_oplog_count_loss(session->mount);
+	if (xchg(&session->lost_id, id) == id)
 		return;
 	trace_weft_evicted(session->mount, id);
 	WRITE_ONCE(session->trusted_until, 0);

@@ -49,6 +49,11 @@ int weft_shards_fetch(struct weft_inode *dir, struct weft_striping *inherited)
 	return error;
 }
 
+static int learn(struct weft_inode *dir)
+{
+	return READ_ONCE(dir->shards) ? 0 : weft_shards_fetch(dir, NULL);
+}
+
 static u16 index_of_holder(const struct weft_inode *dir, u64 cookie)
 {
 	const struct weft_shards *shards = READ_ONCE(dir->shards);
@@ -69,7 +74,7 @@ struct weft_session *weft_shards_holder(struct weft_inode *dir, u64 cookie)
 
 	if (!READ_ONCE(dir->is_split))
 		return dir->session;
-	error = READ_ONCE(dir->shards) ? 0 : weft_shards_fetch(dir, NULL);
+	error = learn(dir);
 	if (error)
 		return ERR_PTR(error);
 	return weft_session_join(weft_mount_of(dir), index_of_holder(dir, cookie));
@@ -77,7 +82,7 @@ struct weft_session *weft_shards_holder(struct weft_inode *dir, u64 cookie)
 
 int weft_shards_redirect(struct weft_inode *dir, u64 cookie, const struct weft_session *asked)
 {
-	int error = READ_ONCE(dir->shards) ? 0 : weft_shards_fetch(dir, NULL);
+	int error = learn(dir);
 
 	if (error)
 		return error;

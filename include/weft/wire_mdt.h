@@ -96,6 +96,7 @@ struct weft_lookup {
 #define WEFT_LISTING_STATES 0x2 /* a STATE follows each DIRENT of which there is news */
 #define WEFT_LISTING_DATA 0x4 /* and DATA follows that */
 #define WEFT_LISTING_WRITE 0x8 /* the names are about to be changed */
+#define WEFT_LISTING_GUESS 0x10 /* EBUSY, where it would wait for a change across MDTs */
 
 struct weft_listing {
 	__le64 dir;

@@ -7,7 +7,8 @@
 #include "servers/mdt/inline.h"
 #include "servers/mdt/reserve.h"
 
-#define KNOWN_FLAGS (WEFT_LISTING_STATES | WEFT_LISTING_DATA | WEFT_LISTING_WRITE)
+#define KNOWN_FLAGS \
+	(WEFT_LISTING_STATES | WEFT_LISTING_DATA | WEFT_LISTING_WRITE | WEFT_LISTING_GUESS)
 /* A listing waits for a slow holder while it hears from it, and briefly for one that may be dead. */
 #define QUIET_MS 2000
 #define LONGEST_WAIT_MS 15000
@@ -221,14 +222,18 @@ static int list(struct listing *listing, struct mdt_inode *dir, bool *end)
 	return status;
 }
 
-static int find_shard(struct listing *listing, uint64_t ino, struct mdt_inode **dir)
+static int find_shard(struct listing *listing, uint64_t ino, bool is_guess, struct mdt_inode **dir)
 {
 	struct mdt *mdt = listing->mdt;
-	int status = mdt_piece_get(mdt, ino, dir) ?: mdt_await_names(mdt, listing->request, *dir);
-	unsigned int count = status ? 0 : mdt_nr_shards(*dir);
+	int status = mdt_piece_get(mdt, ino, dir);
+	unsigned int count;
 
+	if (!status && is_guess && (*dir)->reserved[WEFT_CONTENT])
+		return -EBUSY;
+	status = status ?: mdt_await_names(mdt, listing->request, *dir);
 	if (status || !mdt_holds_cookie(mdt, *dir, listing->cookie))
 		return status ?: -EREMOTE;
+	count = mdt_nr_shards(*dir);
 	listing->end =
 		count ? mdt_shard_start(
 				weft_shard_of(MIN(listing->cookie, WEFT_LAST_COOKIE), count) + 1,
@@ -262,16 +267,18 @@ int mdt_serve_readdir(struct mdt *mdt, struct mdt_request *request)
 	struct weft_result *result;
 	struct weft_listing *next;
 	struct mdt_inode *dir;
+	uint32_t flags;
 	bool end;
 	int status;
 
 	if (!from)
 		return MDT_MALFORMED;
-	listing.flags = le32_to_cpu(from->flags);
+	flags = le32_to_cpu(from->flags);
+	listing.flags = flags & ~WEFT_LISTING_GUESS;
 	listing.cookie = le64_to_cpu(from->cookie);
-	if (listing.flags & ~KNOWN_FLAGS)
+	if (flags & ~KNOWN_FLAGS)
 		return -EOPNOTSUPP;
-	status = find_shard(&listing, le64_to_cpu(from->dir), &dir);
+	status = find_shard(&listing, le64_to_cpu(from->dir), flags & WEFT_LISTING_GUESS, &dir);
 	if (status)
 		return status;
 	listing.takes_over = listing.flags & WEFT_LISTING_WRITE &&

@@ -12,11 +12,12 @@ from stat import S_IFDIR
 from backups import MDT, ROOT, Backup, key, record
 from cluster import ClusterTest, only_in_full
 from daemons import wait_until
-from namespace import EXCHANGE, Namespace, home
+from namespace import EXCHANGE, LISTING, READDIR, Namespace, home
 from wire import BATCH
 
 MDTS = range(3)
 DUMP = 0x33
+GUESS = 0x10
 REPAIR_ENTRIES, REPAIR_DROP_INODE, REPAIR_SHARD = 2, 10, 13
 OF_COORDINATOR = ["planned", "gathering", "deciding", "decided", "finishing"]
 OF_PROMISER = ["promising", "promised", "keeping", "kept"]
@@ -255,6 +256,24 @@ class Crashes(MdtsTest):
             wait_until(lambda: self.fs.attend() or self.crashed)
             self.assertEqual(self.crashed, [victim])
             self.assert_clean()
+
+    def test_a_guess_does_not_wait_for_a_dead_coordinator(self):
+        def guess():
+            self.fs.session(2).call(READDIR, record(LISTING, struct.pack(
+                "<QQI4x", self.on[2], 0, GUESS)), room=4096)
+
+        def guess_before_reviving():
+            if self.daemons[1].process.poll() is not None:
+                del self.revive
+                self.denied(errno.EBUSY, guess)
+
+        self.fs.create(self.on[1], b"f")
+        self.fs.settle()
+        self.run_mdt(1, WEFT_CRASH_AT="deciding")
+        self.revive = guess_before_reviving
+        self.fs.rename(self.on[1], b"f", self.on[2], b"f")
+        self.assertEqual((self.crashed, len(self.fs.list(self.on[2]))), ([1], 1))
+        guess()
 
     @staticmethod
     def cases():
