@@ -19,7 +19,6 @@
 
 #define MIN_LEASE 2
 #define MAX_LEASE 3600
-#define MIN_CACHE (1 << 20)
 
 static const char usage[] =
 	"Usage: weftd [OPTION]... DIR...\n"
@@ -32,7 +31,7 @@ static const char usage[] =
 	"                    beside an MGT in etcd, the other MGSs\n"
 	"  --domain NAME     what fails together with this host, such as a rack. Default: its name\n"
 	"  --lease SECONDS   how long an MDT waits for a silent client. Default: 30\n"
-	"  --cache SIZE      for each MDT's names, and inodes that no client has. Default: 128M\n"
+	"  --cache SIZE      the memory of each MDT, apart from its clients' leases. Default: 1G\n"
 	"  --metrics ADDR    HOST:PORT on which to serve /metrics to Prometheus. Default: none\n"
 	"  --forget-keys     on the MGS: accept only its own key, though the filesystem has others\n"
 	"  --forget-replicas serve a replica alone if the map knows of none, as after a restore\n"
@@ -64,8 +63,8 @@ static int parse_cache(const char *text, size_t *bytes)
 {
 	__u64 size;
 
-	if (!weft_parse_size(text, SIZE_MAX / 2, &size) || size < MIN_CACHE)
-		return weft_fail(-EINVAL, "--cache '%s': give 1M or more, such as 4G", text);
+	if (!weft_parse_size(text, SIZE_MAX / 2, &size) || size < WEFT_MDT_MIN_CACHE)
+		return weft_fail(-EINVAL, "--cache '%s': give 64M or more, such as 4G", text);
 	*bytes = size;
 	return 0;
 }
@@ -284,7 +283,7 @@ static int serve(struct weftd *weftd)
 
 int main(int argc, char **argv)
 {
-	struct weftd weftd = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct weftd weftd = { .lock = PTHREAD_MUTEX_INITIALIZER, .cache_bytes = WEFT_MDT_CACHE };
 	int error;
 
 	if (parse_options(&weftd, argc, argv))

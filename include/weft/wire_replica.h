@@ -148,7 +148,7 @@ struct weft_digests {
 /* A piece of an MDT's writes. Its bulk has ENTRY, ERASURE and ERASED_SPAN. */
 struct weft_batch_piece {
 	__le32 flags;
-	__le32 reserved;
+	__le32 flushes; /* a hint: a bit for each family that the primary has begun to flush */
 };
 
 /* The keys of one family from the first on, and before the second unless that is of the next. */

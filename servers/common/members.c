@@ -67,6 +67,8 @@ const char *weft_link_strerror(int error)
 	switch (error) {
 	case -ETIME:
 		return "its disk has stopped answering";
+	case -EBUSY:
+		return "its disk has yet to finish earlier changes";
 	case -EIO:
 		return "an I/O error, here or there; see the logs of both";
 	case -ENOSPC:

@@ -162,17 +162,24 @@ static inline int weft_errand_run(struct weft_mirror *mirror, struct weft_errand
 	return weft_errand_wait(errand);
 }
 
+/* Fills @list with the follower's marks from *@place on, and moves that. Returns their size. */
+ssize_t weft_catch_up_list_marks(struct weft_catch_up *catch_up, struct weft_bookmark *place,
+				 void *list, size_t room);
+int weft_catch_up_add_marks(struct weft_catch_up *catch_up, void *list, size_t size);
 /* Tells a new follower that it has all before @place. */
 int weft_catch_up_note(struct weft_catch_up *catch_up, const struct weft_bookmark *place);
 
 /* A kind of target as a follower. */
 struct weft_follower_ops {
 	int (*open)(const struct weft_target_config *config, void **follower);
-	/* These three share a thread, and must not block. @incoming has whole records. */
-	void (*request)(void *follower, struct wnet_incoming *incoming,
+	/* The rest share a thread, and these three must not block. */
+	void (*request)(void *follower, struct wnet_incoming *incoming, /* of whole records */
 			const struct weft_link_head *link);
 	void (*forget)(void *follower, uint64_t generation);
+	bool (*is_busy)(void *follower); /* with a change */
 	void (*stop)(void *follower); /* it may block until all is answered */
+	/* Whether this weftd could serve what it has. Logs the cause of an error. */
+	int (*check)(void *follower, const struct weft_target_config *config);
 };
 
 extern const struct weft_follower_ops weft_mdt_follower_ops, weft_ost_follower_ops;

@@ -41,6 +41,16 @@ uint64_t weft_disk_reserve(uint64_t disk_bytes)
 	return MIN(disk_bytes / 16, MAX_DISK_RESERVE);
 }
 
+void weft_reply_record(struct wnet_incoming *incoming, unsigned int type, const void *fixed,
+		       size_t size, size_t bulk_size)
+{
+	__u64 body[32];
+	struct weft_writer writer = weft_writer(body, sizeof(body));
+
+	memcpy(weft_write(&writer, type, size, NULL, 0), fixed, size);
+	wnet_reply(incoming, 0, body, writer.used, bulk_size);
+}
+
 void weft_reply_space(struct wnet_incoming *incoming, const char *path)
 {
 	__u64 reply[WEFT_RECORD_SIZE(sizeof(struct weft_space), 0) / 8];

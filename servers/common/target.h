@@ -9,6 +9,8 @@
 #include "servers/common/settings.h"
 
 #define WEFT_TARGET_NAME_SIZE 16
+#define WEFT_MDT_CACHE (1 << 30)
+#define WEFT_MDT_MIN_CACHE (64 << 20)
 
 struct weft_mirror;
 
@@ -21,7 +23,7 @@ struct weft_target_config {
 	uint32_t target; /* WEFT_TARGET() */
 	unsigned int descriptors; /* how many files it may keep open for speed alone */
 	unsigned int lease_seconds; /* how long to wait for a silent client; zero: the default */
-	size_t cache_bytes; /* of an MDT; likewise */
+	size_t cache_bytes; /* all of an MDT's memory but that of its clients */
 	struct weft_mirror *mirror; /* NULL unless it has replicas */
 	struct weft_cluster *cluster; /* for a kind with view_changed() */
 	const struct weft_cluster_view *view; /* likewise: the first, valid during open() */
@@ -84,6 +86,9 @@ const struct weft_caller *weft_request_caller(const struct wnet_incoming *incomi
 void weft_caller_job(const struct weft_caller *caller, uint8_t job[WEFT_JOB_MAX]);
 /* What no target fills of a disk of that size, so that an MDT on it can always write its log. */
 uint64_t weft_disk_reserve(uint64_t disk_bytes);
+/* Answers well, with one record of up to 248 bytes. */
+void weft_reply_record(struct wnet_incoming *incoming, unsigned int type, const void *fixed,
+		       size_t size, size_t bulk_size);
 /* Answers STATFS with the figures of the disk that holds @path. The reserve is not available. */
 void weft_reply_space(struct wnet_incoming *incoming, const char *path);
 

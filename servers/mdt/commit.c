@@ -34,22 +34,36 @@ void mdt_super_format(struct mdt_store *store)
 	put_super(store, &super);
 }
 
-static int read_super(struct mdt *mdt)
+static int check_format(const struct mdt_stored_super *super, const char *path)
 {
-	const struct mdt_stored_super *super;
+	uint64_t unknown = le64_to_cpu(super->required_features) & ~(uint64_t)MDT_KNOWN_FEATURES;
+
+	if (le32_to_cpu(super->version) != MDT_FORMAT_VERSION)
+		return weft_fail(-EPROTONOSUPPORT,
+				 "%s: the metadata has format %u, and this weftd reads format %u",
+				 path, le32_to_cpu(super->version), MDT_FORMAT_VERSION);
+	if (unknown)
+		return weft_fail(-EPROTONOSUPPORT,
+				 "%s: the metadata needs a newer weftd, with features %#" PRIx64,
+				 path, unknown);
+	return 0;
+}
+
+int mdt_super_read(struct mdt_store *store, const char *path, struct mdt_stored_super *super)
+{
+	const struct mdt_stored_super *stored;
 	struct mdt_bytes value;
-	int error = mdt_store_get(mdt->store, MDT_KEY(SUPER, 0, 0), &value);
+	int error = mdt_store_get(store, MDT_KEY(SUPER, 0, 0), &value);
 
 	if (error)
-		return error == -ENOENT ? mdt_store_damaged(mdt->store, MDT_KEY(SUPER, 0, 0)) :
-					  error;
-	super = weft_find(value.data, value.size, MDT_STORED_SUPER, sizeof(*super));
-	if (super)
-		mdt->super = *super;
+		return error == -ENOENT ? mdt_store_damaged(store, MDT_KEY(SUPER, 0, 0)) : error;
+	stored = weft_find(value.data, value.size, MDT_STORED_SUPER, sizeof(*stored));
+	if (stored)
+		*super = *stored;
 	else
-		error = mdt_store_damaged(mdt->store, MDT_KEY(SUPER, 0, 0));
+		error = mdt_store_damaged(store, MDT_KEY(SUPER, 0, 0));
 	free(value.data);
-	return error;
+	return error ?: check_format(super, path);
 }
 
 /* A new target learns its index when it first starts. Its root is then only a copy. */
@@ -74,20 +88,10 @@ int mdt_super_load(struct mdt *mdt, const uint8_t hash_key[WEFT_HASH_KEY_SIZE])
 	static const uint8_t no_key[WEFT_HASH_KEY_SIZE];
 	struct mdt_stored_super *super = &mdt->super;
 	const char *path = mdt->config.path;
-	int error = read_super(mdt);
-	uint64_t unknown;
+	int error = mdt_super_read(mdt->store, path, super);
 
 	if (error)
 		return error;
-	if (le32_to_cpu(super->version) != MDT_FORMAT_VERSION)
-		return weft_fail(-EPROTONOSUPPORT,
-				 "%s: the metadata has format %u, and this weftd reads format %u",
-				 path, le32_to_cpu(super->version), MDT_FORMAT_VERSION);
-	unknown = le64_to_cpu(super->required_features) & ~(uint64_t)MDT_KNOWN_FEATURES;
-	if (unknown)
-		return weft_fail(-EPROTONOSUPPORT,
-				 "%s: the metadata needs a newer weftd, with features %#" PRIx64,
-				 path, unknown);
 	if (memcmp(super->hash_key, no_key, sizeof(no_key)) &&
 	    memcmp(super->hash_key, hash_key, sizeof(no_key)))
 		return weft_fail(-EXDEV, "%s: the metadata is of another filesystem than the MGT's",

@@ -8,6 +8,8 @@
 struct mdt_session;
 
 void mdt_super_format(struct mdt_store *store);
+/* These two log the cause of an error, such as a format that this weftd cannot serve. */
+int mdt_super_read(struct mdt_store *store, const char *path, struct mdt_stored_super *super);
 int mdt_super_load(struct mdt *mdt, const uint8_t hash_key[WEFT_HASH_KEY_SIZE]);
 
 /* Writes all that has changed, atomically. Returns whether there was anything. */

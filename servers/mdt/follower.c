@@ -5,6 +5,7 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/common/mirror.h"
+#include "servers/mdt/commit.h"
 #include "servers/mdt/marks.h"
 #include "servers/mdt/store.h"
 
@@ -15,6 +16,7 @@ struct follower {
 	const char *path;
 	struct weft_loop *loop;
 	struct mdt_marks *marks;
+	atomic_uint nr_requests;
 
 	/* The loop's own. */
 	struct mdt_store *store;
@@ -138,9 +140,13 @@ static int take_piece(struct follower *follower, const struct wnet_incoming *inc
 		error = take_record(follower, record, !(flags & WEFT_BATCH_UNMARKED));
 	rocksdb_writebatch_data(follower->batch, &size);
 	error = error ?: reader.left ? -EINVAL : size > MAX_WRITE ? -EMSGSIZE : 0;
-	if (!error && !(flags & WEFT_BATCH_GOES_ON))
-		write_batch(follower, link);
-	return error;
+	if (error || flags & WEFT_BATCH_GOES_ON)
+		return error;
+	/* A flush slows the syncs. If replicas took turns at it, clients would wait for each. */
+	if (piece->flushes)
+		mdt_store_flush(follower->store, le32_to_cpu(piece->flushes));
+	write_batch(follower, link);
+	return 0;
 }
 
 /* It may come between two pieces, so it has a write of its own. */
@@ -164,18 +170,20 @@ static void list_marks(struct follower *follower, struct wnet_incoming *incoming
 {
 	const struct weft_bookmark *from =
 		weft_find(incoming->body, incoming->body_size, WEFT_REC_BOOKMARK, sizeof(*from));
-	__u64 body[WEFT_RECORD_SIZE(sizeof(*from), 0) / 8];
-	struct weft_writer writer = weft_writer(body, sizeof(body));
-	struct weft_bookmark *next = weft_write(&writer, WEFT_REC_BOOKMARK, sizeof(*next), NULL, 0);
+	struct weft_bookmark next;
 	int size = -EINVAL;
 
 	if (from && le32_to_cpu(from->size) <= WEFT_BOOKMARK_MAX &&
 	    incoming->bulk_room >= MDT_MARKS_LIST_MAX) {
-		*next = *from;
-		size = mdt_marks_list(follower->marks, follower->link, next, incoming->bulk,
+		next = *from;
+		size = mdt_marks_list(follower->marks, follower->link, &next, incoming->bulk,
 				      incoming->bulk_room);
 	}
-	wnet_reply(incoming, size < 0 ? size : 0, body, writer.used, size < 0 ? 0 : size);
+	follower->nr_requests--;
+	if (size < 0)
+		wnet_reply(incoming, size, NULL, 0, 0);
+	else
+		weft_reply_record(incoming, WEFT_REC_BOOKMARK, &next, sizeof(next), size);
 }
 
 static void serve(void *context, struct wnet_incoming *incoming)
@@ -201,6 +209,7 @@ static void serve(void *context, struct wnet_incoming *incoming)
 		error = add_marks(follower, incoming, link);
 	if (error) {
 		follower->broken_link = follower->link;
+		follower->nr_requests--;
 		wnet_reply(incoming, error, NULL, 0, 0);
 		return;
 	}
@@ -218,6 +227,7 @@ static uint64_t sync_group(void *context)
 	wnet_batch_begin();
 	while ((incoming = follower->unsynced)) {
 		follower->unsynced = incoming->next;
+		follower->nr_requests--;
 		wnet_reply(incoming, 0, NULL, 0, 0);
 	}
 	wnet_batch_end();
@@ -227,8 +237,11 @@ static uint64_t sync_group(void *context)
 static void take_request(void *context, struct wnet_incoming *incoming,
 			 const struct weft_link_head *link)
 {
+	struct follower *follower = context;
+
 	(void)link;
-	weft_loop_post_request(((struct follower *)context)->loop, incoming);
+	follower->nr_requests++;
+	weft_loop_post_request(follower->loop, incoming);
 }
 
 static void forget(void *context, uint64_t generation)
@@ -236,12 +249,25 @@ static void forget(void *context, uint64_t generation)
 	mdt_marks_forget(((struct follower *)context)->marks, generation);
 }
 
+static bool is_busy(void *context)
+{
+	return ((struct follower *)context)->nr_requests;
+}
+
+static int check(void *context, const struct weft_target_config *config)
+{
+	struct mdt_stored_super super;
+
+	return mdt_super_read(((struct follower *)context)->store, config->path, &super);
+}
+
 static int open_follower(const struct weft_target_config *config, void **result)
 {
 	struct weft_loop_config loop = { "follower", serve, sync_group, NULL };
 	struct follower *follower;
 	struct mdt_store *store;
-	int error = mdt_store_open(config->path, false, &store);
+	int error =
+		mdt_store_open(config->path, false, mdt_store_share(config->cache_bytes), &store);
 
 	if (error)
 		return error;
@@ -275,4 +301,4 @@ static void stop(void *context)
 }
 
 const struct weft_follower_ops weft_mdt_follower_ops = { open_follower, take_request, forget,
-							 stop };
+							 is_busy,	stop,	      check };

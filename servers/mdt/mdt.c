@@ -311,7 +311,7 @@ void mdt_synced(struct mdt *mdt, uint64_t mark)
 int mdt_format(const char *path)
 {
 	struct mdt_store *store;
-	int error = mdt_store_open(path, true, &store);
+	int error = mdt_store_open(path, true, 0, &store);
 
 	if (error)
 		return error;
@@ -356,7 +356,7 @@ int mdt_open(const struct mdt_config *config, const struct weft_cluster_view *vi
 
 	if (sodium_init() < 0)
 		return weft_fail(-EIO, "%s: libsodium cannot start", config->name);
-	error = mdt_store_open(config->path, false, &store);
+	error = mdt_store_open(config->path, false, config->store_bytes, &store);
 	if (error)
 		return error;
 	mdt = weft_alloc(sizeof(*mdt));

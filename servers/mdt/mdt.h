@@ -13,7 +13,6 @@
 
 #define MDT_LEASE_MS 30000
 #define MDT_MAX_HOLDS (1 << 20)
-#define MDT_CACHE_BYTES (128 << 20)
 #define MDT_TICK_MS 100
 #define MDT_SPLIT_NAMES (1 << 20)
 
@@ -66,6 +65,7 @@ struct mdt_config {
 	uint32_t lease_ms;
 	size_t max_holds; /* pins of all sessions; above it they are asked to let go */
 	size_t cache_bytes; /* for names, and for inodes that nobody pins */
+	size_t store_bytes; /* of memory, likewise */
 	const struct mdt_ops *ops;
 	void *context;
 	unsigned int index;

@@ -69,7 +69,7 @@ int mdt_restore(const char *path, struct weft_source *source)
 	uint64_t inodes = 0, count = 0;
 	struct mdt_store *store;
 	struct weft_pair pair;
-	int result = mdt_store_open(path, true, &store);
+	int result = mdt_store_open(path, true, mdt_store_share(WEFT_MDT_CACHE), &store);
 
 	if (result)
 		return result;

@@ -110,23 +110,12 @@ static int copy_their_marks(struct resync *resync)
 	int error = 0;
 
 	while (!error && !resync->marks_all) {
-		struct weft_errand list = { .update = { .opcode = WEFT_OP_LIST_MARKS,
-							.flags = WNET_BULK_IN,
-							.link = resync->catch_up->link,
-							.bulk = resync->list,
-							.bulk_size = LIST_SIZE } };
-		const struct weft_bookmark *next;
+		ssize_t size =
+			weft_catch_up_list_marks(resync->catch_up, &place, resync->list, LIST_SIZE);
 
-		memcpy(weft_update_add(&list.update, WEFT_REC_BOOKMARK, sizeof(place)), &place,
-		       sizeof(place));
-		error = weft_errand_run(resync->catch_up->mirror, &list);
-		if (error || !list.update.bulk_size)
-			break;
-		next = weft_update_answer(&list.update, WEFT_REC_BOOKMARK, sizeof(*next));
-		if (!next)
-			return -EPROTO;
-		place = *next;
-		error = copy_listed(resync, list.update.bulk_size);
+		if (size <= 0)
+			return size;
+		error = copy_listed(resync, size);
 	}
 	return error;
 }
@@ -144,13 +133,8 @@ static int copy_own_marks(struct resync *resync)
 	resync->source->thaw(resync->source);
 	while (!error && (size = mdt_marks_list(marks, catch_up->generation, &place, resync->list,
 						LIST_SIZE)) > 0) {
-		struct weft_errand add = { .update = { .opcode = WEFT_OP_ADD_MARKS,
-						       .flags = WNET_BULK_OUT,
-						       .link = catch_up->link,
-						       .bulk = resync->list,
-						       .bulk_size = size } };
-
-		error = weft_errand_run(catch_up->mirror, &add) ?: copy_listed(resync, size);
+		error = weft_catch_up_add_marks(catch_up, resync->list, size) ?:
+				copy_listed(resync, size);
 		catch_up->done += size / 16;
 	}
 	return error ?: size;

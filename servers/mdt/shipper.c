@@ -78,12 +78,14 @@ static void piece_arrived(struct weft_update *update)
 	free(piece);
 }
 
-static void send_piece(struct weft_update *update, const char *records, size_t size, uint32_t flags)
+static void send_piece(struct weft_update *update, const char *records, size_t size, uint32_t flags,
+		       uint32_t flushes)
 {
 	struct weft_batch_piece *head =
 		weft_update_add(update, WEFT_REC_BATCH_PIECE, sizeof(*head));
 
 	head->flags = cpu_to_le32(flags);
+	head->flushes = cpu_to_le32(flushes);
 	update->opcode = WEFT_OP_WRITE_BATCH;
 	update->flags = WNET_BULK_OUT;
 	update->bulk = (char *)records;
@@ -106,10 +108,12 @@ static void ship(struct mdt_shipper *shipper)
 {
 	struct shipment *shipment = shipper->open;
 	const char *records;
+	uint32_t flushes;
 	size_t left;
 
 	if (!shipment)
 		return;
+	flushes = mdt_store_new_flushes(shipper->source.store);
 	shipper->open = NULL;
 	shipment->ticket = ++shipper->last_ticket;
 	records = shipment->records.buffer;
@@ -124,13 +128,13 @@ static void ship(struct mdt_shipper *shipper)
 		piece->shipment = shipment;
 		piece->update.done = piece_arrived;
 		weft_mirror_begin(shipper->mirror, &piece->update);
-		send_piece(&piece->update, records, size, WEFT_BATCH_GOES_ON);
+		send_piece(&piece->update, records, size, WEFT_BATCH_GOES_ON, 0);
 		records += size;
 		left -= size;
 	}
 	shipment->last.done = last_arrived;
 	shipment->last.needs_copies = true;
-	send_piece(&shipment->last, records, left, 0);
+	send_piece(&shipment->last, records, left, 0, flushes);
 	pthread_mutex_unlock(&shipper->lock);
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <rocksdb/c.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include "servers/common/base.h"
@@ -14,6 +15,8 @@
 #define KEY_ROOM 24
 /* Scans that step over this many deleted keys have paid for a compaction. */
 #define SKIPS_PER_COMPACTION (2 << 20)
+#define MAX_WRITE_BUFFER (32 << 20)
+#define WRITE_BUFFERS 4 /* of each family */
 
 /*
  * manual_wal_flush: a write stays in memory, and the sync makes one system call for a group.
@@ -28,13 +31,18 @@ static const char tuning[] =
 	"max_open_files=512;keep_log_file_num=4;max_log_file_size=4194304;"
 	"stats_dump_period_sec=0;stats_persist_period_sec=0;max_total_wal_size=268435456;"
 	"create_missing_column_families=true;"
-	"write_buffer_size=33554432;max_write_buffer_number=4;"
 	"memtable_prefix_bloom_size_ratio=0.02;memtable_whole_key_filtering=true;"
 	"memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1;"
 	"max_bytes_for_level_base=33554432;target_file_size_base=16777216;"
 	"sst_partitioner_factory={id=SstPartitionerFixedPrefixFactory;length=1};"
-	"level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;"
-	"block_based_table_factory={filter_policy=bloomfilter:10:false;block_cache=64M}";
+	"level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression";
+
+/* Filters and indexes grow with the files, so they are in the block cache, in small pieces. */
+#define MEMORY_TUNING                                                                    \
+	"write_buffer_size=%zu;max_write_buffer_number=%d;"                              \
+	"block_based_table_factory={block_cache=%zu;filter_policy=bloomfilter:10:false;" \
+	"cache_index_and_filter_blocks=true;index_type=kTwoLevelIndexSearch;"            \
+	"partition_filters=true;pin_l0_filter_and_index_blocks_in_cache=true}"
 
 /* In blob files, data is not rewritten by every compaction. */
 static const char data_tuning[] = "enable_blob_files=true;min_blob_size=1024;"
@@ -58,6 +66,8 @@ struct mdt_store {
 	char *path;
 	rocksdb_t *db;
 	rocksdb_column_family_handle_t *families[FAMILIES];
+	size_t write_buffer;
+	uint64_t buffered[MARKS]; /* as mdt_store_new_flushes() last saw */
 	struct weft_dumps dumps;
 	struct mdt_marks *marks;
 	struct mdt_store_tap *tap;
@@ -130,24 +140,34 @@ static bool has_marks(const rocksdb_options_t *options, const char *path)
 	return count > MARKS;
 }
 
-static rocksdb_options_t *options_for_marks(void)
+static rocksdb_options_t *options_for_marks(const struct mdt_store *store)
 {
+	rocksdb_block_based_table_options_t *tables = rocksdb_block_based_options_create();
 	rocksdb_options_t *options = rocksdb_options_create();
 
-	rocksdb_options_set_write_buffer_size(options, 8 << 20);
+	rocksdb_block_based_options_set_no_block_cache(tables, true);
+	rocksdb_options_set_block_based_table_factory(options, tables);
+	rocksdb_block_based_options_destroy(tables);
+	rocksdb_options_set_write_buffer_size(options, store->write_buffer / 4);
 	rocksdb_options_set_compression(options, rocksdb_no_compression);
 	return options;
 }
 
-static void open_db(struct mdt_store *store, const char *path, bool create, char **error)
+/* A quarter of @memory is left for compactions, the marks and the allocator. */
+static void open_db(struct mdt_store *store, const char *path, bool create, size_t memory,
+		    char **error)
 {
 	static const char *const names[FAMILIES] = { "default", "data", MDT_MARKS_FAMILY };
 	rocksdb_options_t *base = rocksdb_options_create();
 	rocksdb_options_t *options[FAMILIES] = { rocksdb_options_create(), rocksdb_options_create(),
-						 options_for_marks() };
+						 options_for_marks(store) };
+	size_t block_cache = memory / 4 * 3 - MARKS * WRITE_BUFFERS * store->write_buffer;
 	int count = !create && has_marks(base, path) ? FAMILIES : MARKS;
+	char all[sizeof(tuning) + sizeof(MEMORY_TUNING) + 64];
 
-	rocksdb_get_options_from_string(base, tuning, options[METADATA], error);
+	snprintf(all, sizeof(all), "%s;" MEMORY_TUNING, tuning, store->write_buffer, WRITE_BUFFERS,
+		 block_cache);
+	rocksdb_get_options_from_string(base, all, options[METADATA], error);
 	rocksdb_options_set_create_if_missing(options[METADATA], create);
 	rocksdb_options_set_error_if_exists(options[METADATA], create);
 	rocksdb_options_add_compact_on_deletion_collector_factory(options[METADATA], 16384, 8192);
@@ -161,12 +181,14 @@ static void open_db(struct mdt_store *store, const char *path, bool create, char
 	rocksdb_options_destroy(base);
 }
 
-int mdt_store_open(const char *path, bool create, struct mdt_store **result)
+int mdt_store_open(const char *path, bool create, size_t memory, struct mdt_store **result)
 {
 	struct mdt_store *store = weft_alloc(sizeof(*store));
 	char *error = NULL;
 
-	open_db(store, path, create, &error);
+	memory = MAX(memory, WEFT_MDT_MIN_CACHE);
+	store->write_buffer = MIN(memory / 2 / (MARKS * WRITE_BUFFERS), MAX_WRITE_BUFFER);
+	open_db(store, path, create, memory, &error);
 	if (error) {
 		free(store);
 		return report(path, create ? "create" : "open", error);
@@ -185,7 +207,7 @@ int mdt_store_open(const char *path, bool create, struct mdt_store **result)
 int mdt_store_keep_marks(struct mdt_store *store)
 {
 	if (!store->families[MARKS]) {
-		rocksdb_options_t *options = options_for_marks();
+		rocksdb_options_t *options = options_for_marks(store);
 		rocksdb_column_family_handle_t *family;
 		char *error = NULL;
 
@@ -298,6 +320,42 @@ void mdt_store_sync(struct mdt_store *store)
 	rocksdb_flush_wal(store->db, true, &error);
 	if (error)
 		weft_fatal("%s: cannot sync the metadata: %s", store->path, error);
+}
+
+static uint64_t buffered_bytes(struct mdt_store *store, unsigned int family)
+{
+	uint64_t bytes = 0;
+
+	rocksdb_property_int_cf(store->db, store->families[family],
+				"rocksdb.cur-size-active-mem-table", &bytes);
+	return bytes;
+}
+
+unsigned int mdt_store_new_flushes(struct mdt_store *store)
+{
+	unsigned int families = 0;
+
+	for (unsigned int i = 0; i < MARKS; i++) {
+		uint64_t bytes = buffered_bytes(store, i);
+
+		families |= (bytes < store->buffered[i]) << i;
+		store->buffered[i] = bytes;
+	}
+	return families;
+}
+
+void mdt_store_flush(struct mdt_store *store, unsigned int families)
+{
+	rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+	char *error = NULL;
+
+	rocksdb_flushoptions_set_wait(options, false);
+	for (unsigned int i = 0; i < MARKS && !error; i++)
+		if (families & 1 << i && buffered_bytes(store, i) > store->write_buffer / 8)
+			rocksdb_flush_cf(store->db, options, store->families[i], &error);
+	if (error)
+		weft_fatal("%s: cannot flush the metadata: %s", store->path, error);
+	rocksdb_flushoptions_destroy(options);
 }
 
 int mdt_store_damaged(struct mdt_store *store, struct mdt_key key)

@@ -4,6 +4,7 @@
 #define WEFT_MDT_STORE_H
 
 #include <stdint.h>
+#include "servers/common/target.h"
 #include "servers/dump/dump.h"
 #include "servers/mdt/format.h"
 
@@ -24,10 +25,17 @@ struct mdt_bytes {
 	size_t size;
 };
 
+/* Of a whole MDT's memory. */
+static inline size_t mdt_store_share(size_t memory)
+{
+	return memory > WEFT_MDT_MIN_CACHE ? memory - (memory - WEFT_MDT_MIN_CACHE) / 4 : memory;
+}
+
 /* Returns false if no key has these bytes. */
 bool mdt_key_decode(const char *bytes, size_t size, struct mdt_key *key);
 
-int mdt_store_open(const char *path, bool create, struct mdt_store **store);
+/* It keeps within @memory bytes, or WEFT_MDT_MIN_CACHE if that is more. */
+int mdt_store_open(const char *path, bool create, size_t memory, struct mdt_store **store);
 void mdt_store_close(struct mdt_store *store);
 
 /* Puts and deletes gather until mdt_store_write(), and reads do not see them before. */
@@ -67,6 +75,11 @@ int mdt_store_keep_marks(struct mdt_store *store);
 struct mdt_marks *mdt_store_marks(struct mdt_store *store);
 /* Between two writes of a store that keeps marks. */
 void mdt_store_set_tap(struct mdt_store *store, struct mdt_store_tap *tap);
+
+/* A bit for each family that has begun to flush since the last call. Not beside a write. */
+unsigned int mdt_store_new_flushes(struct mdt_store *store);
+/* Begins to flush those, unless it has just done so. */
+void mdt_store_flush(struct mdt_store *store, unsigned int families);
 
 bool mdt_store_has_data(struct mdt_store *store, uint64_t ino);
 struct weft_dumps *mdt_store_dumps(struct mdt_store *store);

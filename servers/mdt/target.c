@@ -240,6 +240,12 @@ static bool tick_is_due(const struct target *target)
 	return !target->stopping && weft_now_ms() >= target->next_tick;
 }
 
+/* Its last run may have stored results that were waiting for enough copies. */
+static bool lacks_copies(const struct target *target)
+{
+	return target->mirror && !target->mirror->has_had_copies;
+}
+
 /* These two drop the lock while they work. */
 static void run_machine(struct target *target)
 {
@@ -253,8 +259,8 @@ static void run_machine(struct target *target)
 		target->next_tick = weft_now_ms() + MDT_TICK_MS;
 	pthread_mutex_unlock(&target->lock);
 	deliver(target->mdt, &mail);
-	/* Without its lease it turns clients away, and must not take that for their silence. */
-	if (tick && weft_mirror_may_serve(target->mirror))
+	/* While it turns clients away, it must not take that for their silence. */
+	if (tick && weft_mirror_may_serve(target->mirror) && !lacks_copies(target))
 		mdt_tick(target->mdt);
 	to_sync = mdt_sync_wanted(target->mdt);
 	pthread_mutex_lock(&target->lock);
@@ -319,8 +325,7 @@ static void take_request(void *context, struct wnet_incoming *incoming)
 	struct target *target = context;
 	struct mail *mail = &target->mail;
 
-	/* Its last run may have stored results that were waiting for enough copies. */
-	if (target->mirror && !target->mirror->has_had_copies) {
+	if (lacks_copies(target)) {
 		wnet_reply(incoming, -WEFT_ENOTARGET, NULL, 0, 0);
 		return;
 	}
@@ -400,7 +405,8 @@ static int open_target(const struct weft_target_config *config, void **result)
 		.name = config->name,
 		.lease_ms = config->lease_seconds ? config->lease_seconds * 1000 : MDT_LEASE_MS,
 		.max_holds = MDT_MAX_HOLDS,
-		.cache_bytes = config->cache_bytes ?: MDT_CACHE_BYTES,
+		.cache_bytes = config->cache_bytes - mdt_store_share(config->cache_bytes),
+		.store_bytes = mdt_store_share(config->cache_bytes),
 		.ops = &ops,
 		.keeps_marks = config->mirror,
 		.index = WEFT_TARGET_INDEX(config->target),

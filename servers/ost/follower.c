@@ -8,6 +8,7 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/common/mirror.h"
+#include "servers/ost/fence.h"
 #include "servers/ost/hold.h"
 #include "servers/ost/inventory.h"
 #include "servers/ost/marks.h"
@@ -19,6 +20,7 @@ struct follower {
 	struct weft_jobs jobs;
 	struct weft_loop *digester;
 	char *buffer; /* the digester's */
+	atomic_uint nr_requests;
 };
 
 struct request {
@@ -31,16 +33,6 @@ static const struct weft_object_change *change_in(const struct wnet_incoming *in
 {
 	return weft_find(incoming->body, incoming->body_size, WEFT_REC_OBJECT_CHANGE,
 			 sizeof(struct weft_object_change));
-}
-
-static void reply_with(struct wnet_incoming *incoming, unsigned int type, const void *fixed,
-		       size_t size, size_t bulk_size)
-{
-	__u64 body[WEFT_UPDATE_MAX / 8];
-	struct weft_writer writer = weft_writer(body, sizeof(body));
-
-	memcpy(weft_write(&writer, type, size, NULL, 0), fixed, size);
-	wnet_reply(incoming, 0, body, writer.used, bulk_size);
 }
 
 static void digest(void *context, struct wnet_incoming *incoming)
@@ -83,7 +75,7 @@ static void digest(void *context, struct wnet_incoming *incoming)
 	if (error)
 		wnet_reply(incoming, error, NULL, 0, 0);
 	else
-		reply_with(incoming, WEFT_REC_DIGESTS, &digests, sizeof(digests), 0);
+		weft_reply_record(incoming, WEFT_REC_DIGESTS, &digests, sizeof(digests), 0);
 }
 
 static int answer(struct weft_io *io)
@@ -91,6 +83,7 @@ static int answer(struct weft_io *io)
 	struct request *request = container_of(io, struct request, job.io);
 	const struct weft_job *job = &request->job;
 
+	request->follower->nr_requests--;
 	wnet_reply(request->incoming, job->status, NULL, 0, job->status ? 0 : job->bytes_read);
 	free(request);
 	return 0;
@@ -107,6 +100,7 @@ static struct request *new_request(struct follower *follower, struct wnet_incomi
 {
 	struct request *request = weft_alloc(sizeof(*request));
 
+	follower->nr_requests++;
 	request->follower = follower;
 	request->incoming = incoming;
 	request->job.generation = le64_to_cpu(link->generation);
@@ -175,9 +169,9 @@ static void list_marks(struct follower *follower, struct wnet_incoming *incoming
 	size_t count = weft_marks_list(follower->jobs.marks, &position, incoming->bulk,
 				       incoming->bulk_room / sizeof(struct weft_mark));
 
-	reply_with(incoming, WEFT_REC_BOOKMARK,
-		   &(struct weft_bookmark){ .part = cpu_to_le32(position) },
-		   sizeof(struct weft_bookmark), count * sizeof(struct weft_mark));
+	weft_reply_record(incoming, WEFT_REC_BOOKMARK,
+			  &(struct weft_bookmark){ .part = cpu_to_le32(position) },
+			  sizeof(struct weft_bookmark), count * sizeof(struct weft_mark));
 }
 
 static void take_request(void *context, struct wnet_incoming *incoming,
@@ -220,6 +214,30 @@ static void forget(void *context, uint64_t generation)
 	weft_disk_unlock(follower->jobs.disk);
 }
 
+static bool is_busy(void *context)
+{
+	return ((struct follower *)context)->nr_requests;
+}
+
+static int check(void *context, const struct weft_target_config *config)
+{
+	struct weft_disk *disk = ((struct follower *)context)->jobs.disk;
+	struct weft_ost_sessions sessions;
+	struct weft_fences fences;
+	struct weft_ledger ledger;
+	int error;
+
+	weft_ost_sessions_init(&sessions);
+	error = weft_fences_open(&fences, config->path, config->name, disk, &sessions);
+	if (!error)
+		weft_fences_close(&fences);
+	error = error ?: weft_ledger_open(&ledger, config->path, config->name, disk, &sessions, 0);
+	if (!error)
+		weft_ledger_close(&ledger);
+	weft_ost_sessions_destroy(&sessions);
+	return error;
+}
+
 static void stop(void *context)
 {
 	struct follower *follower = context;
@@ -258,4 +276,4 @@ static int open_follower(const struct weft_target_config *config, void **result)
 }
 
 const struct weft_follower_ops weft_ost_follower_ops = { open_follower, take_request, forget,
-							 stop };
+							 is_busy,	stop,	      check };

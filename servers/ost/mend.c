@@ -89,7 +89,9 @@ static bool repair_block(const struct weft_hold *hold, uint64_t offset)
 
 	if (size >= 0)
 		return false;
-	size = fetch_block(hold, offset, size == -EUCLEAN, block);
+	size = fetch_block(hold, offset,
+			   size == -EUCLEAN || weft_sums_has(hold->file, offset / WEFT_BLOCK),
+			   block);
 	if (size < 0)
 		return false;
 	write.fd = hold->file->fd;

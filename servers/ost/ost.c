@@ -53,21 +53,11 @@ struct request {
 
 static void dispatch(struct ost *ost, struct wnet_incoming *incoming);
 
-static void reply_with(struct wnet_incoming *incoming, unsigned int type, const void *fixed,
-		       size_t size, size_t bulk_size)
-{
-	__u64 body[WEFT_RECORD_SIZE(sizeof(struct weft_object_info), 0) / 8];
-	struct weft_writer writer = weft_writer(body, sizeof(body));
-
-	memcpy(weft_write(&writer, type, size, NULL, 0), fixed, size);
-	wnet_reply(incoming, 0, body, writer.used, bulk_size);
-}
-
 static void reply(struct wnet_incoming *incoming, int status, const struct weft_object_info *info,
 		  size_t bytes_read)
 {
 	if (!status && incoming->opcode >= WEFT_OP_STAT && incoming->opcode <= WEFT_OP_SEEK_HOLE)
-		reply_with(incoming, WEFT_REC_OBJECT_INFO, info, sizeof(*info), 0);
+		weft_reply_record(incoming, WEFT_REC_OBJECT_INFO, info, sizeof(*info), 0);
 	else
 		wnet_reply(incoming, status, NULL, 0, status ? 0 : bytes_read);
 }
@@ -79,7 +69,8 @@ static void reply_for(struct wnet_incoming *incoming, int status, const struct w
 	else if (!status && job->opcode == WEFT_OP_READ && job->has_crc && job->bytes_read)
 		wnet_reply_summed(incoming, job->bytes_read, job->crc);
 	else if (!status && job->opcode == WEFT_OP_SCRUB)
-		reply_with(incoming, WEFT_REC_SCRUBBED, &job->scrubbed, sizeof(job->scrubbed), 0);
+		weft_reply_record(incoming, WEFT_REC_SCRUBBED, &job->scrubbed,
+				  sizeof(job->scrubbed), 0);
 	else
 		reply(incoming, status, &job->info, job->bytes_read);
 }
@@ -430,7 +421,7 @@ static void grant(struct ost *ost, struct wnet_incoming *incoming)
 		return;
 	}
 	given.bytes = cpu_to_le64(weft_space_grant(&ost->space, le64_to_cpu(wanted->bytes)));
-	reply_with(incoming, WEFT_REC_GRANT, &given, sizeof(given), 0);
+	weft_reply_record(incoming, WEFT_REC_GRANT, &given, sizeof(given), 0);
 }
 
 static void hurry(struct ost *ost, struct wnet_incoming *incoming)

@@ -34,25 +34,13 @@ static int gather_theirs(struct resync *resync)
 
 	/* Its marks are bounded, so a list that goes on and on is wrong. */
 	while (resync->nr_marks <= 2 * WEFT_MAX_MARKS) {
-		struct weft_errand list = { .update = { .opcode = WEFT_OP_LIST_MARKS,
-							.flags = WNET_BULK_IN,
-							.link = resync->catch_up->link,
-							.bulk = room_for_marks(resync),
-							.bulk_size = MARKS_AT_ONCE *
-								     sizeof(struct weft_mark) } };
-		const struct weft_bookmark *next;
-		int error;
+		ssize_t size =
+			weft_catch_up_list_marks(resync->catch_up, &place, room_for_marks(resync),
+						 MARKS_AT_ONCE * sizeof(struct weft_mark));
 
-		memcpy(weft_update_add(&list.update, WEFT_REC_BOOKMARK, sizeof(place)), &place,
-		       sizeof(place));
-		error = weft_errand_run(resync->catch_up->mirror, &list);
-		if (error || list.update.bulk_size < sizeof(struct weft_mark))
-			return error;
-		next = weft_update_answer(&list.update, WEFT_REC_BOOKMARK, sizeof(*next));
-		if (!next)
-			break;
-		place = *next;
-		resync->nr_marks += list.update.bulk_size / sizeof(struct weft_mark);
+		if (size < (ssize_t)sizeof(struct weft_mark))
+			return MIN(size, 0);
+		resync->nr_marks += size / sizeof(struct weft_mark);
 	}
 	return -EPROTO;
 }
@@ -64,21 +52,17 @@ static int share_own(struct resync *resync)
 	uint32_t position = 0;
 
 	for (;;) {
-		struct weft_errand add = { .update = { .opcode = WEFT_OP_ADD_MARKS,
-						       .flags = WNET_BULK_OUT,
-						       .link = resync->catch_up->link,
-						       .bulk = room_for_marks(resync) } };
+		struct weft_mark *list = room_for_marks(resync);
 		size_t count;
 		int error;
 
 		weft_disk_lock(jobs->disk);
-		count = weft_marks_list(jobs->marks, &position, add.update.bulk, MARKS_AT_ONCE);
+		count = weft_marks_list(jobs->marks, &position, list, MARKS_AT_ONCE);
 		weft_disk_unlock(jobs->disk);
 		if (!count)
 			return 0;
 		resync->nr_marks += count;
-		add.update.bulk_size = count * sizeof(struct weft_mark);
-		error = weft_errand_run(resync->catch_up->mirror, &add);
+		error = weft_catch_up_add_marks(resync->catch_up, list, count * sizeof(*list));
 		if (error)
 			return error;
 	}
@@ -112,9 +96,45 @@ static void drop_repeats(struct resync *resync)
 	resync->nr_marks = resync->marks_all ? 0 : count;
 }
 
+/* Returns 1 if it has done so. */
+static int destroy_if_absent(struct resync *resync, const struct weft_object_id *id)
+{
+	struct weft_hold hold;
+	int error = weft_hold(&hold, resync->mending.jobs, id, 0, 1, false);
+
+	if (error)
+		return error;
+	weft_hold_release(&hold);
+	return hold.file ? 0 : weft_mend_size(&resync->mending, id) ?: 1;
+}
+
+/* Before any copy, since a follower that is full needs the room. */
+static int destroy_marked(struct resync *resync)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < resync->nr_marks; i++) {
+		const struct weft_mark *mark = &resync->marks[i];
+		int result = le64_to_cpu(mark->region) == WEFT_WHOLE_OBJECT ?
+				     destroy_if_absent(resync, &mark->object) :
+				     0;
+
+		if (!result) {
+			resync->marks[count++] = *mark;
+			continue;
+		}
+		resync->catch_up->done++;
+		result = result < 0 ? result : resync->catch_up->rest(resync->catch_up);
+		if (result)
+			return result;
+	}
+	resync->nr_marks = count;
+	return 0;
+}
+
 static int mend_marked(struct resync *resync)
 {
-	int error = 0;
+	int error = destroy_marked(resync);
 
 	for (size_t i = 0; !error && i < resync->nr_marks; i++, resync->catch_up->done++) {
 		const struct weft_mark *mark = &resync->marks[i];
@@ -174,17 +194,6 @@ static int mend_all(struct resync *resync, unsigned int first_directory)
 	return error;
 }
 
-static int destroy_if_absent(struct resync *resync, const struct weft_object_id *id)
-{
-	struct weft_hold hold;
-	int error = weft_hold(&hold, resync->mending.jobs, id, 0, 1, false);
-
-	if (error)
-		return error;
-	weft_hold_release(&hold);
-	return hold.file ? 0 : weft_mend_size(&resync->mending, id);
-}
-
 static int destroy_strays(struct resync *resync)
 {
 	struct weft_catch_up *catch_up = resync->catch_up;
@@ -206,9 +215,11 @@ static int destroy_strays(struct resync *resync)
 		if (error || !next)
 			return error ?: -EPROTO;
 		cursor = *next;
-		for (size_t i = 0; !error && i < list.update.bulk_size / sizeof(*resync->ids); i++)
-			error = destroy_if_absent(resync, &resync->ids[i]) ?:
-									     catch_up->rest(catch_up);
+		for (size_t i = 0; !error && i < list.update.bulk_size / sizeof(*resync->ids);
+		     i++) {
+			error = destroy_if_absent(resync, &resync->ids[i]);
+			error = error < 0 ? error : catch_up->rest(catch_up);
+		}
 	}
 	return error;
 }

@@ -15,6 +15,8 @@ struct weft_shipment {
 	bool is_sent, has_arrived;
 };
 
+static_assert(WNET_MAX_BULK <= WEFT_DIGEST_CHUNK, "a write ends within its first byte's mark");
+
 static bool needs_marks(const struct weft_job *job)
 {
 	return job->jobs->marks && !job->is_copy &&

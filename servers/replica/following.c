@@ -26,17 +26,20 @@ static int open_place(const struct weft_following *following, int flags)
 static void accept_link(struct weft_following *following, struct wnet_incoming *incoming,
 			uint64_t id)
 {
-	__u64 body[WEFT_RECORD_SIZE(sizeof(struct weft_bookmark), 0) / 8];
-	struct weft_writer writer = weft_writer(body, sizeof(body));
-	struct weft_bookmark *place =
-		weft_write(&writer, WEFT_REC_BOOKMARK, sizeof(*place), NULL, 0);
-	int fd = open_place(following, O_RDONLY);
+	struct weft_bookmark place = {};
 	struct stored_place stored;
+	int fd;
 
+	/* Or a disk that hangs would hold up the primary's changes again with each link. */
+	if (following->ops->is_busy(following->follower)) {
+		wnet_reply(incoming, -EBUSY, NULL, 0, 0);
+		return;
+	}
+	fd = open_place(following, O_RDONLY);
 	if (fd >= 0) {
 		if (read(fd, &stored, sizeof(stored)) == sizeof(stored) &&
 		    !memcmp(&stored.place, &stored.again, sizeof(stored.place)))
-			*place = stored.place;
+			place = stored.place;
 		close(fd);
 	}
 	following->link = id;
@@ -44,7 +47,7 @@ static void accept_link(struct weft_following *following, struct wnet_incoming *
 	following->nr_with_bulk = 0;
 	following->nr_without_bulk = 0;
 	following->heard_ms = weft_now_ms();
-	wnet_reply(incoming, 0, body, writer.used, 0);
+	weft_reply_record(incoming, WEFT_REC_BOOKMARK, &place, sizeof(place), 0);
 }
 
 static int note_place(const struct weft_following *following, const struct wnet_incoming *incoming)

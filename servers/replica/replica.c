@@ -40,7 +40,10 @@ struct news {
 
 static const struct weft_map_member *self(const struct weft_replica *replica)
 {
-	return weft_members_find(&replica->entry.members, replica->number);
+	const struct weft_map_member *member = weft_members_find_uuid(
+		&replica->entry.members, replica->config.target->label->uuid);
+
+	return member && member->number == replica->number ? member : NULL;
 }
 
 static bool is_primary_in_map(const struct weft_replica *replica)
@@ -71,9 +74,10 @@ static void step_down(struct weft_replica *replica)
 
 static void adopt(struct weft_replica *replica, const struct weft_map_entry *entry)
 {
-	bool is_new_epoch = entry->epoch != replica->entry.epoch, was_member = self(replica);
+	bool is_new_epoch = entry->epoch != replica->entry.epoch;
 
-	if (entry->version <= replica->entry.version)
+	/* Removal is for good. A target that was replaced has the same UUID, and numbers, again. */
+	if (entry->version <= replica->entry.version || !self(replica))
 		return;
 	replica->entry = *entry;
 	if (is_new_epoch || !self(replica))
@@ -86,7 +90,7 @@ static void adopt(struct weft_replica *replica, const struct weft_map_entry *ent
 		replica->following.is_linked = false;
 	if (replica->primary)
 		weft_primary_set_entry(replica->primary, entry);
-	if (was_member && !self(replica)) {
+	if (!self(replica)) {
 		weft_following_close(&replica->following);
 		weft_log("%s was removed: %s is no longer used", replica->name,
 			 replica->config.directory);
@@ -167,6 +171,20 @@ static uint64_t time_to_claim(const struct weft_replica *replica)
 	       others_first * WEFT_TURN_MS;
 }
 
+/* Before it drops the others, which only force could then promote. */
+static bool is_fit(struct weft_replica *replica)
+{
+	struct weft_following *following = &replica->following;
+
+	if (following->follower && find_peer(replica, -1) &&
+	    following->ops->check(following->follower, following->config)) {
+		weft_log("%s could not serve, and takes no part until weftd restarts",
+			 replica->name);
+		weft_following_close(following);
+	}
+	return following->follower;
+}
+
 /* It opens once it alone is in sync, since a target acts on what it finds in its store. */
 static uint64_t take_office(struct weft_replica *replica)
 {
@@ -177,7 +195,7 @@ static uint64_t take_office(struct weft_replica *replica)
 		return due_ms;
 	if (!other)
 		step_up(replica);
-	else if (weft_mover_is_ready(&replica->mover))
+	else if (weft_mover_is_ready(&replica->mover) && is_fit(replica))
 		weft_mover_move(&replica->mover, &replica->entry, WEFT_MOTION_DROP, other->number);
 	return WEFT_NEVER;
 }
@@ -200,8 +218,9 @@ static uint64_t seek_to_serve(struct weft_replica *replica)
 		due_ms = time_to_claim(replica);
 		if (weft_now_ms() < due_ms)
 			return due_ms;
-		weft_mover_move(&replica->mover, &replica->entry, WEFT_MOTION_CLAIM,
-				replica->number);
+		if (is_fit(replica))
+			weft_mover_move(&replica->mover, &replica->entry, WEFT_MOTION_CLAIM,
+					replica->number);
 	}
 	return WEFT_NEVER;
 }

@@ -20,9 +20,10 @@ struct weft_replica_config {
 	void *context;
 };
 
+/* With those that are yet to come, so that a follower can say that it does not know them. */
 static inline bool weft_opcode_is_for_replica(unsigned int opcode)
 {
-	return opcode >= WEFT_OP_GET_ROLE && opcode <= WEFT_OP_WRITE_BATCH;
+	return opcode >= WEFT_OP_GET_ROLE && opcode < WEFT_OP_GET_ROLE + 0x10;
 }
 
 /* It starts as a follower, of a target that is not open. Logs the cause of an error. */

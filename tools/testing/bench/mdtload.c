@@ -276,7 +276,7 @@ int main(int argc, char **argv)
 	if (argc == 7 && (!strcmp(argv[1], "mdt") || !strcmp(argv[1], "read"))) {
 		connect_to(argv[2], argv[3]);
 	} else if (argc == 6 && !strcmp(argv[1], "bare")) {
-		if (mdt_store_open(argv[2], true, &store))
+		if (mdt_store_open(argv[2], true, mdt_store_share(WEFT_MDT_CACHE), &store))
 			return 1;
 		batch = batch_on_rocksdb;
 	} else {

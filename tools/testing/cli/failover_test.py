@@ -6,6 +6,8 @@ import resource
 import select
 import struct
 import subprocess
+import time
+from contextlib import contextmanager
 
 from backups import MDT, ROOT, record
 from cluster import only_in_full
@@ -112,6 +114,8 @@ class Failover(ReplicaTest):
         self.assertFalse(self.object(0, 2).exists())
 
     def test_writes_wait_for_the_fewest_copies(self):
+        self.servers[0].stop()
+        self.revive(0, "--lease=3")
         self.ctl("replica set --min-copies 2")
         self.replicate(2)
         self.open_session()
@@ -133,6 +137,7 @@ class Failover(ReplicaTest):
         self.servers[0].says("MDT0.0 is the primary")
         self.denied(errno.ENXIO, self.user.once, self.client(server=self.servers[0]), MDT, BATCH,
                     mkdir)
+        time.sleep(4)  # longer than the lease of the session, which cannot come back meanwhile
         self.revive(1)
         self.user.reclaim()
         self.user.insist(MDT, BATCH, mkdir)
@@ -171,19 +176,58 @@ class Failover(ReplicaTest):
         self.servers[0].stop()
         self.revive(0)
 
+    @contextmanager
+    def hanging_disk(self, number):
+        with subprocess.Popen(
+                ["strace", "-f", "-o", "/dev/null", "-P", self.top / f"d{number}/ost/marks", "-e",
+                 "inject=fdatasync:delay_enter=100s", "-p", str(self.servers[number].process.pid)],
+                stderr=subprocess.PIPE) as tracer:
+            try:
+                self.assertIn(b"attached", tracer.stderr.readline())
+                yield
+            finally:
+                tracer.terminate()
+
+    @only_in_full
+    def test_a_follower_whose_disk_hangs_holds_up_writes_once(self):
+        self.replicate(2)
+        with self.hanging_disk(1):
+            self.user.write(1, b"one")
+            self.servers[0].says("OST0.1 does not follow: its disk has yet to finish")
+            self.user.write(2, b"two")
+            self.assertFalse(self.object(1, 2).exists())
+        self.assert_identical(0, 1)
+
+    def test_one_that_could_not_serve_leaves_it_to_another(self):
+        self.replicate(3)
+        self.user.write(1, b"kept")
+        (self.top / "d1/ost/fences").write_bytes(b"sixteen bad ones")
+        self.kill(0)
+        self.assertEqual(self.user.read(1, 4), b"kept")
+        self.assertIs(self.primary(OST0), self.servers[2])
+        self.servers[1].says("OST0.1 could not serve")
+
+    def test_a_removed_replica_does_not_answer_to_its_number_again(self):
+        self.replicate(2)
+        self.ctl("replica remove OST0.1")
+        self.ctl("failover MDT0")
+        self.servers[0].stop()
+        self.format("--ost", "--replace", "0", "--key", "scratch.key", "new0")
+        self.format("--replica-of", "OST0", "new1")
+        self.start("new0")
+        self.start("new1")
+        wait_until(lambda: self.replicas().get("OST0.1", {}).get("in_sync"))
+        self.ctl("failover OST0")
+        self.wait_for(OST0_0="in-sync", OST0_1="primary")
+        self.assertNotIn("OST0.1 is the primary", self.servers[1].log.read_text())
+
     @only_in_full
     def test_a_primary_whose_disk_hangs_steps_down(self):
         self.replicate(2)
-        tracer = subprocess.Popen(
-            ["strace", "-f", "-o", "/dev/null", "-P", self.top / "d0/ost/marks", "-e",
-             "inject=fdatasync:delay_enter=100s", "-p", str(self.servers[0].process.pid)],
-            stderr=subprocess.PIPE)
-        with tracer:
-            self.assertIn(b"attached", tracer.stderr.readline())
+        with self.hanging_disk(0):
             self.client(server=self.servers[0]).submit(OST0, WRITE, extent(1, 0, 3), bulk=b"one")
             wait_until(lambda: self.primary(OST0) is self.servers[1])
             self.user.write(1, b"two")
-            tracer.terminate()
         self.assert_identical(0, 1)
 
     def test_a_follower_that_cannot_write_is_dropped(self):

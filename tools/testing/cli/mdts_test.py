@@ -72,7 +72,7 @@ class Load(MdtsTest):
         super().setUp()
 
     def mgs_options(self):
-        return ["--cache=1M"]
+        return ["--cache=65M"]  # all but 256 KiB of it is the database's
 
     def test_bench_spreads_its_files_and_removes_them(self):
         bench = self.bench_up_to("create", "--sessions 36 --files 1296")
@@ -122,7 +122,7 @@ class Load(MdtsTest):
         self.assertEqual(self.check(), (8, []))
         self.refuses(1, "MDT1", "backup saved")
         self.refuses(1, "MDT1", "bench")
-        self.fails(2, "--cache '1K'", "weftd", "--cache=1K", "mdt1")
+        self.fails(2, "--cache '63M'", "weftd", "--cache=63M", "mdt1")
 
 
 class Changelog(MdtsTest):

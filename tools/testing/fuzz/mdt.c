@@ -593,7 +593,7 @@ static void plant(void)
 	struct mdt_key key;
 	char bytes[24];
 
-	mdt_store_open("", false, &store);
+	mdt_store_open("", false, 0, &store);
 	mdt_key_decode(bytes, fuzz_stored(bytes, &value), &key);
 	mdt_store_put(store, key, value.buffer, value.used);
 	mdt_store_write(store);

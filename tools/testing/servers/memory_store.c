@@ -132,8 +132,9 @@ void memory_store_clear(struct mdt_store *store)
 	clear(&store->sorted);
 }
 
-int mdt_store_open(const char *path, bool create, struct mdt_store **store)
+int mdt_store_open(const char *path, bool create, size_t memory, struct mdt_store **store)
 {
+	(void)memory;
 	*store = memory_store(atoi(path));
 	if (create)
 		memory_store_clear(*store);
