@@ -95,7 +95,7 @@ enum weft_opcode {
 	WEFT_OP_FILL = 0x54, /* PROMISE, DIRENT... */
 	WEFT_OP_RESOLVE = 0x55, /* PROMISE */
 	WEFT_OP_INQUIRE = 0x56, /* PROMISE; ENOENT: it will never be called on */
-	WEFT_OP_COPY = 0x57, /* COPY */
+	WEFT_OP_COPY = 0x57, /* COPY; or to a home INODE, which asks it to send those again */
 	WEFT_OP_GET_USAGE = 0x58, /* USAGE... -> USAGE... */
 
 	WEFT_OP_RECALL = 0x60, /* RECALL...; from an MDT to a client, without CALLER */

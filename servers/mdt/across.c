@@ -31,6 +31,7 @@ struct mdt_across {
 	/* Without a call, the next tick takes it further. */
 	struct mdt_peer_call *call;
 	unsigned int callee;
+	bool awaits_callee; /* which is down */
 
 	/* Of one try. */
 	struct mdt_decision *decision;
@@ -114,6 +115,7 @@ static void fail(struct mdt *mdt, struct mdt_across *across, int error)
 		return;
 	}
 	if (across->request) {
+		across->awaits_callee = error == -EHOSTDOWN;
 		if (error != -EHOSTDOWN || across->plan.may_stay)
 			refuse(mdt, across, error);
 		return;
@@ -159,6 +161,7 @@ static bool begin_try(struct mdt *mdt, struct mdt_across *across)
 	/* What is reserved on one MDT would stay so until the other is back. */
 	for (unsigned int i = 0; i < plan->nr_steps; i++) {
 		if (mdt_peer_is_down(mdt, plan->steps[i].index)) {
+			across->callee = plan->steps[i].index;
 			fail(mdt, across, -EHOSTDOWN);
 			return false;
 		}
@@ -208,6 +211,9 @@ static void promised(struct mdt *mdt, void *context, int status, struct mdt_byte
 	struct mdt_across *across = context;
 
 	across->call = NULL;
+	/* A new directory can do without an MDT that is still recovering. */
+	if (status == -EAGAIN && across->plan.may_stay && !across->plan.ino)
+		status = -EHOSTDOWN;
 	if (status || !given || !given->token) {
 		fail(mdt, across, status == -ESTALE ? -EOWNERDEAD : status ?: -EPROTO);
 		return;
@@ -450,6 +456,9 @@ void mdt_across_tick(struct mdt *mdt)
 
 	for (across = TAILQ_FIRST(&mdt->all_across); across; across = next) {
 		next = TAILQ_NEXT(across, link);
+		if (across->awaits_callee && mdt_peer_is_down(mdt, across->callee))
+			continue;
+		across->awaits_callee = false;
 		if (!across->call)
 			advance(mdt, across);
 		else if (across->stage != PLANNING && mdt_peer_is_down(mdt, across->callee))

@@ -123,6 +123,12 @@ static void refresh(struct mdt *mdt, struct mdt_inode *dir, unsigned int index)
 	send_push(mdt, push);
 }
 
+static void refresh_shards(struct mdt *mdt, struct mdt_inode *dir)
+{
+	for (unsigned int i = 1; i < mdt_nr_shards(dir); i++)
+		refresh(mdt, dir, mdt_shard_mdt(dir, i));
+}
+
 /* The root needs no key: each start sends it. */
 void mdt_copies_refresh(struct mdt *mdt, struct mdt_inode *dir)
 {
@@ -131,10 +137,26 @@ void mdt_copies_refresh(struct mdt *mdt, struct mdt_inode *dir)
 			refresh(mdt, dir, mdt->peers[i].index);
 	} else if (mdt_nr_shards(dir)) {
 		mdt_store_put(mdt->store, MDT_KEY(UNCOPIED, mdt_ino(dir), 0), NULL, 0);
-		for (unsigned int i = 1; i < mdt_nr_shards(dir); i++)
-			refresh(mdt, dir, mdt_shard_mdt(dir, i));
+		refresh_shards(mdt, dir);
 		mdt_fault_point_synced(mdt, "uncopied");
 	}
+}
+
+static void asked_for_copy(struct mdt *mdt, void *context, int status, struct mdt_bytes reply)
+{
+	(void)reply;
+	if (!status || status == -ESTALE)
+		mdt_store_delete(mdt->store, MDT_KEY(UNCOPIED, (uintptr_t)context, 0));
+}
+
+static void ask_for_copy(struct mdt *mdt, uint64_t ino)
+{
+	struct weft_inode_call call = { cpu_to_le64(ino) };
+	struct weft_writer writer = mdt_peer_writer(mdt);
+
+	mdt_write_fixed(&writer, WEFT_REC_INODE, &call, sizeof(call), (struct mdt_bytes){ 0 });
+	mdt_peer_call(mdt, WEFT_INO_MDT(ino), WEFT_OP_COPY, &writer, 0, asked_for_copy,
+		      (void *)(uintptr_t)ino);
 }
 
 int mdt_copies_load(struct mdt *mdt)
@@ -145,15 +167,19 @@ int mdt_copies_load(struct mdt *mdt)
 	struct mdt_key key;
 
 	while (mdt_scan_next(scan, &key, &value)) {
-		int error = mdt_dir_get(mdt, key.major, &dir);
+		int error;
 
+		if (mdt_is_far(mdt, key.major)) {
+			ask_for_copy(mdt, key.major);
+			continue;
+		}
+		error = mdt_dir_get(mdt, key.major, &dir);
 		if (error || !mdt_nr_shards(dir)) {
 			if (error != -EIO)
 				mdt_store_delete(mdt->store, key);
 			continue;
 		}
-		for (unsigned int i = 1; i < mdt_nr_shards(dir); i++)
-			refresh(mdt, dir, mdt_shard_mdt(dir, i));
+		refresh_shards(mdt, dir);
 	}
 	return mdt_scan_end(scan);
 }
@@ -193,16 +219,30 @@ void mdt_copies_tick(struct mdt *mdt)
 			send_push(mdt, push);
 }
 
+static int copy_again(struct mdt *mdt, uint64_t ino)
+{
+	struct mdt_inode *dir;
+	int error = mdt_is_far(mdt, ino) ? -EINVAL : mdt_dir_get(mdt, ino, &dir);
+
+	if (!error)
+		mdt_copies_refresh(mdt, dir);
+	return error;
+}
+
 int mdt_serve_copy(struct mdt *mdt, struct mdt_request *request)
 {
 	struct mdt_bytes body = { (void *)request->call.body, request->call.body_size };
 	const struct weft_directory *record = mdt_directory_in(body);
 	const struct weft_copy *copy = mdt_copy_in(body);
+	const struct weft_inode_call *wanted =
+		mdt_request_find(request, WEFT_REC_INODE, sizeof(*wanted));
 	struct weft_directory *stored;
 	struct weft_attr *attr;
 	struct mdt_inode *dir;
 	int error;
 
+	if (wanted)
+		return copy_again(mdt, le64_to_cpu(wanted->ino));
 	if (!copy || !record)
 		return MDT_MALFORMED;
 	if (!mdt_is_far(mdt, le64_to_cpu(copy->attr.ino)))

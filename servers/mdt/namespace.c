@@ -292,12 +292,9 @@ int mdt_change_link(struct mdt_change *change, const void *record)
 	}
 	if (!inode)
 		return check_can_add(change, entry.dir, false) ?: mdt_go_across(change, NULL);
-	if (mdt_is_dir(inode))
-		return -EPERM;
-	if (!mdt_nlink(inode) && !(le32_to_cpu(inode->stored.flags) & MDT_INODE_LINKABLE))
-		return -ENOENT;
-	if (mdt_nlink(inode) >= WEFT_LINK_MAX)
-		return -EMLINK;
+	error = mdt_is_dir(inode) ? -EPERM : mdt_link_check(inode);
+	if (error)
+		return error;
 	mdt_change_alters(change, entry.dir, MDT_CONTENT_BIT);
 	mdt_change_alters(change, inode, MDT_IDENTITY_BIT);
 	error = check_can_add(change, entry.dir, false) ?: mdt_change_begin(change);
@@ -305,8 +302,7 @@ int mdt_change_link(struct mdt_change *change, const void *record)
 		return error;
 
 	change->ino = mdt_ino(inode);
-	inode->stored.flags &= ~cpu_to_le32(MDT_INODE_LINKABLE);
-	mdt_add_links(inode, 1);
+	mdt_link_add(inode);
 	set_name(mdt, &entry, inode, &link->time);
 	return 0;
 }

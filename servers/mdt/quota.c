@@ -389,10 +389,30 @@ int mdt_serve_get_usage(struct mdt *mdt, struct mdt_request *request)
 	return 0;
 }
 
+static const struct weft_usage *next_usage(struct weft_reader *reader, unsigned int type, __le32 id)
+{
+	const struct weft_usage *usage;
+
+	while ((usage = weft_read_type(reader, WEFT_REC_USAGE, sizeof(*usage))))
+		if (usage->type == type && usage->id == id)
+			break;
+	return usage;
+}
+
+static bool has_usage(const void *records, size_t size, unsigned int type, __le32 id)
+{
+	struct weft_reader reader = weft_reader(records, size);
+
+	return next_usage(&reader, type, id);
+}
+
 static void add_question(struct weft_writer *questions, unsigned int type, __le32 id)
 {
-	struct weft_usage *usage = weft_write(questions, WEFT_REC_USAGE, sizeof(*usage), NULL, 0);
+	struct weft_usage *usage;
 
+	if (has_usage(questions->buffer, questions->used, type, id))
+		return;
+	usage = weft_write(questions, WEFT_REC_USAGE, sizeof(*usage), NULL, 0);
 	if (usage)
 		*usage = (struct weft_usage){ .id = id, .type = type };
 }
@@ -428,9 +448,7 @@ static struct weft_usage sum_of_others(const struct mdt_canvass *canvass, unsign
 	const struct weft_usage *usage;
 	struct weft_usage sum = { 0 };
 
-	while ((usage = weft_read_type(&reader, WEFT_REC_USAGE, sizeof(*usage)))) {
-		if (usage->type != type || usage->id != id)
-			continue;
+	while ((usage = next_usage(&reader, type, id))) {
 		sum.flags |= usage->flags;
 		for (int i = 0; i < WEFT_RESOURCES; i++)
 			sum.used[i] = cpu_to_le64(
@@ -448,6 +466,10 @@ static void learn_elsewhere(struct mdt *mdt, struct mdt_account *account,
 	struct weft_usage sum;
 
 	if (!canvass || !is_limited(account) || canvass->number < account->elsewhere_number)
+		return;
+	/* It may have got its limit since. */
+	if (!has_usage(canvass->replies.data, canvass->replies.size, account->stored.type,
+		       account->stored.id))
 		return;
 	sum = sum_of_others(canvass, account->stored.type, account->stored.id);
 	account->elsewhere_number = canvass->number;

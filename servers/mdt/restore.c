@@ -40,9 +40,12 @@ static int take(struct mdt_store *store, const struct weft_pair *pair,
 
 	if (!mdt_key_decode(pair->key, pair->key_size, &key))
 		return weft_fail(-EUCLEAN, "the backup has a key that this weftctl does not know");
-	/* The superblock comes first. Shards are not counted. */
-	*inodes += key.kind == MDT_KEY_INODE &&
-		   WEFT_INO_MDT(key.major) == WEFT_INO_MDT(le64_to_cpu(super->next_ino));
+	/* The superblock comes first. Shards are not counted, and their homes may have moved on. */
+	if (key.kind == MDT_KEY_INODE &&
+	    WEFT_INO_MDT(key.major) == WEFT_INO_MDT(le64_to_cpu(super->next_ino)))
+		++*inodes;
+	else if (key.kind == MDT_KEY_INODE)
+		mdt_store_put(store, MDT_KEY(UNCOPIED, key.major, 0), NULL, 0);
 	if (key.kind == MDT_KEY_SUPER) {
 		stored =
 			weft_find(pair->value, pair->value_size, MDT_STORED_SUPER, sizeof(*stored));

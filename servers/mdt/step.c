@@ -156,9 +156,7 @@ static int check_link(const struct mdt *mdt, const struct mdt_step *step)
 		return -EINVAL;
 	if (count <= 0)
 		return mdt_nlink(inode) ? 0 : -ESTALE;
-	if (!mdt_nlink(inode) && !(le32_to_cpu(inode->stored.flags) & MDT_INODE_LINKABLE))
-		return -ENOENT;
-	return mdt_nlink(inode) >= WEFT_LINK_MAX ? -EMLINK : 0;
+	return mdt_link_check(inode);
 }
 
 static int check_birth(struct mdt *mdt, struct mdt_request *request, const struct mdt_step *step)
@@ -260,8 +258,7 @@ static void take_link(struct mdt *mdt, const struct mdt_step *step)
 		return;
 	}
 	if (count_of(step))
-		inode->stored.flags &= ~cpu_to_le32(MDT_INODE_LINKABLE);
-	mdt_add_links(inode, !!count_of(step));
+		mdt_link_add(inode);
 	inode->stored.parent = step->record->to ?: inode->stored.parent;
 	mdt_inode_touch(mdt, inode, &step->record->time);
 }

@@ -4,6 +4,7 @@
 import errno
 import os
 import re
+import shutil
 import signal
 import struct
 from pathlib import Path
@@ -126,6 +127,13 @@ class Placement(MdtsTest):
         self.assertEqual({home(self.fs.mkdir(ROOT, b"new%d" % n)) for n in range(6)}, {0, 1})
         self.daemons.append(self.start("meta2"))
 
+    def test_a_mkdir_does_not_wait_for_an_mdt_that_waits_for_a_client(self):
+        self.fs.stat(self.on[2])
+        absent = self.fs.sessions.pop(2)
+        self.run_mdt(2)
+        self.assertEqual({home(self.fs.mkdir(ROOT, b"new%d" % n)) for n in range(3)}, {0, 1})
+        self.fs.sessions[2] = absent
+
     def test_refusals(self):
         fs, on = self.fs, self.on
         far = fs.mkdir(on[1], b"d", 2)
@@ -161,6 +169,19 @@ class Damage(MdtsTest):
         repair(REPAIR_DROP_INODE)
         repair(REPAIR_SHARD, tail=inode)
         self.assertEqual({name: self.fs.lookup(split, name) for name in files}, files)
+
+    def test_a_restored_shard_learns_what_has_changed(self):
+        split = self.fs.mkdir(ROOT, b"split", 1, count=3)
+        self.saved()
+        self.fs.chmod(split, 0o701)
+        self.fs.leave(2)
+        self.daemons[2].stop()
+        shutil.rmtree(self.top / "meta2")
+        self.weftctl("restore", "--mdt", "--index=2", "--mgs", self.mgs.address, "saved", "meta2")
+        self.daemons[2] = self.start("meta2")
+        wait_until(lambda: struct.pack("<I", S_IFDIR | 0o701) in
+                   self.saved().on(2).mdt[key("I", split)])
+        wait_until(lambda: key("U", split) not in self.saved().on(2).mdt)
 
     def test_an_mdt_that_cannot_read_its_decisions_does_not_start(self):
         backup = self.saved()
