@@ -165,20 +165,13 @@ void *weftctl_begin(struct weftctl_admin *admin, uint32_t target, enum weft_opco
 	return type ? weft_write(&admin->body, type, size, tail, tail_size) : NULL;
 }
 
-static int compare_target(const void *key, const void *element)
+const char *weftctl_mdt_name(const struct weftctl_admin *admin, uint32_t mdt,
+			     char name[WEFT_TARGET_NAME_SIZE])
 {
-	uint32_t sought = *(const uint32_t *)key;
-	uint32_t target = ((const struct weftctl_target *)element)->entry.target;
-
-	return (sought > target) - (sought < target);
-}
-
-const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *admin, uint32_t target)
-{
-	if (!admin->survey.nr_targets)
-		return NULL;
-	return bsearch(&target, admin->survey.targets, admin->survey.nr_targets,
-		       sizeof(*admin->survey.targets), compare_target);
+	if (admin->nr_mdts == 1)
+		return "the MDT";
+	weft_target_name(mdt, name);
+	return name;
 }
 
 size_t weftctl_which_mdt(const struct weftctl_admin *admin, uint32_t target)

@@ -47,9 +47,12 @@ int weftctl_admin_connect(struct weftctl_admin *admin);
 void weftctl_admin_close(struct weftctl_admin *admin);
 /* With a new survey. Returns 0 or an exit status. */
 int weftctl_admin_reopen(struct weftctl_admin *admin);
-/* NULL if the map has none of that number. */
-const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *admin,
-						 uint32_t target);
+
+static inline const struct weftctl_target *weftctl_find_target(const struct weftctl_admin *admin,
+							       uint32_t target)
+{
+	return weftctl_survey_find(&admin->survey, target);
+}
 
 static inline uint32_t weftctl_mdt(const struct weftctl_admin *admin, size_t which)
 {
@@ -61,6 +64,9 @@ static inline uint32_t weftctl_home(uint64_t ino)
 	return WEFT_TARGET(WEFT_MDT, WEFT_INO_MDT(ino));
 }
 
+/* For a sentence: "the MDT" if it is the only one, and else @name. */
+const char *weftctl_mdt_name(const struct weftctl_admin *admin, uint32_t mdt,
+			     char name[WEFT_TARGET_NAME_SIZE]);
 /* Its place in admin->mdts, or admin->nr_mdts. */
 size_t weftctl_which_mdt(const struct weftctl_admin *admin, uint32_t target);
 /* Fails unless each of them answered the survey. */

@@ -566,17 +566,17 @@ static void judge_inode(struct census *census, struct inode *inode)
 static void judge_tally(struct census *census)
 {
 	const struct tally *tally = census->tally;
-	char name[WEFT_TARGET_NAME_SIZE] = "the MDT";
+	char name[WEFT_TARGET_NAME_SIZE];
 
 	for_each_inode(shard, &tally->shards)
 		if (shard->type)
 			judge_shard(census, shard);
-	if (census->admin->nr_mdts > 1)
-		weft_target_name(WEFT_TARGET(WEFT_MDT, census->mdt), name);
 	if (tally->stored_count != tally->inodes)
 		plan(census,
 		     weftctl_find(census->findings, "inode-count", 0,
-				  "%s counts %" PRIu64 " inodes, and has %" PRIu64, name,
+				  "%s counts %" PRIu64 " inodes, and has %" PRIu64,
+				  weftctl_mdt_name(census->admin,
+						   WEFT_TARGET(WEFT_MDT, census->mdt), name),
 				  tally->stored_count, tally->inodes),
 		     WEFTCTL_COUNTS, WEFT_REPAIR_INODES, 0, tally->inodes - tally->stored_count);
 }

@@ -38,6 +38,23 @@ static bool take_name_of_only_key(struct weftctl_filesystem *fs)
 	return found;
 }
 
+/* Leaves only the addresses in its mnt_fsname. *@source is the rest: NAME[/DIRECTORY]. */
+static const struct mntent *next_mount(FILE *mounts, char **source)
+{
+	const struct mntent *mount;
+
+	while (mounts && (mount = getmntent(mounts))) {
+		char *split = strstr(mount->mnt_fsname, ":/");
+
+		if (split && !strcmp(mount->mnt_type, "weft")) {
+			*split = 0;
+			*source = split + 2;
+			return mount;
+		}
+	}
+	return NULL;
+}
+
 /*
  * Returns the addresses in a mount of the filesystem, to free, or NULL. If it has no
  * name yet, it takes that of the mounts, provided that they agree.
@@ -47,19 +64,13 @@ static char *find_mount(struct weftctl_filesystem *fs)
 	FILE *mounts = setmntent("/proc/self/mounts", "r");
 	bool named = *fs->name, ambiguous = false;
 	const struct mntent *mount;
-	char *addrs = NULL;
+	char *addrs = NULL, *name;
 
-	while (mounts && (mount = getmntent(mounts))) {
-		char *split = strstr(mount->mnt_fsname, ":/");
-
-		if (strcmp(mount->mnt_type, "weft") || !split)
+	while ((mount = next_mount(mounts, &name))) {
+		*strchrnul(name, '/') = 0;
+		if (!*fs->name && !take_name(fs, name, strlen(name)))
 			continue;
-		*split = 0;
-		split += 2;
-		*strchrnul(split, '/') = 0;
-		if (!*fs->name && !take_name(fs, split, strlen(split)))
-			continue;
-		if (strcmp(fs->name, split))
+		if (strcmp(fs->name, name))
 			ambiguous = !named;
 		else if (!addrs)
 			addrs = weft_memdup(mount->mnt_fsname, strlen(mount->mnt_fsname) + 1);
@@ -77,15 +88,11 @@ char *weftctl_find_writable_mount(const char *name)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "r");
 	const struct mntent *mount;
-	char *path = NULL;
+	char *path = NULL, *source;
 
-	while (mounts && !path && (mount = getmntent(mounts))) {
-		const char *split = strstr(mount->mnt_fsname, ":/");
-
-		if (split && !strcmp(mount->mnt_type, "weft") && !strcmp(split + 2, name) &&
-		    hasmntopt(mount, "rw"))
+	while (!path && (mount = next_mount(mounts, &source)))
+		if (!strcmp(source, name) && hasmntopt(mount, "rw"))
 			path = weft_memdup(mount->mnt_dir, strlen(mount->mnt_dir) + 1);
-	}
 	if (mounts)
 		endmntent(mounts);
 	return path;

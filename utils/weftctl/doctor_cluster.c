@@ -262,7 +262,8 @@ static bool check_clients_of(struct weftctl_doctor *doctor, uint32_t mdt)
 	static const char fix[] =
 		"see weftctl clients, and use weftctl evict on nodes that are dead";
 	struct weftctl_admin *admin = &doctor->admin;
-	char name[WEFT_TARGET_NAME_SIZE] = "the MDT";
+	char room[WEFT_TARGET_NAME_SIZE];
+	const char *name = weftctl_mdt_name(admin, mdt, room);
 	unsigned int awaited = 0, silent = 0;
 	const struct weft_client *client;
 	struct weft_reader reader;
@@ -276,8 +277,6 @@ static bool check_clients_of(struct weftctl_doctor *doctor, uint32_t mdt)
 		awaited += !!(le32_to_cpu(client->flags) & WEFT_CLIENT_RECLAIMING);
 		silent += !!(le32_to_cpu(client->flags) & WEFT_CLIENT_SILENT);
 	}
-	if (admin->nr_mdts > 1)
-		weft_target_name(mdt, name);
 	if (awaited)
 		weftctl_diagnose(doctor, WEFTCTL_WARNING, fix,
 				 "%s has restarted, and waits for mounts: %u", name, awaited);

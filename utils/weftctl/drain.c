@@ -228,22 +228,20 @@ static int destroy(struct drain *drain, int status)
 int weftctl_drain(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "rate", required_argument, NULL, 'R' },  { "jobs", required_argument, NULL, 'J' },
-		{ "mount", required_argument, NULL, 'M' }, { "no-move", no_argument, NULL, 'N' },
-		{ "cancel", no_argument, NULL, 'C' },	   {},
+		{ "no-move", no_argument, NULL, 'N' },
+		{ "cancel", no_argument, NULL, 'C' },
+		{},
 	};
 	struct drain *drain = create(WEFT_TARGET_DRAINING);
-	int option, status = 0;
+	int option, status;
 	bool moves = true;
 
-	while (!status && (option = weftctl_admin_option(&drain->mover.admin, argc, argv, options,
-							 drain_usage))) {
-		status = weftctl_mover_option(&drain->mover, option);
-		moves &= option != 'N' && option != 'C';
+	while ((option = weftctl_mover_option(&drain->mover, argc, argv, options, drain_usage))) {
+		moves = false;
 		if (option == 'C')
 			drain->flags = 0;
 	}
-	status = status ?: open_and_choose(drain, argc, argv);
+	status = open_and_choose(drain, argc, argv);
 	if (!status && drain->flags)
 		status = check_one_stays(drain);
 	status = status ?: set_all_flags(drain) ?: wait_for_mdts(drain, WEFTCTL_EXIT_PARTIAL);

@@ -35,11 +35,6 @@ struct failover {
 	json_t *done;
 };
 
-static const struct weft_map_member *primary_of(const struct weftctl_target *target)
-{
-	return weft_members_find(&target->entry.members, target->entry.members.primary);
-}
-
 static size_t count_primaries(const struct weftctl_survey *survey,
 			      const struct weft_map_member *member)
 {
@@ -140,7 +135,7 @@ static int ask(struct failover *failover, const struct weftctl_target *target)
 static bool has_moved(const struct failover *failover, const struct weftctl_target *target,
 		      uint32_t old_primary)
 {
-	const struct weft_map_member *primary = primary_of(target);
+	const struct weft_map_member *primary = weftctl_primary_member(target);
 
 	if (failover->to != ANY_MEMBER)
 		return primary->number == failover->to && weft_member_is_in_sync(primary);
@@ -202,22 +197,22 @@ static int list_leaving(struct failover *failover, uint32_t **targets, size_t *c
 
 	if (weftctl_place_find(&failover->from, survey))
 		return EXIT_FAILURE;
-	for (size_t i = 0; i < survey->nr_targets; i++)
-		if (primary_of(&survey->targets[i]) &&
-		    weftctl_place_has(&failover->from, primary_of(&survey->targets[i])))
+	for (size_t i = 0; i < survey->nr_targets; i++) {
+		const struct weft_map_member *primary = weftctl_primary_member(&survey->targets[i]);
+
+		if (primary && weftctl_place_has(&failover->from, primary))
 			*weftctl_append(targets, count) = survey->targets[i].entry.target;
+	}
 	return 0;
 }
 
 static int run(struct failover *failover, char **words)
 {
-	int error = weftctl_look(&failover->admin, &failover->survey), status = 0;
+	int status = weftctl_must_look(&failover->admin, &failover->survey);
 	uint32_t *targets = NULL;
 	size_t count = 0;
 
-	if (error)
-		return weft_fail(EXIT_FAILURE, "MGT: %s", weft_query_strerror(error));
-	if (failover->from.name)
+	if (!status && failover->from.name)
 		status = list_leaving(failover, &targets, &count);
 	for (; !status && *words; words++)
 		if (weftctl_parse_target(failover->admin.fs.name, *words,

@@ -12,6 +12,7 @@
 #include "servers/common/log.h"
 #include "servers/common/options.h"
 #include "servers/mgt/etcd_setup.h"
+#include "utils/common/number.h"
 #include "utils/weftctl/admin.h"
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/etcd.h"
@@ -102,18 +103,27 @@ static const char *arguments_fault(const struct arguments *arguments)
 	return NULL;
 }
 
+int weftctl_parse_index(const char *text, unsigned int *index)
+{
+	__u64 number;
+
+	if (!weft_parse_number(text, WEFT_MAX_INDEX, &number))
+		return weft_fail(-EINVAL, "--index '%s': an index is a number from 0 to %u", text,
+				 WEFT_MAX_INDEX);
+	*index = number;
+	return 0;
+}
+
 static int parse_index(const char *text, struct weft_label *label)
 {
 	bool has_mgt = weft_label_has(label, WEFT_MGT);
-	unsigned long index;
+	unsigned int index = 0;
 
 	label->index = has_mgt ? 0 : WEFT_ANY_INDEX;
 	if (!text)
 		return 0;
-	index = strtoul(text, NULL, 10);
-	if (!*text || text[strspn(text, "0123456789")] || index > WEFT_MAX_INDEX)
-		return weft_fail(-EINVAL, "--index '%s': an index is a number from 0 to %u", text,
-				 WEFT_MAX_INDEX);
+	if (weftctl_parse_index(text, &index))
+		return -EINVAL;
 	if (index && has_mgt)
 		return weft_fail(-EINVAL,
 				 "--index '%s': an MGT, and an MDT beside it, have index 0", text);
@@ -278,12 +288,10 @@ static int take_place(const struct arguments *arguments, struct weft_label *labe
 	struct weftctl_admin admin = { .name = arguments->fs,
 				       .mgs = arguments->mgs,
 				       .key = arguments->key };
-	const struct weftctl_target *old = NULL;
 	int status = weftctl_admin_open(&admin);
+	const struct weftctl_target *old =
+		weftctl_find_target(&admin, WEFT_TARGET(WEFT_OST, label->index));
 
-	for (size_t i = 0; !status && i < admin.survey.nr_targets; i++)
-		if (admin.survey.targets[i].entry.target == WEFT_TARGET(WEFT_OST, label->index))
-			old = &admin.survey.targets[i];
 	if (old && old->entry.members.count > 1) {
 		status = weft_fail(
 			EXIT_FAILURE,

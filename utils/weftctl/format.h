@@ -12,6 +12,7 @@ struct weftctl_source {
 	bool more_follow;
 };
 
+int weftctl_parse_index(const char *text, unsigned int *index);
 int weftctl_check_mgs(const char *text);
 /* An empty one, unless there is a @source. After a failure the directory is as it was. */
 int weftctl_make_target(const char *path, const struct weft_label *label,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "servers/common/log.h"
+#include "utils/weftctl/probe.h"
 
 #define ROLE_MS 2000
 
@@ -18,15 +19,19 @@ int weftctl_look(const struct weftctl_admin *admin, struct weftctl_survey *surve
 	return error;
 }
 
+int weftctl_must_look(const struct weftctl_admin *admin, struct weftctl_survey *survey)
+{
+	int error = weftctl_look(admin, survey);
+
+	return error ? weft_fail(EXIT_FAILURE, "MGT: %s", weft_query_strerror(error)) : 0;
+}
+
 const struct weftctl_target *weftctl_find_replicated(const struct weftctl_survey *survey,
 						     uint32_t target)
 {
-	const struct weftctl_target *found = NULL;
+	const struct weftctl_target *found = weftctl_survey_find(survey, target);
 	char name[WEFT_TARGET_NAME_SIZE];
 
-	for (size_t i = 0; i < survey->nr_targets; i++)
-		if (survey->targets[i].entry.target == target)
-			found = &survey->targets[i];
 	if (found && weftctl_primary_of(found))
 		return found;
 	weft_target_name(target, name);
@@ -36,29 +41,14 @@ const struct weftctl_target *weftctl_find_replicated(const struct weftctl_survey
 	return NULL;
 }
 
-static int call(struct weftctl_admin *admin, struct wnet_request *request,
-		const struct wnet_addr *addrs, unsigned int nr_addrs)
-{
-	struct wnet_peer_config config = {
-		.addrs = addrs, .nr_addrs = nr_addrs, .alternatives = true, .fail_fast = true
-	};
-	struct wnet_peer *peer;
-	int error = nr_addrs ? wnet_peer_create(admin->node, &config, &peer) : -EDESTADDRREQ;
-
-	if (error)
-		return error;
-	error = wnet_call(peer, request, admin->timeout_ms);
-	wnet_peer_destroy(peer);
-	return error;
-}
-
 int weftctl_move(struct weftctl_admin *admin, const struct weft_map_entry *entry,
 		 enum weft_motion_verb verb, uint32_t member)
 {
 	struct weft_motion_call motion;
 
 	weft_motion_prepare(&motion, entry, verb, member);
-	return call(admin, &motion.request, admin->fs.mgs, admin->fs.nr_mgs);
+	return weftctl_probe_call(admin->node, admin->fs.mgs, admin->fs.nr_mgs, &motion.request,
+				  admin->timeout_ms);
 }
 
 int weftctl_hand_over(struct weftctl_admin *admin, const struct weft_map_entry *entry,
@@ -69,5 +59,6 @@ int weftctl_hand_over(struct weftctl_admin *admin, const struct weft_map_entry *
 	weft_motion_prepare(&motion, entry, WEFT_MOTION_HAND_OVER, member);
 	motion.request.service = entry->target;
 	motion.request.opcode = WEFT_OP_HAND_OVER;
-	return call(admin, &motion.request, entry->addrs, entry->nr_addrs);
+	return weftctl_probe_call(admin->node, entry->addrs, entry->nr_addrs, &motion.request,
+				  admin->timeout_ms);
 }

@@ -10,6 +10,8 @@
 
 /* Replaces *@survey, which starts zeroed, with one that has the roles. It logs nothing. */
 int weftctl_look(const struct weftctl_admin *admin, struct weftctl_survey *survey);
+/* The same, but it logs an error, and returns an exit status. */
+int weftctl_must_look(const struct weftctl_admin *admin, struct weftctl_survey *survey);
 /* NULL if the map lacks it, or it has no replicas. */
 const struct weftctl_target *weftctl_find_replicated(const struct weftctl_survey *survey,
 						     uint32_t target);

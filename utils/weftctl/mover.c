@@ -14,6 +14,8 @@
 #include "utils/weftctl/rows.h"
 
 #define DEFAULT_JOBS 4
+#define NR_SHARED_OPTIONS 3
+#define MAX_OWN_OPTIONS 4
 #define MAX_JOBS 64
 #define BATCH 4096 /* files; the MDT keeps no snapshot while they move */
 #define MAX_FAILURES 100
@@ -39,7 +41,7 @@ void weftctl_mover_destroy(struct weftctl_mover *mover)
 	weftctl_admin_close(&mover->admin);
 }
 
-int weftctl_mover_option(struct weftctl_mover *mover, int option)
+static int take_option(struct weftctl_mover *mover, int option)
 {
 	if (option == 'M')
 		mover->mount_path = optarg;
@@ -47,6 +49,27 @@ int weftctl_mover_option(struct weftctl_mover *mover, int option)
 		return weft_fail(WEFT_EXIT_USAGE, "--jobs '%s': give from 1 to %d", optarg,
 				 MAX_JOBS);
 	return option == 'R' ? weftctl_pace_parse(&mover->pace, optarg) : 0;
+}
+
+int weftctl_mover_option(struct weftctl_mover *mover, int argc, char **argv,
+			 const struct option *own, const char *usage)
+{
+	struct option options[NR_SHARED_OPTIONS + MAX_OWN_OPTIONS + 1] = {
+		{ "rate", required_argument, NULL, 'R' },
+		{ "jobs", required_argument, NULL, 'J' },
+		{ "mount", required_argument, NULL, 'M' },
+	};
+
+	for (unsigned int i = 0; i < MAX_OWN_OPTIONS && own[i].name; i++)
+		options[NR_SHARED_OPTIONS + i] = own[i];
+	for (;;) {
+		int option = weftctl_admin_option(&mover->admin, argc, argv, options, usage);
+
+		if (option != 'R' && option != 'J' && option != 'M')
+			return option;
+		if (take_option(mover, option))
+			exit(WEFT_EXIT_USAGE);
+	}
 }
 
 static bool has_stripe(struct weftctl_mover *mover, struct weft_reader layout,

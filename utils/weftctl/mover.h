@@ -10,7 +10,6 @@
 #include "utils/weftctl/mount.h"
 #include "utils/weftctl/pace.h"
 
-/* Their letters, for weftctl_mover_option(), are R, J and M. */
 #define WEFTCTL_MOVER_USAGE                                    \
 	WEFTCTL_RATE_USAGE                                     \
 	"  --jobs N     files that move at once. Default: 4\n" \
@@ -39,8 +38,10 @@ struct weftctl_mover {
 };
 
 void weftctl_mover_init(struct weftctl_mover *mover);
-/* These return 0 or an exit status, and log the cause. Files that fail to move are no error. */
-int weftctl_mover_option(struct weftctl_mover *mover, int option);
+/* As weftctl_admin_option(), but it keeps R, J and M too. @own has up to four. */
+int weftctl_mover_option(struct weftctl_mover *mover, int argc, char **argv,
+			 const struct option *own, const char *usage);
+/* Returns 0 or an exit status, and logs the cause. Files that fail to move are no error. */
 int weftctl_mover_run(struct weftctl_mover *mover);
 /* Prints the failures and the totals. JSON also gets the fields of @more, which is freed. */
 void weftctl_mover_report(struct weftctl_mover *mover, json_t *more);

@@ -21,7 +21,7 @@ struct draft {
 	char uuid[UUID_STR_LEN];
 };
 
-static struct weftctl_place *find(const struct weftctl_position *position, unsigned int mdt)
+static struct weftctl_cursor *find(const struct weftctl_position *position, unsigned int mdt)
 {
 	for (size_t i = 0; i < position->count; i++)
 		if (position->places[i].mdt == mdt)
@@ -38,7 +38,7 @@ uint64_t weftctl_position_get(const struct weftctl_position *position, unsigned 
 void weftctl_position_set(struct weftctl_position *position, unsigned int mdt, uint64_t index)
 {
 	*(find(position, mdt) ?: weftctl_append(&position->places, &position->count)) =
-		(struct weftctl_place){ mdt, index };
+		(struct weftctl_cursor){ mdt, index };
 }
 
 bool weftctl_position_parse(struct weftctl_position *position, const char *text)
@@ -102,7 +102,7 @@ static int fill(void *context, FILE *file)
 	const struct draft *draft = context;
 
 	for (size_t i = 0; i < draft->position->count; i++) {
-		const struct weftctl_place *place = &draft->position->places[i];
+		const struct weftctl_cursor *place = &draft->position->places[i];
 
 		if (i || place->mdt)
 			fprintf(file, "%s%u:", i ? "," : "", place->mdt);

@@ -5,13 +5,13 @@
 
 #include "utils/weftctl/admin.h"
 
-struct weftctl_place {
+struct weftctl_cursor {
 	unsigned int mdt;
 	uint64_t index; /* of its next event */
 };
 
 struct weftctl_position {
-	struct weftctl_place *places; /* to free */
+	struct weftctl_cursor *places; /* to free */
 	size_t count;
 };
 

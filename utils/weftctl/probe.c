@@ -24,6 +24,29 @@ int weftctl_probe_node(const struct weftctl_filesystem *fs, struct wnet_node **n
 	return wnet_node_create(&config, node);
 }
 
+int weftctl_probe_peer(struct wnet_node *node, const struct wnet_addr *addrs, unsigned int nr_addrs,
+		       struct wnet_peer **peer)
+{
+	struct wnet_peer_config config = {
+		.addrs = addrs, .nr_addrs = nr_addrs, .alternatives = true, .fail_fast = true
+	};
+
+	return nr_addrs ? wnet_peer_create(node, &config, peer) : -EDESTADDRREQ;
+}
+
+int weftctl_probe_call(struct wnet_node *node, const struct wnet_addr *addrs, unsigned int nr_addrs,
+		       struct wnet_request *request, unsigned int timeout_ms)
+{
+	struct wnet_peer *peer;
+	int error = weftctl_probe_peer(node, addrs, nr_addrs, &peer);
+
+	if (error)
+		return error;
+	error = wnet_call(peer, request, timeout_ms);
+	wnet_peer_destroy(peer);
+	return error;
+}
+
 static void answered(struct wnet_request *request)
 {
 	sem_post(container_of(request, struct weftctl_probe, fetch.request)->answers);
@@ -31,13 +54,7 @@ static void answered(struct wnet_request *request)
 
 static bool start(struct wnet_node *node, struct weftctl_probe *probe)
 {
-	struct wnet_peer_config config = {
-		.addrs = probe->addrs,
-		.nr_addrs = probe->nr_addrs,
-		.alternatives = true,
-		.fail_fast = true,
-	};
-	int error = probe->nr_addrs ? wnet_peer_create(node, &config, &probe->peer) : -EDESTADDRREQ;
+	int error = weftctl_probe_peer(node, probe->addrs, probe->nr_addrs, &probe->peer);
 
 	if (error) {
 		probe->peer = NULL;

@@ -88,9 +88,6 @@ static int run(struct weftctl_mover *mover, struct weft_writer *settings)
 int weftctl_rebalance(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "rate", required_argument, NULL, 'R' },
-		{ "jobs", required_argument, NULL, 'J' },
-		{ "mount", required_argument, NULL, 'M' },
 		{ "spread", required_argument, NULL, 'S' },
 		{},
 	};
@@ -98,13 +95,11 @@ int weftctl_rebalance(int argc, char **argv)
 	struct weft_writer settings = weft_writer(weft_alloc(WEFT_MAX_SETTINGS), WEFT_MAX_SETTINGS);
 	struct weftctl_mover *mover = &rebalance.mover;
 	__u64 spread = DEFAULT_SPREAD;
-	int option, status = 0;
+	int status = 0;
 
 	weftctl_mover_init(mover);
-	while (!status &&
-	       (option = weftctl_admin_option(&mover->admin, argc, argv, options, usage))) {
-		status = weftctl_mover_option(mover, option);
-		if (option == 'S' && !weft_parse_number(optarg, 100, &spread))
+	while (!status && weftctl_mover_option(mover, argc, argv, options, usage)) {
+		if (!weft_parse_number(optarg, 100, &spread))
 			status = weft_fail(WEFT_EXIT_USAGE,
 					   "--spread '%s': give a whole percentage, from 0 to 100",
 					   optarg);

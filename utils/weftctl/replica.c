@@ -50,17 +50,10 @@ struct wishes {
 	bool sets_rate;
 };
 
-static int look(struct weftctl_admin *admin, struct weftctl_survey *survey)
-{
-	int error = weftctl_look(admin, survey);
-
-	return error ? weft_fail(EXIT_FAILURE, "MGT: %s", weft_query_strerror(error)) : 0;
-}
-
 static int list(struct command *command)
 {
 	struct weftctl_survey *survey = &command->survey;
-	int status = look(&command->admin, survey);
+	int status = weftctl_must_look(&command->admin, survey);
 	json_t *rows = json_array();
 
 	for (size_t i = 0; i < survey->nr_targets; i++)
@@ -136,7 +129,7 @@ static int remove_one(struct command *command, uint32_t target, uint32_t member)
 {
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
 		int status =
-			look(&command->admin, &command->survey) ?:
+			weftctl_must_look(&command->admin, &command->survey) ?:
 				try_to_remove(&command->admin, &command->survey, target, member);
 
 		if (status != -ESTALE)
@@ -148,7 +141,8 @@ static int remove_one(struct command *command, uint32_t target, uint32_t member)
 static int remove_from(struct command *command)
 {
 	struct weftctl_survey before = {};
-	int status = look(&command->admin, &before) ?: weftctl_place_find(&command->from, &before);
+	int status = weftctl_must_look(&command->admin, &before) ?:
+			     weftctl_place_find(&command->from, &before);
 
 	for (size_t i = 0; !status && i < before.nr_targets; i++) {
 		const struct weft_map_entry *entry = &before.targets[i].entry;

@@ -9,7 +9,6 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/dump/dump.h"
-#include "utils/common/number.h"
 #include "utils/weftctl/admin.h"
 #include "utils/weftctl/backup.h"
 #include "utils/weftctl/command.h"
@@ -148,25 +147,21 @@ int weftctl_restore(int argc, char **argv)
 	struct weft_label label = { 0 };
 	const char *mgs = NULL;
 	int option, error;
-	__u64 index = 0;
 
 	while ((option = weft_next_option(argc, argv, options, usage))) {
 		if (option == 'm')
 			mgs = optarg;
 		else if (option != 'i')
 			label.kinds |= 1U << option;
-		else if (!weft_parse_number(optarg, WEFT_MAX_INDEX, &index))
-			return weft_fail(WEFT_EXIT_USAGE,
-					 "--index '%s': an index is a number from 0 to %u", optarg,
-					 WEFT_MAX_INDEX);
+		else if (weftctl_parse_index(optarg, &restore.index))
+			return WEFT_EXIT_USAGE;
 	}
-	restore.index = index;
 	label.kinds = label.kinds ?: 1U << WEFT_MGT | 1U << WEFT_MDT;
 	if (argc - optind != 2 || !mgs != weft_label_has(&label, WEFT_MGT))
 		return weft_fail(
 			WEFT_EXIT_USAGE,
 			"restore takes a file and a directory, and --mgs with --mdt alone (see --help)");
-	if (index && !mgs)
+	if (restore.index && !mgs)
 		return weft_fail(WEFT_EXIT_USAGE, "--index goes with --mdt and --mgs");
 	if (mgs && weftctl_check_mgs(mgs))
 		return WEFT_EXIT_USAGE;
@@ -180,7 +175,8 @@ int weftctl_restore(int argc, char **argv)
 	error = make_label(&restore, &label) ?:
 			weftctl_make_target(argv[optind + 1], &label, &restore.source);
 	weftctl_progress_end();
-	if (!error && !index && restore.header.further_mdts && weft_label_has(&label, WEFT_MDT))
+	if (!error && !restore.index && restore.header.further_mdts &&
+	    weft_label_has(&label, WEFT_MDT))
 		printf("this is MDT0 of %u; restore each of the others with --mdt --index N\n",
 		       le32_to_cpu(restore.header.further_mdts) + 1);
 	free(restore.chunk);

@@ -84,12 +84,16 @@ void weftctl_roles_ask(const struct weftctl_filesystem *fs, unsigned int timeout
 	free(probes);
 }
 
+const struct weft_map_member *weftctl_primary_member(const struct weftctl_target *target)
+{
+	return weft_members_find(&target->entry.members, target->entry.members.primary);
+}
+
 const struct weftctl_replica *weftctl_primary_of(const struct weftctl_target *target)
 {
-	const struct weft_members *members = &target->entry.members;
-	const struct weft_map_member *primary = weft_members_find(members, members->primary);
+	const struct weft_map_member *primary = weftctl_primary_member(target);
 
-	return primary ? &target->replicas[primary - members->of] : NULL;
+	return primary ? &target->replicas[primary - target->entry.members.of] : NULL;
 }
 
 bool weftctl_is_served(const struct weftctl_target *target)

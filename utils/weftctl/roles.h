@@ -13,7 +13,8 @@
 void weftctl_roles_ask(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 		       struct weftctl_survey *survey);
 
-/* Of a target with replicas. The first is NULL if the map names none. */
+/* Of a target with replicas. The first two are NULL if the map names none. */
+const struct weft_map_member *weftctl_primary_member(const struct weftctl_target *target);
 const struct weftctl_replica *weftctl_primary_of(const struct weftctl_target *target);
 bool weftctl_is_served(const struct weftctl_target *target);
 /* How many are in sync, and answer. */

@@ -109,12 +109,6 @@ static void ask_for_space(struct wnet_node *node, unsigned int timeout_ms,
 static int run(const struct weftctl_filesystem *fs, unsigned int timeout_ms, bool asks_targets,
 	       struct weftctl_survey *survey)
 {
-	struct wnet_peer_config config = {
-		.addrs = fs->mgs,
-		.nr_addrs = fs->nr_mgs,
-		.alternatives = true,
-		.fail_fast = true,
-	};
 	struct wnet_node *node;
 	struct wnet_peer *mgs;
 	int error;
@@ -123,7 +117,7 @@ static int run(const struct weftctl_filesystem *fs, unsigned int timeout_ms, boo
 	error = weftctl_probe_node(fs, &node);
 	if (error)
 		return error;
-	error = wnet_peer_create(node, &config, &mgs);
+	error = weftctl_probe_peer(node, fs->mgs, fs->nr_mgs, &mgs);
 	if (!error) {
 		error = fetch_map(mgs, timeout_ms, survey);
 		wnet_peer_destroy(mgs);
@@ -149,6 +143,23 @@ int weftctl_survey_map(const struct weftctl_filesystem *fs, unsigned int timeout
 		       struct weftctl_survey *survey)
 {
 	return run(fs, timeout_ms, false, survey);
+}
+
+static int compare_number(const void *key, const void *element)
+{
+	uint32_t sought = *(const uint32_t *)key;
+	uint32_t target = ((const struct weftctl_target *)element)->entry.target;
+
+	return (sought > target) - (sought < target);
+}
+
+const struct weftctl_target *weftctl_survey_find(const struct weftctl_survey *survey,
+						 uint32_t target)
+{
+	if (!survey->nr_targets)
+		return NULL;
+	return bsearch(&target, survey->targets, survey->nr_targets, sizeof(*survey->targets),
+		       compare_number);
 }
 
 /* Some disks count no inodes. */

@@ -32,6 +32,9 @@ int weftctl_survey(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 /* Likewise, but it asks no target. */
 int weftctl_survey_map(const struct weftctl_filesystem *fs, unsigned int timeout_ms,
 		       struct weftctl_survey *survey);
+/* NULL if the map has none of that number. */
+const struct weftctl_target *weftctl_survey_find(const struct weftctl_survey *survey,
+						 uint32_t target);
 
 bool weftctl_target_is_full(const struct weftctl_target *target);
 /* "full", "nearly full" or the like; NULL if it has a tenth of its room, or does not answer. */
