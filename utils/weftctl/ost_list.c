@@ -4,37 +4,7 @@
 #include <stdlib.h>
 
 #include "servers/common/log.h"
-#include "utils/common/number.h"
-
-#define HEX_DIGITS "0123456789abcdefABCDEF"
-
-const char *weftctl_after_fs(const struct weftctl_admin *admin, const char *text,
-			     const char *separator)
-{
-	const char *fs = admin->fs.name;
-
-	if (strncmp(text, fs, strlen(fs)) ||
-	    strncmp(text + strlen(fs), separator, strlen(separator)))
-		return NULL;
-	return text + strlen(fs) + strlen(separator);
-}
-
-/* Returns what follows it, or NULL. OST0010 alone could be ten or sixteen, and is refused. */
-static const char *scan_ost(const struct weftctl_admin *admin, const char *text, __u64 *index)
-{
-	const char *hex = weftctl_after_fs(admin, text, "-OST");
-
-	if (hex && strspn(hex, HEX_DIGITS) == 4) {
-		*index = strtoul(hex, NULL, 16);
-		return *index > WEFT_MAX_INDEX ? NULL :
-						 hex + (strncmp(hex + 4, "_UUID", 5) ? 4 : 9);
-	}
-	if (!strncasecmp(text, "OST", 3))
-		text += 3;
-	if (text[0] == '0' && strspn(text, HEX_DIGITS) > 1)
-		return NULL;
-	return weft_scan_number(text, WEFT_MAX_INDEX, index);
-}
+#include "utils/weftctl/target_name.h"
 
 static int each_in_word(const struct weftctl_admin *admin, const char *word,
 			int (*visit)(void *context, unsigned int index), void *context)
@@ -45,10 +15,10 @@ static int each_in_word(const struct weftctl_admin *admin, const char *word,
 	do {
 		__u64 first = 0, last;
 
-		rest = scan_ost(admin, rest, &first);
+		rest = weftctl_scan_target(admin->fs.name, rest, "OST", true, &first);
 		last = first;
 		if (rest && *rest == '-')
-			rest = scan_ost(admin, rest + 1, &last);
+			rest = weftctl_scan_target(admin->fs.name, rest + 1, "OST", true, &last);
 		if (!rest || (*rest && *rest != ',') || last < first)
 			return weft_fail(WEFT_EXIT_USAGE,
 					 "'%s': give OSTs as 3, OST3, %s-OST0003 or 0-3,8", word,

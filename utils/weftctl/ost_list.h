@@ -13,8 +13,4 @@ int weftctl_each_ost(const struct weftctl_admin *admin, char **words,
 		     int (*visit)(void *context, unsigned int index), void *context);
 int weftctl_check_ost(const struct weftctl_admin *admin, unsigned int index);
 
-/* What follows the filesystem's name and @separator, or NULL. */
-const char *weftctl_after_fs(const struct weftctl_admin *admin, const char *text,
-			     const char *separator);
-
 #endif

@@ -7,6 +7,7 @@
 #include "utils/weftctl/command.h"
 #include "utils/weftctl/ost_list.h"
 #include "utils/weftctl/settings.h"
+#include "utils/weftctl/target_name.h"
 
 static const char new_usage[] =
 	"Usage: weftctl pool new [OPTION]... POOL [OST]...\n"
@@ -43,7 +44,7 @@ static struct pools *pools_of(struct weftctl_settings *settings)
 
 static const char *bare_name(const struct pools *pools)
 {
-	return weftctl_after_fs(&pools->settings.admin, pools->name, ".") ?: pools->name;
+	return weftctl_after_fs(pools->settings.admin.fs.name, pools->name, '.') ?: pools->name;
 }
 
 static const struct weft_pool *find(const struct pools *pools)

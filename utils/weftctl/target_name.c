@@ -9,28 +9,43 @@
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
-/* Returns what follows it, or NULL. OST0010 alone could be ten or sixteen, and is refused. */
-static const char *scan_index(const char *text, bool is_hex, __u64 *index)
+const char *weftctl_after_fs(const char *fs, const char *text, char separator)
 {
-	size_t digits = strspn(text, HEX_DIGITS);
+	size_t size = strlen(fs);
 
-	if (is_hex && digits == 4) {
-		*index = strtoul(text, NULL, 16);
-		return *index > WEFT_MAX_INDEX ? NULL : text + digits;
+	return !strncmp(text, fs, size) && text[size] == separator ? text + size + 1 : NULL;
+}
+
+static const char *after_kind(const char *text, const char *kind)
+{
+	return text && !strncasecmp(text, kind, strlen(kind)) ? text + strlen(kind) : NULL;
+}
+
+const char *weftctl_scan_target(const char *fs, const char *text, const char *kind,
+				bool may_be_bare, __u64 *index)
+{
+	const char *hex = after_kind(weftctl_after_fs(fs, text, '-'), kind);
+
+	if (hex && strspn(hex, HEX_DIGITS) == 4) {
+		*index = strtoul(hex, NULL, 16);
+		if (*index > WEFT_MAX_INDEX)
+			return NULL;
+		return hex + (strncmp(hex + 4, "_UUID", 5) ? 4 : 9);
 	}
-	if (is_hex || (*text == '0' && strspn(text, "0") + 1 < digits))
+	text = after_kind(text, kind) ?: may_be_bare ? text : NULL;
+	/* OST0010 could be ten or sixteen. */
+	if (!text || (*text == '0' && strspn(text, "0") + 1 < strspn(text, HEX_DIGITS)))
 		return NULL;
 	return weft_scan_number(text, WEFT_MAX_INDEX, index);
 }
 
 int weftctl_parse_target(const char *fs, const char *text, uint32_t *target, uint32_t *member)
 {
-	bool has_fs = !strncmp(text, fs, strlen(fs)) && text[strlen(fs)] == '-';
-	const char *rest = has_fs ? text + strlen(fs) + 1 : text;
-	bool is_mdt = !strncasecmp(rest, "MDT", 3);
 	__u64 index = 0, number = 0;
+	const char *rest = weftctl_scan_target(fs, text, "MDT", false, &index);
+	bool is_mdt = rest;
 
-	rest = is_mdt || !strncasecmp(rest, "OST", 3) ? scan_index(rest + 3, has_fs, &index) : NULL;
+	rest = rest ?: weftctl_scan_target(fs, text, "OST", false, &index);
 	if (rest && member)
 		rest = *rest == '.' ? weft_scan_number(rest + 1, UINT32_MAX, &number) : NULL;
 	if ((!rest || *rest) && member)

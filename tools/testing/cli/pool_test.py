@@ -24,14 +24,14 @@ class Pools(ClusterTest):
         other.stop()
         self.ctl("pool new slow")
         self.ctl("pool add slow scratch-OST0001_UUID")
-        self.assertEqual(self.json("pool remove flash OST1")[0]["osts"], [0])
+        self.assertEqual(self.json("pool remove flash OST0001")[0]["osts"], [0])
         self.refuses_all(
             (1, "already is a pool flash", "pool new flash"),
             (1, "has no OST2", "pool add flash 1,2"),
             (1, "OST1 is not in pool flash", "pool remove flash 0 1"),
             (1, "no pool 'warm'", "pool destroy warm"),
             (2, "1 to 15 letters", "pool new", "a" * 16),
-            (2, "give OSTs as", "pool add flash OST0001"),
+            (2, "give OSTs as", "pool add flash OST0010"),
             (2, "takes a pool and OSTs", "pool add flash"))
         self.restart()
         self.assertEqual(self.pools(), {"flash": [0], "slow": [1]})

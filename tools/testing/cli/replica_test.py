@@ -183,7 +183,7 @@ class Commands(ReplicaTest):
                          [warning.replace("OST", "MDT"), warning])
         self.assertIn(warning, self.run_program("weftctl", *self.words("doctor")).stdout)
 
-        self.format("--replica-of", "scratch-OST0000", "d3")
+        self.format("--replica-of", "scratch-OST0000_UUID", "d3")
         start = ["weftd", "--key", "scratch.key", "--listen", "127.0.0.1:0"]
         self.fails(1, "has three replicas", *start, "d3")
         self.refuses_all(
