@@ -229,7 +229,9 @@ static const char *survey_fault(const struct weftctl_survey *survey)
 			return "not all targets answer";
 		has_mdt |= WEFT_TARGET_KIND(survey->targets[i].entry.target) == WEFT_MDT;
 	}
-	return has_mdt ? NULL : "no MDT has registered";
+	if (weftctl_survey_find(survey, WEFT_TARGET(WEFT_MDT, 0)))
+		return NULL;
+	return has_mdt ? "MDT0 has not registered" : "no MDT has registered";
 }
 
 int weftctl_status(int argc, char **argv)

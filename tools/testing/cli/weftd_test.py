@@ -77,9 +77,12 @@ class Weftd(ServerTest):
         self.format_ost("d0")
         mgs = self.start("mgt")
         self.assertEqual(self.status(mgs)["error"], "no MDT has registered")
+        self.weftctl("format", "--fs", "scratch", "--mdt", "--index=1", "--mgs", mgs.address, "m1")
+        self.start("m1")
+        self.assertEqual(self.status(mgs).get("error"), "MDT0 has not registered")
         self.start("--mgs", mgs.address, "mdt")
         ost = self.start("--mgs", mgs.address, "d0")
-        self.assertEqual(self.targets(mgs), ALL_UP)
+        self.assertEqual(self.targets(mgs), ALL_UP | {"MDT1": True})
         self.format_ost("d1", mgs=ost.address)
         self.refuses("the weftd there has no MGT", "d1")
 
