@@ -59,6 +59,11 @@ static void parse_options(struct arguments *arguments, int argc, char **argv)
 		{ "replica-of", required_argument, NULL, 'R' },
 		{ "key", required_argument, NULL, 'k' },
 		{ "help", no_argument, NULL, 'h' },
+		/* Scripts may abbreviate --replace, and --replica-of would make these ambiguous. */
+		{ "r", required_argument, NULL, 'r' },
+		{ "re", required_argument, NULL, 'r' },
+		{ "rep", required_argument, NULL, 'r' },
+		{ "repl", required_argument, NULL, 'r' },
 		{},
 	};
 	int option;

@@ -138,7 +138,8 @@ class Replacement(CheckTest):
         self.plant()
         replace = ["weftctl", "format", "--fs", "scratch", "--ost", "--key", "scratch.key", "new"]
         self.fails(1, "OST0 is up", *replace, "--mgs", self.daemon.address, "--replace", "0")
-        self.fails(1, "no OST1", *replace, "--mgs", self.daemon.address, "--replace", "1")
+        for option in "--replace", "--repl", "--r":
+            self.fails(1, "no OST1", *replace, "--mgs", self.daemon.address, option, "1")
         self.daemon.stop()
         self.daemon = self.start("meta")
         self.weftctl(*replace[1:], "--mgs", self.daemon.address, "--replace", "0")
