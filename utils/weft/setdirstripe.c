@@ -22,9 +22,11 @@
 	"  -i, --mdt-index INDEX     the MDT of the directory itself, or -1 for any (the default)\n"      \
 	"  -o, --mode MODE           its permissions, in octal\n"
 
-static const char mkdir_usage[] = "usage: weft mkdir [-c COUNT] [-i INDEX] [-o MODE] DIRECTORY...\n"
-				  "\n" STRIPING_HELP "\n"
-				  "Example: weft mkdir -c -1 checkpoints\n";
+static const char mkdir_usage[] =
+	"usage: weft mkdir [-c COUNT] [-i INDEX] [-o MODE] DIRECTORY...\n"
+	"As in lfs, it also takes -D and -X, and is then weft setdirstripe -D.\n"
+	"\n" STRIPING_HELP "\n"
+	"Example: weft mkdir -c -1 checkpoints\n";
 
 static const char usage[] =
 	"usage: weft setdirstripe [-c COUNT] [-i INDEX] [-o MODE] DIRECTORY...\n"
@@ -108,10 +110,14 @@ static const char *fault_of(const struct order *order)
 {
 	bool describes = order->has_count || order->has_index;
 
+	if (order->deletes && !order->may_split)
+		return "-d is for setdirstripe";
 	if (order->deletes && (describes || order->striping.levels))
 		return "-d takes no striping";
-	if (!order->deletes && !describes)
+	if (order->may_split && !order->deletes && !describes)
 		return "give -c, -i or -d";
+	if (order->is_default && !order->deletes && !describes)
+		return "-D needs -c or -i";
 	if (order->striping.levels && !order->is_default)
 		return "-X is for a default, which -D sets";
 	if (order->has_mode && (order->is_default || order->deletes))

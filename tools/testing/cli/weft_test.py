@@ -76,7 +76,9 @@ class WeftCommand(unittest.TestCase):
 
     def test_wrong_stripings_of_directories(self):
         for words, lines in {
-            "give -c, -i or -d": ["mkdir d", "setdirstripe -D d"],
+            "give -c, -i or -d": ["setdirstripe d", "setdirstripe -D d"],
+            "-D needs -c or -i": ["mkdir -D d"],
+            "-d is for setdirstripe": ["mkdir -d d"],
             "give a directory": ["mkdir -c 2", "getdirstripe"],
             "no count of MDTs": ["mkdir -c 129 d", "mkdir -c -2 d", "mkdir -c two d"],
             "no index of an MDT": ["mkdir -i 65535 d", "mkdir -i 0,1 d"],
@@ -91,7 +93,8 @@ class WeftCommand(unittest.TestCase):
             for line in lines:
                 with self.subTest(line):
                     self.fails(2, words, *line.split())
-        for line in "mkdir -c -1 -i 3 d", "setdirstripe -c 2 .", "getdirstripe .":
+        for line in ("mkdir d", "mkdir -o 755 d", "mkdir -c -1 -i 3 d", "mkdir -D -c 2 -X 1 .",
+                     "setdirstripe -c 2 .", "getdirstripe ."):
             self.fails(1, "not on a Weft filesystem", *line.split())
         self.assertEqual(os.listdir(self.directory), [])
 
