@@ -119,6 +119,13 @@ static bool is_listed_shard(const struct census *census, const struct inode *sha
 	return false;
 }
 
+/* For what would be in order if the home of @ino had it. */
+static struct weftctl_finding *missing(const struct census *census, uint64_t ino,
+				       struct weftctl_finding *finding)
+{
+	return weftctl_finding_rests_on(finding, census->admin, weftctl_home(ino));
+}
+
 /* For the current MDT. */
 static struct weftctl_finding *plan(const struct census *census, struct weftctl_finding *finding,
 				    enum weftctl_stage stage, enum weft_repair_verb verb,
@@ -237,15 +244,17 @@ static void take_name(struct census *census, struct inode *dir, const struct wef
 		/* Until the loss of the name is accepted, its inode is no orphan. */
 		inode->names++;
 		plan_name(census,
-			  weftctl_find(census->findings, "stray-name", dir->ino,
-				       "'%s' is in a shard that it does not have", name),
+			  missing(census, dir->ino,
+				  weftctl_find(census->findings, "stray-name", dir->ino,
+					       "'%s' is in a shard that it does not have", name)),
 			  WEFT_REPAIR_DROP_NAME, ino, dir->ino, name)
 			->stage = WEFTCTL_LOSSES;
 	} else if (!inode) {
 		plan_name(census,
-			  weftctl_find(census->findings, "dangling-name", dir->ino,
-				       "'%s' names inode %" PRIu64 ", which does not exist", name,
-				       ino),
+			  missing(census, ino,
+				  weftctl_find(census->findings, "dangling-name", dir->ino,
+					       "'%s' names inode %" PRIu64 ", which does not exist",
+					       name, ino)),
 			  WEFT_REPAIR_DROP_NAME, ino, dir->ino, name);
 	} else if (inode->type) {
 		inode->names++;
@@ -467,8 +476,9 @@ static void judge_shard(struct census *census, const struct inode *shard)
 	judge_entries(census, shard);
 	if (!is_listed_shard(census, shard))
 		plan(census,
-		     weftctl_find(census->findings, "stray-shard", shard->ino,
-				  "it does not know of its shard on MDT%u", census->mdt),
+		     missing(census, shard->ino,
+			     weftctl_find(census->findings, "stray-shard", shard->ino,
+					  "it does not know of its shard on MDT%u", census->mdt)),
 		     shard->directory->counted_entries ? WEFTCTL_LOSSES : WEFTCTL_COUNTS,
 		     WEFT_REPAIR_DROP_INODE, shard->ino, 0);
 	else if (shard->nlink != links)
@@ -491,6 +501,7 @@ static void look_for_shard(struct census *census, const struct inode *dir, unsig
 	plan(census, finding, WEFTCTL_SIZES, WEFT_REPAIR_SHARD, dir->ino, 0);
 	finding->repair.dir = cpu_to_le64(dir->directory->parent);
 	finding->mdt = WEFT_TARGET(WEFT_MDT, mdt);
+	weftctl_finding_rests_on(finding, census->admin, finding->mdt);
 	finding->tail_size = dir->directory->split.size;
 	finding->tail = weft_memdup(dir->directory->split.data, finding->tail_size);
 }

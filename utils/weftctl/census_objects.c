@@ -128,6 +128,7 @@ static void report(struct weftctl_objects *objects, const struct weftctl_object 
 				       "object %s belongs to no file", name);
 	finding->stage = lost ? WEFTCTL_LOSSES : WEFTCTL_STRAYS;
 	finding->mdt = weftctl_home(le64_to_cpu(object->id.ino));
+	weftctl_finding_rests_on(finding, objects->admin, finding->mdt);
 	finding->ost = object->ost;
 	finding->object = object->id;
 	finding->repair = (struct weft_repair){ .ino = object->id.ino,

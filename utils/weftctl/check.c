@@ -49,7 +49,8 @@ static ssize_t run_round(struct check *check, bool may_repair)
 				   weftctl_findings_locate(&check->admin, &findings);
 
 	if (!repaired && may_repair && first_stage(&findings) <= check->last_stage)
-		weftctl_repair(&check->admin, &findings, first_stage(&findings));
+		weftctl_repair(&check->admin, &findings, first_stage(&findings),
+			       check->last_stage == WEFTCTL_LOSSES);
 	for (size_t i = 0; i < findings.count; i++)
 		repaired += findings.items[i].repaired;
 	for (size_t i = 0; i < findings.count; i++)

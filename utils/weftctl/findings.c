@@ -37,6 +37,21 @@ struct weftctl_finding *weftctl_find(struct weftctl_findings *findings, const ch
 	return finding;
 }
 
+struct weftctl_finding *weftctl_finding_rests_on(struct weftctl_finding *finding,
+						 const struct weftctl_admin *admin, uint32_t mdt)
+{
+	char *detail = finding->detail;
+
+	if (weftctl_find_target(admin, mdt))
+		return finding;
+	finding->lacks_mdt = true;
+	if (asprintf(&finding->detail, "%s, but MDT%u is not in the map: restart its weftd first",
+		     detail, WEFT_TARGET_INDEX(mdt)) < 0)
+		weft_must(NULL);
+	free(detail);
+	return finding;
+}
+
 static struct place *place_of(struct weft_hash *places, uint64_t ino, bool add)
 {
 	struct weft_hash_node *node = weft_hash_find(places, ino);

@@ -16,6 +16,7 @@ struct weftctl_finding {
 
 	/* For check. */
 	int stage;
+	bool lacks_mdt; /* then it may be no fault at all, and to repair it is a loss */
 	struct weft_repair repair;
 	void *tail; /* of the repair */
 	size_t tail_size;
@@ -32,6 +33,9 @@ struct weftctl_findings {
 __attribute__((format(printf, 4, 5))) struct weftctl_finding *
 weftctl_find(struct weftctl_findings *findings, const char *kind, uint64_t ino, const char *format,
 	     ...);
+/* Notes it if the map lacks @mdt, which would know better. Returns @finding. */
+struct weftctl_finding *weftctl_finding_rests_on(struct weftctl_finding *finding,
+						 const struct weftctl_admin *admin, uint32_t mdt);
 /* Reads all names of all MDTs, unless there is no finding. */
 int weftctl_findings_locate(struct weftctl_admin *admin, struct weftctl_findings *findings);
 /* Prints a line, or adds an object to @list if there is one. */

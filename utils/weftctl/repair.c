@@ -266,7 +266,7 @@ static int repair_one(struct repairer *repairer, struct weftctl_finding *finding
 }
 
 void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findings,
-		    enum weftctl_stage stage)
+		    enum weftctl_stage stage, bool accepts_loss)
 {
 	struct repairer repairer = { .admin = admin };
 
@@ -274,7 +274,7 @@ void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findin
 		struct weftctl_finding *finding = &findings->items[i];
 		int error;
 
-		if (finding->stage != (int)stage)
+		if (finding->stage != (int)stage || (finding->lacks_mdt && !accepts_loss))
 			continue;
 		weftctl_progress("repairing: %zu of %zu", i, findings->count);
 		error = repair_one(&repairer, finding);

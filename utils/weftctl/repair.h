@@ -7,6 +7,6 @@
 
 /* Marks those of this stage that it could repair, and logs why it could not do others. */
 void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findings,
-		    enum weftctl_stage stage);
+		    enum weftctl_stage stage, bool accepts_loss);
 
 #endif

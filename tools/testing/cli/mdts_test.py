@@ -9,7 +9,7 @@ import subprocess
 from stat import S_IFDIR, S_IFIFO, S_IFREG
 from unittest.mock import patch
 
-from backups import MDT, ROOT, Backup, key
+from backups import MDT, MGT, ROOT, Backup, key
 from cluster import ClusterTest
 from daemons import BIN, wait_until
 
@@ -227,6 +227,27 @@ class Damage(MdtsTest):
         self.assert_repaired("entry-count /d", "link-count /d", f"wrong-type {self.file}",
                              f"link-count {self.file}", f"dangling-name {self.sub}",
                              "extra-name /d", f"wrong-parent {self.sub}", "stray-object None")
+
+    def test_an_mdt_that_the_map_lacks_is_waited_for(self):
+        self.plant()
+        for server in self.others[0], self.mgs:
+            server.stop()
+        entries = self.backup.entries[MGT]
+        del entries[next(name for name in entries if name[1:] == (MDT + 1).to_bytes(4))]
+        (self.top / "older").write_bytes(bytes(self.backup))
+        self.others[1].stop()
+        self.weftctl("restore", "older", "again")
+        self.mgs = self.start("again", "d0", listen=self.mgs.address)
+        self.start("mdt2")
+        self.assertRegex(self.refuses(4, "", "check --repair"),
+                         "dangling-name: .* MDT1 is not in the map: restart its weftd")
+        self.start("mdt1")
+        self.assertEqual(self.check(), (0, []))
+
+        stray = self.object.with_name(f"{7 << 48 | 12:x}.1.0.0")
+        stray.write_bytes(b"of a file on MDT7")
+        self.assertRegex(self.refuses(4, "", "check --repair"), "stray-object: .* MDT7 is not in")
+        self.assertEqual((self.check("--repair", "--accept-loss")[0], stray.exists()), (1, False))
 
     def test_a_lost_shard(self):
         del self.backup.on(0).mdt[key("I", DIR)]
