@@ -181,10 +181,10 @@ int weft_mgt_replica_register(const struct weft_mgt_map *map, const void *record
 	return 0;
 }
 
-static void drop(struct weft_member *member)
+static void drop(struct weft_member *member, time_t since)
 {
 	if (le32_to_cpu(member->flags) & WEFT_MEMBER_IN_SYNC)
-		member->behind_since = cpu_to_le64(time(NULL));
+		member->behind_since = cpu_to_le64(since);
 	member->flags &= ~cpu_to_le32(WEFT_MEMBER_IN_SYNC);
 }
 
@@ -201,7 +201,7 @@ static void admit(struct weft_member *member)
 static void promote(struct set *set, struct member *heir, bool is_handed_over)
 {
 	for (unsigned int i = 0; !is_handed_over && i < set->count; i++)
-		drop(&set->members[i].fixed);
+		drop(&set->members[i].fixed, time(NULL));
 	admit(&heir->fixed);
 	is_handed_over |= !(le32_to_cpu(set->head.flags) & WEFT_REPLICAS_STARTED);
 	set->head.primary = heir->fixed.number;
@@ -223,7 +223,7 @@ static int carry_out(struct set *set, struct member *member, enum weft_motion_ve
 	} else if (member->fixed.number == set->head.primary) {
 		return -EBUSY;
 	} else if (verb == WEFT_MOTION_DROP) {
-		drop(&member->fixed);
+		drop(&member->fixed, time(NULL));
 	} else if (verb == WEFT_MOTION_ADMIT) {
 		admit(&member->fixed);
 	} else {
@@ -276,12 +276,12 @@ bool weft_mgt_replicas_write(struct weft_writer *writer, const struct weft_route
 	return head;
 }
 
-void weft_mgt_replicas_doubt(void *records, size_t size)
+void weft_mgt_replicas_doubt(void *records, size_t size, uint64_t age_seconds)
 {
 	const struct weft_replicas *head = weft_mgt_replicas_in(records, size);
 	struct weft_reader reader = head ? tail_of(head) : weft_reader(NULL, 0);
 	const struct weft_member *member;
 
 	while ((member = weft_read_type(&reader, WEFT_REC_MEMBER, sizeof(*member))))
-		drop((struct weft_member *)member);
+		drop((struct weft_member *)member, time(NULL) - age_seconds);
 }

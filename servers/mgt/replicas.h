@@ -29,7 +29,7 @@ int weft_mgt_replicas_move(const struct weft_mgt_map *map, const struct weft_mot
 /* Appends the entry's REPLICAS, if it has any, as the wire has it. False if there is no room. */
 bool weft_mgt_replicas_write(struct weft_writer *writer, const struct weft_route *route,
 			     const struct weft_mgt_entry *entry);
-/* For an entry from a backup, in place: it cannot know who is in sync now. */
-void weft_mgt_replicas_doubt(void *records, size_t size);
+/* For an entry from a backup, in place: it cannot know who has stayed in sync since. */
+void weft_mgt_replicas_doubt(void *records, size_t size, uint64_t age_seconds);
 
 #endif

@@ -121,7 +121,7 @@ int weft_mgt_rocksdb_restore(const char *path, struct weft_source *source)
 		void *value = weft_memdup(pair.value, pair.value_size);
 
 		if (*pair.key == WEFT_MGT_TARGET)
-			weft_mgt_replicas_doubt(value, pair.value_size);
+			weft_mgt_replicas_doubt(value, pair.value_size, source->age_seconds);
 		rocksdb_writebatch_put(batch, pair.key, pair.key_size, value, pair.value_size);
 		free(value);
 		result = rocksdb_writebatch_count(batch) < RESTORE_BATCH ? 0 :

@@ -9,7 +9,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from backups import MDT, ROOT, record
+from backups import MDT, ROOT, Backup, record
 from cluster import only_in_full
 from daemons import wait_until
 from replicas import (BEGIN_EARLY, EARLY, END_EARLY, FENCE, MIB, TOLD, ReplicaTest, Roamer,
@@ -160,11 +160,15 @@ class Failover(ReplicaTest):
         self.open_session()
         self.user.create_files([b"in an epoch that comes again"])
 
+        pair = Backup((self.top / "pair").read_bytes())
+        pair.header = pair.header[:16] + struct.pack("<Q", 10**9) + pair.header[24:]
+        (self.top / "pair").write_bytes(bytes(pair))
         self.restore_the_map("pair")
         for number in 0, 1:
             self.revive(number)
         for target in "MDT0", "OST0":
-            self.fails(0, "was forced", "weftctl", *self.words("failover --force --to 1", target))
+            self.fails(0, "was forced: what was written since 2001-09-09", "weftctl",
+                       *self.words("failover --force --to 1", target))
         self.assert_identical(0, 1)
 
         self.restore_the_map("alone")
