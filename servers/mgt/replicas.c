@@ -77,22 +77,32 @@ static bool take_apart(const struct weft_mgt_entry *entry, struct set *set)
 	return find(set, head->primary);
 }
 
+/* Returns a writer for the @more bytes that follow. With none, it has no replicas. */
+static struct weft_writer start_entry(const struct weft_mgt_map *map, struct set *set,
+				      const struct member *primary, size_t more,
+				      struct weft_mgt_change *change)
+{
+	size_t size = primary->size + more;
+	struct weft_writer entry = { weft_alloc(size), primary->size, size };
+
+	set->info.version = cpu_to_le64(le64_to_cpu(map->head.version) + 1);
+	memcpy(entry.buffer, primary->records, primary->size);
+	memcpy(entry.buffer + sizeof(struct weft_record), &set->info, sizeof(set->info));
+	*change = (struct weft_mgt_change){ WEFT_MGT_TARGET, entry.buffer, size };
+	return entry;
+}
+
 static void put_together(const struct weft_mgt_map *map, struct set *set,
 			 struct weft_mgt_change *change)
 {
 	const struct member *primary = find(set, set->head.primary), *member;
 	struct weft_writer entry, tail;
 	struct weft_replicas *head;
-	size_t tail_size = 0, size;
+	size_t tail_size = 0;
 
 	for (member = set->members; member < set->members + set->count; member++)
 		tail_size += WEFT_RECORD_SIZE(sizeof(member->fixed), member->size);
-	size = primary->size + WEFT_RECORD_SIZE(sizeof(*head), tail_size);
-	entry = (struct weft_writer){ weft_alloc(size), primary->size, size };
-	set->info.version = cpu_to_le64(le64_to_cpu(map->head.version) + 1);
-	memcpy(entry.buffer, primary->records, primary->size);
-	memcpy(entry.buffer + sizeof(struct weft_record), &set->info, sizeof(set->info));
-
+	entry = start_entry(map, set, primary, WEFT_RECORD_SIZE(sizeof(*head), tail_size), change);
 	head = weft_write(&entry, WEFT_REC_REPLICAS, sizeof(*head), NULL, tail_size);
 	*head = set->head;
 	tail = weft_writer(head + 1, tail_size);
@@ -100,7 +110,6 @@ static void put_together(const struct weft_mgt_map *map, struct set *set,
 		memcpy(weft_write(&tail, WEFT_REC_MEMBER, sizeof(member->fixed), member->records,
 				  member->size),
 		       &member->fixed, sizeof(member->fixed));
-	*change = (struct weft_mgt_change){ WEFT_MGT_TARGET, entry.buffer, size };
 }
 
 static void take_registration(struct member *member, const void *records, size_t size)
@@ -220,6 +229,8 @@ static int carry_out(struct set *set, struct member *member, enum weft_motion_ve
 		promote(set, member, verb == WEFT_MOTION_HAND_OVER);
 	} else if (verb < WEFT_MOTION_DROP || verb > WEFT_MOTION_REMOVE) {
 		return -EOPNOTSUPP;
+	} else if (verb == WEFT_MOTION_REMOVE && set->count == 1) {
+		set->count = 0;
 	} else if (member->fixed.number == set->head.primary) {
 		return -EBUSY;
 	} else if (verb == WEFT_MOTION_DROP) {
@@ -246,8 +257,10 @@ int weft_mgt_replicas_move(const struct weft_mgt_map *map, const struct weft_mot
 		return -ESTALE;
 	member = entry && take_apart(entry, &set) ? find(&set, motion->member) : NULL;
 	error = member ? carry_out(&set, member, le32_to_cpu(motion->verb)) : -ENODEV;
-	if (!error)
+	if (!error && set.count)
 		put_together(map, &set, change);
+	else if (!error)
+		start_entry(map, &set, member, 0, change);
 	return error;
 }
 

@@ -297,10 +297,10 @@ static int take_place(const struct arguments *arguments, struct weft_label *labe
 	const struct weftctl_target *old =
 		weftctl_find_target(&admin, WEFT_TARGET(WEFT_OST, label->index));
 
-	if (old && old->entry.members.count > 1) {
+	if (old && old->entry.members.count) {
 		status = weft_fail(
 			EXIT_FAILURE,
-			"OST%u has replicas: see weftctl failover --force, or weftctl replica remove if they are lost too",
+			"OST%u has replicas: see weftctl failover --force, or if all are lost, weftctl replica remove --force",
 			label->index);
 	} else if (old && old->error) {
 		memcpy(label->uuid, old->entry.uuid, WEFT_UUID_SIZE);

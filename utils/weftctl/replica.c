@@ -24,10 +24,12 @@ static const char wait_usage[] =
 	"Waits until every replica answers and is in sync. It has no limit but --timeout.\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl replica wait --timeout 600\n";
 static const char remove_usage[] =
-	"Usage: weftctl replica remove REPLICA...\n"
-	"       weftctl replica remove --from DOMAIN|ADDR\n"
-	"Takes replicas out for good, such as those on a lost disk. None may be a primary.\n\n"
-	"  --from X    all in that failure domain, or at that address\n" WEFTCTL_ADMIN_USAGE
+	"Usage: weftctl replica remove [--force] REPLICA...\n"
+	"       weftctl replica remove [--force] --from DOMAIN|ADDR\n"
+	"Takes replicas out for good, such as those on a lost disk.\n\n"
+	"  --from X    all in that failure domain, or at that address\n"
+	"  --force     if it does not answer: also the last copy in sync, and after\n"
+	"              all others the primary. The target's data is then given up\n" WEFTCTL_ADMIN_USAGE
 	"\nExample: weftctl replica remove OST3.1\n";
 static const char set_usage[] =
 	"Usage: weftctl replica set [--min-copies N] [--rate SIZE|auto]\n"
@@ -41,6 +43,7 @@ struct command {
 	struct weftctl_admin admin;
 	struct weftctl_survey survey;
 	struct weftctl_place from;
+	bool forces;
 	char **words;
 };
 
@@ -98,13 +101,35 @@ static int wait_for_all(struct command *command)
 	}
 }
 
-/* Returns -ESTALE to be tried again. */
-static int try_to_remove(struct weftctl_admin *admin, const struct weftctl_survey *survey,
-			 uint32_t number, uint32_t member)
+/* Why it must stay, or NULL. */
+static const char *objection(const struct weftctl_target *target,
+			     const struct weft_map_member *member, bool forces)
 {
-	const struct weftctl_target *target = weftctl_find_replicated(survey, number);
+	const struct weft_members *members = &target->entry.members;
+	bool answers = !target->replicas[member - members->of].error;
+
+	if (member->number != members->primary) {
+		if (!weft_member_is_in_sync(member) || weftctl_is_served(target))
+			return NULL;
+		if (answers)
+			return "is in sync and answers, and the primary does not serve: let it take over";
+	} else if (answers) {
+		return "is the primary; see weftctl failover";
+	} else if (members->count > 1) {
+		return "is the primary; see weftctl failover, or if all are lost, remove it last with --force";
+	}
+	return forces ?
+		       NULL :
+		       "may be the last copy in sync; if it is lost, see weftctl replica remove --force";
+}
+
+/* Returns -ESTALE to be tried again. */
+static int try_to_remove(struct command *command, uint32_t number, uint32_t member)
+{
+	const struct weftctl_target *target = weftctl_find_replicated(&command->survey, number);
 	const struct weft_map_member *found;
 	char name[WEFT_REPLICA_NAME_SIZE];
+	const char *why;
 	int error;
 
 	if (!target)
@@ -113,13 +138,10 @@ static int try_to_remove(struct weftctl_admin *admin, const struct weftctl_surve
 	found = weft_members_find(&target->entry.members, member);
 	if (!found)
 		return weft_fail(EXIT_FAILURE, "there is no %s; see weftctl status", name);
-	if (member == target->entry.members.primary)
-		return weft_fail(EXIT_FAILURE, "%s is the primary; see weftctl failover", name);
-	if (weft_member_is_in_sync(found) && !weftctl_is_served(target))
-		return weft_fail(
-			EXIT_FAILURE,
-			"%s may be the last copy in sync, since the primary does not serve", name);
-	error = weftctl_move(admin, &target->entry, WEFT_MOTION_REMOVE, member);
+	why = objection(target, found, command->forces);
+	if (why)
+		return weft_fail(EXIT_FAILURE, "%s %s", name, why);
+	error = weftctl_move(&command->admin, &target->entry, WEFT_MOTION_REMOVE, member);
 	if (error && error != -ESTALE)
 		return weft_fail(EXIT_FAILURE, "MGT: %s", weftctl_strerror(error));
 	return error;
@@ -128,9 +150,8 @@ static int try_to_remove(struct weftctl_admin *admin, const struct weftctl_surve
 static int remove_one(struct command *command, uint32_t target, uint32_t member)
 {
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
-		int status =
-			weftctl_must_look(&command->admin, &command->survey) ?:
-				try_to_remove(&command->admin, &command->survey, target, member);
+		int status = weftctl_must_look(&command->admin, &command->survey) ?:
+				     try_to_remove(command, target, member);
 
 		if (status != -ESTALE)
 			return status;
@@ -174,14 +195,22 @@ static int remove_all(struct command *command)
 
 static int run(int argc, char **argv, const char *usage, int (*act)(struct command *command))
 {
-	static const struct option from[] = { { "from", required_argument, NULL, 'F' }, {} };
+	static const struct option own[] = {
+		{ "from", required_argument, NULL, 'F' },
+		{ "force", no_argument, NULL, 'X' },
+		{},
+	};
 	struct command command = {};
 	struct weftctl_admin *admin = &command.admin;
 	bool is_endless;
-	int status;
+	int option, status;
 
-	while (weftctl_admin_option(admin, argc, argv, act == remove_all ? from : NULL, usage))
-		command.from.name = optarg;
+	while ((option = weftctl_admin_option(admin, argc, argv, act == remove_all ? own : NULL,
+					      usage))) {
+		if (option == 'F')
+			command.from.name = optarg;
+		command.forces |= option == 'X';
+	}
 	if (act == remove_all && !command.from.name == (optind == argc))
 		return weft_fail(WEFT_EXIT_USAGE,
 				 "replica remove takes replicas, or --from alone (see --help)");

@@ -17,6 +17,8 @@ from replicas import (BEGIN_EARLY, EARLY, END_EARLY, FENCE, MIB, TOLD, ReplicaTe
 from stat import S_IFDIR
 from wire import BATCH, LOOKUP, OST0, READ, REQUEST, WRITE
 
+WEFTD = "weftd", "--key", "scratch.key", "--listen", "127.0.0.1:0"
+
 
 class Failover(ReplicaTest):
     def test_what_was_acknowledged_outlives_the_primary_and_takes_effect_once(self):
@@ -144,6 +146,32 @@ class Failover(ReplicaTest):
         self.user.write(1, b"new")
         self.assert_identical(0, 1)
 
+    def test_a_target_starts_again_only_when_all_replicas_are_given_up(self):
+        self.replicate(2)
+        self.ctl("backup saved")
+        self.ctl("failover MDT0")
+        self.refuses(1, "MDT0.1 is the primary", "replica remove --force MDT0.1")
+        self.ctl("replica remove MDT0.0")
+        self.weftctl("restore", "--mdt", "--mgs", self.mgs.address, "saved", "m")
+
+        # Neither may see the other go.
+        self.mgs.stop()
+        for number in 0, 1:
+            self.kill(number)
+        self.mgs = self.start("mgt", listen=self.mgs.address)
+        replace = "format --ost --replace 0 d"
+        self.refuses_all((1, "replica remove --force", replace),
+                         (1, "replica remove --force", "replica remove OST0.1"),
+                         (1, "replica remove --force", "replica remove MDT0.1"),
+                         (1, "remove it last", "replica remove --force OST0.0"))
+        self.ctl("replica remove --force OST0.1 OST0.0 MDT0.1")
+        self.ctl(replace)
+        self.servers = {0: self.start("m", "d")}
+        self.assertEqual(self.replicas(), {})
+        self.user.write(1, b"new")
+        self.open_session()
+        self.fails(1, "no longer a replica of OST0", *WEFTD, "d1")
+
     def restore_the_map(self, backup):
         self.mgs.stop()
         for server in self.servers.values():
@@ -172,8 +200,7 @@ class Failover(ReplicaTest):
         self.assert_identical(0, 1)
 
         self.restore_the_map("alone")
-        self.fails(1, "may be behind, but the map knows of none", "weftd", "--key", "scratch.key",
-                   "--listen", "127.0.0.1:0", "m0")
+        self.fails(1, "may be behind, but the map knows of none", *WEFTD, "m0")
         self.revive(0, "--forget-replicas")
         self.user.reclaim()
         self.user.lookup(b"in an epoch that comes again")
