@@ -143,6 +143,8 @@ static const char *explain(int error, bool is_replica)
 		return "it is a replica, and may be behind, but the map knows of none: see --forget-replicas";
 	case -EUSERS:
 		return "that target has three replicas: see weftctl replica remove";
+	case -ENOTEMPTY:
+		return "it would displace that target's replicas, which are newer: add one with weftctl format --replica-of, or if all are lost see weftctl replica remove --force";
 	case -ENOPKG:
 		return "that target's weftd is too old for replicas";
 	case -EXDEV:

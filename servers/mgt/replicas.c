@@ -150,6 +150,20 @@ bool weft_mgt_is_of_replica(const struct weft_mgt_map *map, const void *records,
 			!(le32_to_cpu(head->flags) & WEFT_REPLICAS_STARTED));
 }
 
+bool weft_mgt_would_displace(const struct weft_mgt_map *map, const void *records)
+{
+	const struct weft_target_info *asked = weft_mgt_info_in(records);
+	const struct weft_mgt_entry *entry = weft_mgt_map_find_uuid(map, asked);
+	struct set set;
+
+	if (!entry || le32_to_cpu(weft_mgt_info(entry)->flags) & WEFT_TARGET_REMOVED ||
+	    !take_apart(entry, &set))
+		return false;
+	/* Only in a restored map is the primary out of sync. Its MDTs may be restored with it. */
+	return has_flag(find(&set, set.head.primary), WEFT_MEMBER_IN_SYNC) &&
+	       (set.count > 1 || !find_uuid(&set, asked->uuid));
+}
+
 int weft_mgt_replica_register(const struct weft_mgt_map *map, const void *records, size_t size,
 			      uint32_t applicant_flags, struct weft_mgt_change *change)
 {

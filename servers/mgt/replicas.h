@@ -19,6 +19,8 @@ static inline const struct weft_replicas *weft_mgt_replicas_in(const void *recor
 /* Whether a registration is for these rules, and not for weft_mgt_map_register(). */
 bool weft_mgt_is_of_replica(const struct weft_mgt_map *map, const void *records, size_t size,
 			    uint32_t applicant_flags);
+/* Whether one that is not would put an end to other members, which have newer data. */
+bool weft_mgt_would_displace(const struct weft_mgt_map *map, const void *records);
 
 /* These two return 0 or a status, and fill in a zeroed @change. */
 int weft_mgt_replica_register(const struct weft_mgt_map *map, const void *records, size_t size,

@@ -327,6 +327,8 @@ static int decide_registration(struct weft_mgt *mgt, const struct weft_applicant
 	if (weft_mgt_is_of_replica(&mgt->map, draft->records, draft->size, flags))
 		return weft_mgt_replica_register(&mgt->map, draft->records, draft->size, flags,
 						 change);
+	if (weft_mgt_would_displace(&mgt->map, draft->records))
+		return -ENOTEMPTY;
 	return weft_mgt_map_register(&mgt->map, draft->records, draft->size, change);
 }
 

@@ -151,8 +151,10 @@ class Failover(ReplicaTest):
         self.ctl("backup saved")
         self.ctl("failover MDT0")
         self.refuses(1, "MDT0.1 is the primary", "replica remove --force MDT0.1")
-        self.ctl("replica remove MDT0.0")
         self.weftctl("restore", "--mdt", "--mgs", self.mgs.address, "saved", "m")
+        self.fails(1, "would displace that target's replicas", *WEFTD, "m")
+        self.ctl("replica remove MDT0.0")
+        self.fails(1, "would displace that target's replicas", *WEFTD, "m")
 
         # Neither may see the other go.
         self.mgs.stop()
@@ -206,6 +208,12 @@ class Failover(ReplicaTest):
         self.user.lookup(b"in an epoch that comes again")
         self.servers[0].stop()
         self.revive(0)
+
+        (self.top / "pair.mgt").rename(self.top / "used")
+        self.restore_the_map("pair")
+        self.weftctl("restore", "--mdt", "--mgs", self.mgs.address, "pair", "m")
+        self.start("m")
+        self.assertEqual(list(self.replicas()), ["OST0.0", "OST0.1"])
 
     @contextmanager
     def hanging_disk(self, number):
