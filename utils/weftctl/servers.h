@@ -9,7 +9,8 @@
 
 struct weftctl_server {
 	const struct weftctl_target *target; /* one of its own, through which it is asked */
-	char name[WNET_ADDR_TEXT_SIZE + WEFT_TARGET_NAME_SIZE + 24];
+	const struct weft_map_member *follower; /* of that target, if it has no primary */
+	char name[WNET_ADDR_TEXT_SIZE + WEFT_REPLICA_NAME_SIZE + 24];
 	bool has_mdt;
 
 	/* From weftctl_server_ask(). */
@@ -26,6 +27,8 @@ struct weftctl_servers {
 
 /* Asks each one once. */
 void weftctl_servers_find(struct weftctl_admin *admin, struct weftctl_servers *servers);
+/* Only those that clients talk to. */
+void weftctl_servers_find_primaries(struct weftctl_admin *admin, struct weftctl_servers *servers);
 /* Returns its error, and logs nothing. */
 int weftctl_server_ask(struct weftctl_admin *admin, struct weftctl_server *server);
 

@@ -187,7 +187,7 @@ static int run(struct top *top)
 {
 	int status;
 
-	weftctl_servers_find(&top->admin, &top->servers);
+	weftctl_servers_find_primaries(&top->admin, &top->servers);
 	top->samples = weft_alloc(top->servers.count * sizeof(*top->samples));
 	if (top->servers.count && top->servers.items->error == -EPERM)
 		status = weft_fail(EXIT_FAILURE, "%s", weftctl_strerror(-EPERM));

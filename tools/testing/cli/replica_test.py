@@ -90,6 +90,10 @@ class Copies(ReplicaTest):
         self.assertIn("OST0 is degraded: it has 1 of 2 copies in sync", self.ctl("status"))
         self.assertTrue(self.json("status")["targets"][-1]["degraded"])
         self.assertIn("MDT0 is degraded", self.run_program("weftctl", *self.words("doctor")).stdout)
+        self.new_key("next")
+        self.refuses(3, "the server of MDT0.1 at", "key add next next.key")
+        self.refuses(1, "may still need this key", "key remove next")
+        self.assertTrue(self.json("top --total")["complete"])
         self.revive(1)
         self.settle()
         missed = self.replicas()
@@ -181,7 +185,10 @@ class Commands(ReplicaTest):
         self.assertIn(SHOWN, self.ctl("status"))
         self.assertEqual([found["message"] for found in self.json("status")["warnings"]],
                          [warning.replace("OST", "MDT"), warning])
-        self.assertIn(warning, self.run_program("weftctl", *self.words("doctor")).stdout)
+        report = self.run_program("weftctl", *self.words("doctor")).stdout
+        self.assertIn(warning, report)
+        self.assertIn("the servers that answer (4)", report)
+        self.ctl("limit set --job slow --ops 5")
 
         self.format("--replica-of", "scratch-OST0000_UUID", "d3")
         start = ["weftd", "--key", "scratch.key", "--listen", "127.0.0.1:0"]
