@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "utils/weftctl/admin.h"
 
+#include <semaphore.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <weft/wire_lease.h>
 
@@ -13,8 +15,14 @@
 #include "utils/weftctl/net.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
+#define MAP_POLL_MS 1000
 #define NR_SHARED_OPTIONS 6
 #define MAX_OWN_OPTIONS 8
+
+struct call {
+	struct wnet_request request;
+	sem_t done;
+};
 
 static bool progress_shows;
 
@@ -239,30 +247,120 @@ static unsigned int list_addrs(const struct weftctl_admin *admin,
 	return count;
 }
 
+/* A reader of the changelog may outlive the adding of replicas. */
+static bool may_fail_over(const struct weftctl_admin *admin, size_t at)
+{
+	unsigned int opcode = admin->request.opcode;
+
+	/* These are about the weftd, whichever target they name. */
+	if (opcode == WEFT_OP_GET_SERVER || opcode == WEFT_OP_GET_LOAD)
+		return false;
+	return admin->survey.targets[at].entry.members.count || opcode == WEFT_OP_CHANGELOG;
+}
+
+/* If so, it takes the target's new entry. */
+static bool has_failed_over(struct weftctl_admin *admin, size_t at)
+{
+	struct weft_map_entry *entry = &admin->survey.targets[at].entry;
+	const struct weftctl_target *now;
+	struct weftctl_survey survey;
+	bool has_moved;
+
+	weftctl_survey_map(&admin->fs, MIN(admin->timeout_ms, WEFTCTL_SURVEY_MS), &survey);
+	now = weftctl_survey_find(&survey, entry->target);
+	has_moved = now && now->entry.members.primary != entry->members.primary;
+	if (has_moved)
+		*entry = now->entry;
+	free(survey.targets);
+	return has_moved;
+}
+
+static void answered(struct wnet_request *request)
+{
+	sem_post(&container_of(request, struct call, request)->done);
+}
+
+static bool is_answered_by(struct call *call, uint64_t time_ms)
+{
+	const struct timespec until = { time_ms / 1000, time_ms % 1000 * 1000000 };
+
+	return !sem_clockwait(&call->done, CLOCK_MONOTONIC, &until);
+}
+
+/* As wnet_call(), but it looks at the map while it waits. */
+static int call_primary(struct weftctl_admin *admin, size_t at)
+{
+	uint64_t deadline_ms = weft_now_ms() + admin->timeout_ms;
+	struct call call = { .request = admin->request };
+	int error = 0;
+
+	sem_init(&call.done, 0, 0);
+	call.request.done = answered;
+	wnet_submit(admin->peers[at], &call.request);
+	while (!error && !is_answered_by(&call, MIN(weft_now_ms() + MAP_POLL_MS, deadline_ms))) {
+		if (weft_now_ms() >= deadline_ms)
+			error = -ETIMEDOUT;
+		else if (has_failed_over(admin, at))
+			error = -WEFTCTL_EFAILOVER;
+	}
+	if (!error && call.request.status == -WEFT_ENOTARGET && has_failed_over(admin, at))
+		error = -WEFTCTL_EFAILOVER;
+	/* That ends the request too. */
+	if (error) {
+		wnet_peer_destroy(admin->peers[at]);
+		admin->peers[at] = NULL;
+	}
+	sem_destroy(&call.done);
+	admin->request.status = error ?: call.request.status;
+	admin->request.reply_size = call.request.reply_size;
+	admin->request.bulk_received = call.request.bulk_received;
+	return admin->request.status;
+}
+
+static int send_once(struct weftctl_admin *admin, size_t at)
+{
+	struct wnet_addr addrs[WNET_MAX_ADDRS];
+	struct wnet_peer_config config = {
+		.addrs = addrs,
+		.nr_addrs = list_addrs(admin, &admin->survey.targets[at].entry, addrs),
+		.alternatives = true,
+	};
+	int error =
+		admin->peers[at] ? 0 : wnet_peer_create(admin->node, &config, &admin->peers[at]);
+
+	if (error)
+		return error;
+	if (may_fail_over(admin, at))
+		return call_primary(admin, at);
+	return wnet_call(admin->peers[at], &admin->request, admin->timeout_ms);
+}
+
+/*
+ * An OST that is recovering says ENOTARGET too. A new primary has the same changelog, but none of
+ * the snapshots and leases on which other requests build.
+ */
+static bool may_pass(const struct weftctl_admin *admin, int error)
+{
+	return error == -WEFT_ENOTARGET ||
+	       (error == -WEFTCTL_EFAILOVER && admin->request.opcode == WEFT_OP_CHANGELOG);
+}
+
 int weftctl_try(struct weftctl_admin *admin)
 {
 	const struct weftctl_target *target = weftctl_find_target(admin, admin->request.service);
-	struct wnet_peer_config config = { .alternatives = true };
 	uint64_t deadline = weft_now_ms() + admin->timeout_ms;
-	struct wnet_addr addrs[WNET_MAX_ADDRS];
-	struct wnet_peer **peer;
 	int error;
 
 	/* An MGS that hung up may be back, or another may answer. */
 	if (!target || (target->error &&
 			!(target->error == -WNET_EHUNGUP && target->entry.target == WEFTCTL_MGT)))
 		return target ? target->error : -WEFT_ENOTARGET;
-	peer = &admin->peers[target - admin->survey.targets];
-	config.addrs = addrs;
-	config.nr_addrs = list_addrs(admin, &target->entry, addrs);
-	error = *peer ? 0 : wnet_peer_create(admin->node, &config, peer);
 	admin->request.body_size = admin->body.used;
-	/* An OST that is recovering says so too. */
-	while (!error &&
-	       (error = wnet_call(*peer, &admin->request, admin->timeout_ms)) == -WEFT_ENOTARGET &&
-	       weft_now_ms() < deadline)
-		error = usleep(250000);
-	return error;
+	for (;; usleep(250000)) {
+		error = send_once(admin, target - admin->survey.targets);
+		if (!may_pass(admin, error) || weft_now_ms() >= deadline)
+			return error;
+	}
 }
 
 int weftctl_fail(const struct weftctl_admin *admin, int error)
@@ -285,6 +383,8 @@ const char *weftctl_strerror(int error)
 {
 	if (error == -EOPNOTSUPP)
 		return "its weftd is too old for this";
+	if (error == -WEFTCTL_EFAILOVER)
+		return "it has failed over meanwhile; try again";
 	return error == -EPERM ? "this key is restricted, and only a full key administers" :
 				 weft_query_strerror(error);
 }

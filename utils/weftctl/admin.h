@@ -12,6 +12,7 @@
 #define WEFTCTL_MGT WEFT_TARGET(WEFT_MGT, 0)
 #define WEFTCTL_MDT WEFT_TARGET(WEFT_MDT, 0)
 #define WEFTCTL_SURVEY_MS 5000
+#define WEFTCTL_EFAILOVER ENETRESET /* the next request goes to the target's new primary */
 
 /* This ends a command's usage. */
 #define WEFTCTL_ADMIN_USAGE \

@@ -285,9 +285,9 @@ void weftctl_repair(struct weftctl_admin *admin, struct weftctl_findings *findin
 		if (error) {
 			weftctl_progress_end();
 			weft_log("cannot repair %s (%s): %s", finding->kind, finding->detail,
-				 weft_query_strerror(error));
+				 weftctl_strerror(error));
 		}
-		if (error == -ETIMEDOUT)
+		if (error == -ETIMEDOUT || error == -WEFTCTL_EFAILOVER)
 			break;
 	}
 	weftctl_session_close(admin);

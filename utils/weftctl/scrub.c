@@ -56,8 +56,7 @@ static int scrub_object(void *context, uint32_t ost, const struct weft_object_id
 		if (error == -EIO)
 			break;
 		if (!found || le64_to_cpu(found->next) <= offset)
-			return weft_fail(-EIO, "%s: %s", name,
-					 weft_query_strerror(error ?: -EPROTO));
+			return weft_fail(-EIO, "%s: %s", name, weftctl_strerror(error ?: -EPROTO));
 		offset = le64_to_cpu(found->next);
 		scrub->good += le64_to_cpu(found->good);
 		scrub->unchecked += le64_to_cpu(found->unchecked);

@@ -2,6 +2,7 @@
 """Who may serve a target with replicas, and what survives when that changes."""
 
 import errno
+import json
 import resource
 import select
 import struct
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 
 from backups import MDT, ROOT, Backup, record
 from cluster import only_in_full
-from daemons import wait_until
+from daemons import BIN, wait_until
 from replicas import (BEGIN_EARLY, EARLY, END_EARLY, FENCE, MIB, TOLD, ReplicaTest, Roamer,
                       extent)
 from stat import S_IFDIR
@@ -22,6 +23,8 @@ WEFTD = "weftd", "--key", "scratch.key", "--listen", "127.0.0.1:0"
 
 class Failover(ReplicaTest):
     def test_what_was_acknowledged_outlives_the_primary_and_takes_effect_once(self):
+        self.ctl("changelog on")
+        reader = self.spawn("changelog read --follow --json")
         self.replicate(3)
         self.open_session()
         user, fenced = self.user, Roamer(self)
@@ -43,8 +46,18 @@ class Failover(ReplicaTest):
         user.call(OST0, END_EARLY)
         self.assertEqual(waiting.read(1, 5), b"later")
         self.denied(errno.EIDRM, fenced.write, 1, b"ghost")
+        user.create(b"after")
+        self.assertEqual([json.loads(reader.stdout.readline())["name"] for _ in range(2)],
+                         ["once", "after"])
         self.revive(0)
         self.assert_identical(0, 1, 2)
+
+    def spawn(self, line):
+        process = self.enterContext(subprocess.Popen(
+            [BIN / "weftctl", *self.words(line), "--timeout=30"], cwd=self.top, text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+        self.addCleanup(process.kill)
+        return process
 
     def test_a_deposed_primary_neither_reads_nor_writes(self):
         """It cannot learn that it is deposed, since by then no MGS answers."""
@@ -279,6 +292,12 @@ class Failover(ReplicaTest):
         resource.prlimit(follower, resource.RLIMIT_FSIZE, limits)
         self.assertEqual(self.ctl("failover --from rack1"), "")
         self.settle()
+        self.user.write(2, b"data" * MIB)
+        sums = self.object(0, 2).with_name("2.1.0.0.sum")
+        sums.unlink(missing_ok=True)
+        scrub = self.spawn("scrub --seal --rate 256K")
+        wait_until(sums.exists)
         self.assertEqual(self.ctl("failover --from", self.servers[0].address),
                          "MDT0 is served by MDT0.1\nOST0 is served by OST0.1\n")
         self.assertEqual(self.user.read(1, 3, 100 * MIB), b"far")
+        self.assertIn("it has failed over meanwhile", scrub.stderr.read())
