@@ -8,6 +8,7 @@
 
 #include "servers/common/base.h"
 #include "servers/common/log.h"
+#include "utils/common/text.h"
 #include "utils/weftctl/event.h"
 
 #define EXIT_MISSED 4
@@ -67,14 +68,48 @@ static int ask_from(struct logs *logs, struct log *log, uint64_t first)
 	return 0;
 }
 
-static int check_place(const struct log *log)
+/* Where a log begins that --from leaves out. */
+static uint64_t saved_start(const struct logs *logs, unsigned int mdt)
 {
-	if (log->next < le64_to_cpu(log->state.first))
-		return weft_fail(
-			EXIT_MISSED,
+	return weftctl_position_get(&logs->saved, mdt,
+				    logs->saved.count ? FIRST_INDEX : WEFTCTL_AT_START);
+}
+
+/* A --from, to free, that moves only the log with the gap. */
+static char *way_past(const struct logs *logs, const struct log *gap)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = weft_must(open_memstream(&text, &size));
+
+	fprintf(out, "%sstart", gap->prefix);
+	for (const struct log *log = logs->items; log < logs->items + logs->count; log++) {
+		uint64_t unsaid = logs->reading->position_path ? saved_start(logs, log->mdt) :
+								 WEFTCTL_AT_START;
+
+		if (log == gap || log->next == unsaid)
+			continue;
+		if (log->next == WEFTCTL_AT_START)
+			fprintf(out, ",%sstart", log->prefix);
+		else
+			fprintf(out, ",%s%" PRIu64, log->prefix, log->next);
+	}
+	fclose(out);
+	return weft_must(text);
+}
+
+static int check_place(const struct logs *logs, const struct log *log)
+{
+	if (log->next < le64_to_cpu(log->state.first)) {
+		char *from = way_past(logs, log);
+
+		weft_log(
 			"changes from event %s%" PRIu64
-			" on were missed, and the log now begins at %s%llu; --from start goes on there",
-			log->prefix, log->next, log->prefix, le64_to_cpu(log->state.first));
+			" on were missed, and the log now begins at %s%llu; --from %s goes on there",
+			log->prefix, log->next, log->prefix, le64_to_cpu(log->state.first), from);
+		free(from);
+		return EXIT_MISSED;
+	}
 	if (log->next > le64_to_cpu(log->state.next))
 		return weft_fail(EXIT_FAILURE,
 				 "there is no event %s%" PRIu64 ": the next will be %s%llu",
@@ -108,7 +143,7 @@ static int fetch(struct logs *logs, struct log *log)
 
 	if (log->next == WEFTCTL_AT_START)
 		log->next = le64_to_cpu(log->state.first);
-	status = status ?: check_place(log);
+	status = status ?: check_place(logs, log);
 	if (status)
 		return status;
 	free(log->buffer);
@@ -192,10 +227,7 @@ static uint64_t start_of(const struct logs *logs, unsigned int mdt)
 	const struct weftctl_reading *reading = logs->reading;
 	uint64_t start = weftctl_position_get(&reading->from, mdt, reading->others_from);
 
-	if (start != WEFTCTL_NOWHERE)
-		return start;
-	return weftctl_position_get(&logs->saved, mdt,
-				    logs->saved.count ? FIRST_INDEX : WEFTCTL_AT_START);
+	return start == WEFTCTL_NOWHERE ? saved_start(logs, mdt) : start;
 }
 
 static int open_logs(struct logs *logs)

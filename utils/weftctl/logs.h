@@ -6,11 +6,6 @@
 #include "utils/weftctl/locator.h"
 #include "utils/weftctl/position.h"
 
-/* Places in a log that have no index yet. */
-#define WEFTCTL_AT_END UINT64_MAX
-#define WEFTCTL_AT_START (UINT64_MAX - 1)
-#define WEFTCTL_NOWHERE (UINT64_MAX - 2)
-
 struct weftctl_reading {
 	struct weftctl_admin admin;
 	struct weftctl_locator locator; /* not open: the pattern for that of each log */

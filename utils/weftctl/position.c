@@ -48,11 +48,13 @@ bool weftctl_position_parse(struct weftctl_position *position, const char *text)
 
 	position->count = 0;
 	while (is_good && (place = strsep(&rest, ","))) {
-		const char *prefix = strchr(place, ':') ? strsep(&place, ":") : "0";
-		__u64 mdt, index;
+		const char *prefix = strchr(place, ':') ? strsep(&place, ":") : NULL;
+		__u64 mdt, index = WEFTCTL_AT_START;
 
-		is_good = weft_parse_number(prefix, WEFT_MAX_INDEX, &mdt) &&
-			  weft_parse_number(place, INT64_MAX, &index) && !find(position, mdt);
+		is_good = weft_parse_number(prefix ?: "0", WEFT_MAX_INDEX, &mdt) &&
+			  ((prefix && !strcmp(place, "start")) ||
+			   weft_parse_number(place, INT64_MAX, &index)) &&
+			  !find(position, mdt);
 		if (is_good)
 			weftctl_position_set(position, mdt, index);
 	}

@@ -150,6 +150,13 @@ class Changelog(MdtsTest):
                          (2, "--from '1:1,1:2'", "changelog read --from 1:1,1:2"),
                          (1, "no event 1:999", "changelog read --from 1:999"))
 
+        (self.top / "place").write_text((self.top / "place").read_text().split(",")[0] + ",1:0,2:0")
+        self.refuses(4, "--from 1:start goes on", "changelog read --position place")
+        self.refuses(4, "--from 2:start,1:1 goes", "changelog read --position place --from 1:start")
+        self.refuses(4, "--from 1:start,0:2,2:3 goes", "changelog read --from 2,1:0,2:3")
+        self.assertEqual(self.read("--position", "place", "--from", "2:start,1:1"),
+                         [event for event in everything if event["mdt"]])
+
     def test_a_follower_finds_an_mdt_that_joins(self):
         self.ctl("changelog on")
         follower = self.spawn("changelog read --follow --position place")
