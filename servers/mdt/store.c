@@ -23,11 +23,13 @@
  * memtable_insert_with_hint: a key is mostly near the last one of its kind.
  * max_bytes_for_level_base: near the size of level 0, since each compaction of that rewrites it.
  * sst_partitioner_factory: tables of inodes, which are made in order, then move down uncopied.
+ * bytes_per_sync: or the log's next sync would wait behind the whole of a new table.
  * allow_fallocate: on tmpfs, preallocating each log would take its full size in memory.
  */
 static const char tuning[] =
 	"manual_wal_flush=true;wal_recovery_mode=kPointInTimeRecovery;allow_fallocate=false;"
 	"allow_concurrent_memtable_write=false;enable_write_thread_adaptive_yield=false;"
+	"bytes_per_sync=1048576;strict_bytes_per_sync=true;"
 	"max_open_files=512;keep_log_file_num=4;max_log_file_size=4194304;"
 	"stats_dump_period_sec=0;stats_persist_period_sec=0;max_total_wal_size=268435456;"
 	"create_missing_column_families=true;"
