@@ -186,7 +186,8 @@ static int listen_on(struct weftd *weftd, struct wnet_addr *addr)
 
 static bool is_object_write(uint32_t service, uint16_t opcode)
 {
-	return WEFT_TARGET_KIND(service) == WEFT_OST && opcode == WEFT_OP_WRITE;
+	return WEFT_TARGET_KIND(service) == WEFT_OST &&
+	       (opcode == WEFT_OP_WRITE || opcode == WEFT_OP_CHANGE_OBJECT);
 }
 
 static int start_listening(struct weftd *weftd)

@@ -546,7 +546,9 @@ void wnet_submit(struct wnet_peer *peer, struct wnet_request *request)
 	request->bulk_received = 0;
 	request->bulk_crc = 0;
 	if (is_valid && (request->flags & WNET_BULK_OUT) && !peer->config.no_bulk_checksum)
-		request->bulk_crc = wnet_crc(request->bulk, request->bulk_size);
+		request->bulk_crc = request->known_crc ?
+					    *request->known_crc :
+					    wnet_crc(request->bulk, request->bulk_size);
 
 	wnet_batch_begin();
 	wnet_node_lock(node);

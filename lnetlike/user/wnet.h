@@ -151,6 +151,7 @@ struct wnet_request {
 	uint32_t reply_room;
 	void *bulk;
 	uint32_t bulk_size; /* to send, or the most to receive */
+	const uint32_t *known_crc; /* the CRC32C of the bulk to send, or NULL */
 	/* Called once, never from inside wnet_submit(). It may free or submit the request. */
 	void (*done)(struct wnet_request *request);
 

@@ -38,6 +38,7 @@ struct weft_update {
 	__u64 records[WEFT_UPDATE_MAX / 8]; /* then those of the reply, if it is for one */
 	void *bulk;
 	size_t bulk_size; /* likewise */
+	const uint32_t *known_crc; /* of bulk to send, or NULL */
 	void (*done)(struct weft_update *update); /* on the mirror's thread; it must not block */
 	int status;
 

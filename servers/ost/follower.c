@@ -8,6 +8,7 @@
 #include "servers/common/base.h"
 #include "servers/common/log.h"
 #include "servers/common/mirror.h"
+#include "servers/ost/crc.h"
 #include "servers/ost/fence.h"
 #include "servers/ost/hold.h"
 #include "servers/ost/inventory.h"
@@ -123,6 +124,10 @@ static int check_change(const struct wnet_incoming *incoming,
 	    (flags & WEFT_CHANGE_RESIZES && (opcode != WEFT_OP_CUT || offset > INT64_MAX)) ||
 	    (flags & WEFT_CHANGE_DAMAGED && (opcode != WEFT_OP_WRITE || !length)))
 		return -EINVAL;
+	/* An object's bytes are checked as their sums are made. */
+	if (incoming->check_bulk && weft_is_own_file(&change->object) &&
+	    weft_crc_extend(0, incoming->bulk, incoming->bulk_size) != incoming->bulk_crc)
+		return -WEFT_EGARBLED;
 	return adds && (offset > INT64_MAX || length > INT64_MAX - offset) ? -EFBIG : 0;
 }
 

@@ -91,6 +91,9 @@ static void describe(const struct weft_job *job, enum weft_opcode opcode, uint64
 	update->flags = WNET_BULK_OUT;
 	update->bulk = job->data;
 	update->bulk_size = opcode == WEFT_OP_WRITE ? length : 0;
+	/* So the follower checks the bytes against the client's own sum. */
+	if (job->sums && length == job->length)
+		update->known_crc = &job->crc;
 }
 
 /* Whether a job that failed so has left the object's bytes alone, but for what it has written. */

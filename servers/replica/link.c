@@ -133,6 +133,7 @@ void weft_link_send(struct weft_primary_link *link, struct weft_update *update)
 		call->request.flags = update->flags;
 		call->request.bulk = update->bulk;
 		call->request.bulk_size = update->bulk_size;
+		call->request.known_crc = update->known_crc;
 	}
 	if (call->request.flags & WNET_BULK_OUT)
 		head->number = cpu_to_le64(++link->nr_with_bulk);
