@@ -292,6 +292,12 @@ struct mdt_marks *mdt_store_marks(struct mdt_store *store)
 	abort();
 }
 
+unsigned int mdt_store_new_flushes(struct mdt_store *store)
+{
+	(void)store;
+	abort();
+}
+
 void mdt_store_set_tap(struct mdt_store *store, struct mdt_store_tap *tap)
 {
 	(void)store;
