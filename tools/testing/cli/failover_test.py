@@ -264,6 +264,7 @@ class Failover(ReplicaTest):
         self.ctl("replica remove OST0.1")
         self.ctl("failover MDT0")
         self.servers[0].stop()
+        self.ctl("replica remove --force OST0.0")
         self.format("--ost", "--replace", "0", "--key", "scratch.key", "new0")
         self.format("--replica-of", "OST0", "new1")
         self.start("new0")
