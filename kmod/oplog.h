@@ -53,13 +53,14 @@ static inline int weft_oplog_sync(struct weft_session *session)
 static inline void weft_oplog_count_loss(struct weft_mount *mount)
 {
 	atomic_inc(&mount->losses);
+	/* Pairs with weft_oplog_losses(). */
 	smp_mb__after_atomic();
 }
 
 /* It changes before those who wait for a batch that has failed, or an evicted write, are woken. */
 static inline int weft_oplog_losses(const struct weft_mount *mount)
 {
-	/* After the caller's look at log->answered; pairs with the above. */
+	/* After the caller's look at log->answered; pairs with weft_oplog_count_loss(). */
 	smp_rmb();
 	return atomic_read(&mount->losses);
 }
