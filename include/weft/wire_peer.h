@@ -12,12 +12,13 @@ struct weft_busy {
 };
 
 #define WEFT_DIRECTORY_HAS_ACL 0x1 /* in a copy, which has no xattrs */
+#define WEFT_DIRECTORY_CHANGED 0x2 /* a name on this MDT has, since @mtime_set */
 
 /* What a directory has only where there are several MDTs. It is stored beside the inode. */
 struct weft_directory {
 	__le64 version; /* of a copy: the home's sequence number when it was sent */
 	__le64 weight; /* about how many inodes have been made below it on this MDT */
-	struct weft_time mtime_set; /* when: of all shards, the latest has the directory's mtime */
+	__le64 mtime_set; /* the home's sequence number at the last SETATTR of the mtime */
 	struct weft_striping striping; /* its default */
 	__le32 flags;
 	__le32 reserved;
@@ -103,7 +104,7 @@ struct weft_usage {
 	__le64 used[WEFT_RESOURCES];
 };
 
-static_assert(sizeof(struct weft_directory) == 48, "wire format");
+static_assert(sizeof(struct weft_directory) == 40, "wire format");
 static_assert(sizeof(struct weft_question) == 32, "wire format");
 static_assert(sizeof(struct weft_fact) == 136, "wire format");
 static_assert(sizeof(struct weft_promise) == 32, "wire format");

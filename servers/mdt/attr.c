@@ -88,7 +88,7 @@ int mdt_change_setattr(struct mdt_change *change, const void *record)
 		mdt_time_set(&attr->atime, &set->atime);
 	if (valid & WEFT_SET_MTIME) {
 		mdt_time_set(&attr->mtime, &set->mtime);
-		mdt_note_mtime(inode, &set->time);
+		mdt_note_mtime_set(inode, change->seq);
 	}
 	mdt_inode_touch(change->mdt, inode, &set->time);
 	return 0;

@@ -34,8 +34,10 @@ struct weft_directory *mdt_copy_write(struct mdt *mdt, struct weft_writer *write
 	*directory = (struct weft_directory){
 		.flags = cpu_to_le32(mdt_has_acl(mdt, dir) ? WEFT_DIRECTORY_HAS_ACL : 0),
 	};
-	if (dir->directory)
+	if (dir->directory) {
 		directory->striping = dir->directory->stored.striping;
+		directory->mtime_set = dir->directory->stored.mtime_set;
+	}
 	return directory;
 }
 
@@ -256,7 +258,9 @@ int mdt_serve_copy(struct mdt *mdt, struct mdt_request *request)
 	mdt_fault_point(mdt, "copying");
 	stored->version = record->version;
 	stored->striping = record->striping;
-	stored->flags = record->flags;
+	if (stored->mtime_set != record->mtime_set)
+		mdt_note_mtime_set(dir, le64_to_cpu(record->mtime_set));
+	stored->flags = record->flags | (stored->flags & cpu_to_le32(WEFT_DIRECTORY_CHANGED));
 	attr = &dir->stored.attr;
 	attr->mode = copy->attr.mode;
 	attr->uid = copy->attr.uid;

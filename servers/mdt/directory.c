@@ -137,10 +137,19 @@ struct weft_striping mdt_striping_inherited(const struct mdt_inode *parent)
 	return striping;
 }
 
-void mdt_note_mtime(struct mdt_inode *dir, const struct weft_time *when)
+void mdt_note_mtime_set(struct mdt_inode *dir, uint64_t seq)
+{
+	if (!dir->directory)
+		return;
+	dir->directory->stored.mtime_set = cpu_to_le64(seq);
+	dir->directory->stored.flags &= ~cpu_to_le32(WEFT_DIRECTORY_CHANGED);
+	dir->directory->has_changed = false;
+}
+
+void mdt_note_name_change(struct mdt_inode *dir)
 {
 	if (dir->directory)
-		mdt_time_set(&dir->directory->stored.mtime_set, when);
+		dir->directory->stored.flags |= cpu_to_le32(WEFT_DIRECTORY_CHANGED);
 }
 
 void mdt_add_shards(const struct mdt_inode *dir, struct weft_attr *attr)
@@ -151,7 +160,8 @@ void mdt_add_shards(const struct mdt_inode *dir, struct weft_attr *attr)
 		return;
 	attr->nlink =
 		cpu_to_le32(MIN((uint64_t)mdt_nlink(dir) + directory->subdirs, WEFT_LINK_MAX));
-	if (mdt_time_is_after(&directory->mtime_set, &directory->stored.mtime_set))
+	if (directory->has_changed && (!mdt_directory_has_changed(&directory->stored) ||
+				       mdt_time_is_after(&directory->mtime, &attr->mtime)))
 		attr->mtime = directory->mtime;
 	if (mdt_time_is_after(&directory->ctime, &attr->ctime))
 		attr->ctime = directory->ctime;

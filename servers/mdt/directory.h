@@ -21,8 +21,14 @@ struct mdt_directory {
 
 	/* Of the other shards, when they were last asked. */
 	uint32_t subdirs;
-	struct weft_time mtime, mtime_set, ctime;
+	bool has_changed; /* one has, since the mtime was set. Only then does @mtime count */
+	struct weft_time mtime, ctime;
 };
+
+static inline bool mdt_directory_has_changed(const struct weft_directory *record)
+{
+	return le32_to_cpu(record->flags) & WEFT_DIRECTORY_CHANGED;
+}
 
 /* These three take a record's fixed part. */
 bool mdt_directory_is_sound(const struct weft_directory *record);
@@ -67,8 +73,9 @@ bool mdt_holds_cookie(const struct mdt *mdt, const struct mdt_inode *dir, uint64
 bool mdt_spreads(const struct mdt *mdt, const struct mdt_inode *dir);
 /* The default that a new subdirectory starts with. */
 struct weft_striping mdt_striping_inherited(const struct mdt_inode *parent);
-/* Call it with each change of the mtime. */
-void mdt_note_mtime(struct mdt_inode *dir, const struct weft_time *when);
+/* The two ways in which the mtime changes. Clients' clocks cannot tell which came last. */
+void mdt_note_mtime_set(struct mdt_inode *dir, uint64_t seq);
+void mdt_note_name_change(struct mdt_inode *dir);
 /* Adds what is known of the other shards. */
 void mdt_add_shards(const struct mdt_inode *dir, struct weft_attr *attr);
 

@@ -91,12 +91,15 @@ static void add_up(struct mdt_directory *directory, struct mdt_bytes replies)
 	const struct weft_fact *fact;
 	uint64_t subdirs = 0;
 
-	directory->mtime_set = (struct weft_time){ 0 };
+	directory->has_changed = false;
 	while ((fact = weft_read_type(&reader, WEFT_REC_FACT, sizeof(*fact))) &&
 	       (shard = weft_read_type(&reader, WEFT_REC_DIRECTORY, sizeof(*shard)))) {
 		subdirs += MAX(le32_to_cpu(fact->attr.nlink), 2) - 2;
-		if (mdt_time_is_after(&shard->mtime_set, &directory->mtime_set)) {
-			directory->mtime_set = shard->mtime_set;
+		if (mdt_directory_has_changed(shard) &&
+		    le64_to_cpu(shard->mtime_set) >= le64_to_cpu(directory->stored.mtime_set) &&
+		    (!directory->has_changed ||
+		     mdt_time_is_after(&fact->attr.mtime, &directory->mtime))) {
+			directory->has_changed = true;
 			directory->mtime = fact->attr.mtime;
 		}
 		if (mdt_time_is_after(&fact->attr.ctime, &directory->ctime))

@@ -7,7 +7,7 @@ void mdt_name_set(struct mdt *mdt, struct mdt_entry *entry, uint64_t ino, uint32
 	mdt_add_links(entry->dir, (ino && S_ISDIR(type)) - S_ISDIR(entry->type));
 	mdt_entry_set(mdt, entry, ino, type);
 	mdt_time_set(&entry->dir->stored.attr.mtime, time);
-	mdt_note_mtime(entry->dir, time);
+	mdt_note_name_change(entry->dir);
 	mdt_inode_touch(mdt, entry->dir, time);
 }
 

@@ -64,7 +64,7 @@ class Backup:
                             8 * bool(size), mode, 0, 0, nlink, 0, 0, 0, flags)
         self.mdt[key("I", ino)] = record(0x8001, fixed, layout * stat.S_ISREG(mode))
         if shards:
-            self.mdt[key("I", ino)] += record(0x52, bytes(48),
+            self.mdt[key("I", ino)] += record(0x52, bytes(40),
                                               struct.pack(f"<{len(shards)}H", *shards))
 
     def name_key(self, directory, name):

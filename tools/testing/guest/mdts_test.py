@@ -10,8 +10,9 @@ import json
 import os
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from calls import CallTest, as_user, handle_of, next_entries, open_handle, remaining_entries
@@ -44,6 +45,15 @@ def tearDownModule():
 
 def requests(mount, *opcode):
     return int(rig("requests", mount, *opcode))
+
+
+@contextmanager
+def clock_ahead_by(seconds):
+    time.clock_settime(time.CLOCK_REALTIME, time.time() + seconds)
+    try:
+        yield
+    finally:
+        time.clock_settime(time.CLOCK_REALTIME, time.time() - seconds)
 
 
 class MdtsTest(CallTest):
@@ -267,6 +277,19 @@ class Splits(MdtsTest):
             (b / str(n + 1)).unlink()
             (a / str(n + 2)).rename(a / str(n))
         self.assertEqual([n for n in range(30, 60) if (b / str(n)).exists()], [*range(30, 60, 3)])
+
+    def test_no_clock_decides_whether_utime_or_a_change_came_last(self):
+        a, b = self.make_split()
+        for n in range(24):
+            with clock_ahead_by(3600):
+                (a / str(n)).touch()
+            when = 2 ** 33 if n % 2 else n
+            os.utime(a, (0, when))
+            self.assertEqual(b.stat().st_mtime, when)
+            with clock_ahead_by(-3600):
+                (a / str(n)).unlink()
+            a.chmod(0o700 + n)
+            self.assertAlmostEqual(b.stat().st_mtime, time.time() - 3600, delta=600)
 
     def test_it_is_one_directory(self):
         a, b = self.make_split()
