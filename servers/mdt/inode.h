@@ -51,6 +51,7 @@ struct mdt_inode {
 	LIST_HEAD(, mdt_locker) lockers;
 
 	TAILQ_HEAD(mdt_claims, mdt_claim) claims; /* the oldest request first */
+	unsigned int claimed[WEFT_PARTS]; /* by so many of them. Thousands may only watch */
 	struct mdt_activity activity;
 	uint64_t shared_until; /* others have wanted it lately: nobody is to log changes of it */
 	uint64_t lowest_cookie; /* a directory has no name below it */

@@ -27,6 +27,13 @@ void mdt_request_queue(struct mdt *mdt, const struct mdt_call *call,
 	TAILQ_INSERT_TAIL(&mdt->ready, request, link);
 }
 
+static void set_parts(struct mdt_claim *claim, unsigned int parts)
+{
+	for (int part = 0; claim->inode && part < WEFT_PARTS; part++)
+		claim->inode->claimed[part] += (parts >> part & 1) - (claim->parts >> part & 1);
+	claim->parts = parts;
+}
+
 struct mdt_request *mdt_request_next(struct mdt *mdt)
 {
 	struct mdt_request *request = TAILQ_FIRST(&mdt->ready);
@@ -36,7 +43,7 @@ struct mdt_request *mdt_request_next(struct mdt *mdt)
 	TAILQ_REMOVE(&mdt->ready, request, link);
 	for (int i = 0; i < MDT_MAX_CLAIMS; i++) {
 		request->claims[i].parts_before = request->claims[i].parts;
-		request->claims[i].parts = 0;
+		set_parts(&request->claims[i], 0);
 	}
 	request->reply = weft_writer(mdt->reply, sizeof(mdt->reply));
 	request->bulk_used = 0;
@@ -70,7 +77,7 @@ void mdt_request_wait(struct mdt *mdt, struct mdt_request *request)
 void mdt_request_free(struct mdt *mdt, struct mdt_request *request)
 {
 	for (int i = 0; i < MDT_MAX_CLAIMS; i++) {
-		request->claims[i].parts = 0;
+		set_parts(&request->claims[i], 0);
 		settle_claim(mdt, &request->claims[i]);
 	}
 	free(request);
@@ -107,7 +114,7 @@ void mdt_claim(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *i
 {
 	struct mdt_claim *claim = claim_on(request, inode) ?: add_claim(mdt, request, inode);
 
-	claim->parts |= 1 << part;
+	set_parts(claim, claim->parts | 1 << part);
 }
 
 void mdt_watch(struct mdt *mdt, struct mdt_request *request, struct mdt_inode *inode)
@@ -120,6 +127,8 @@ struct mdt_request *mdt_claimant(const struct mdt_inode *inode, enum weft_part p
 {
 	struct mdt_claim *claim;
 
+	if (!inode->claimed[part])
+		return NULL;
 	TAILQ_FOREACH(claim, &inode->claims, link)
 		if (claim->request != request && claim->parts & 1 << part)
 			return claim->request;
