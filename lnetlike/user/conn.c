@@ -84,6 +84,13 @@ void wnet_conn_put(struct wnet_conn *conn)
 	free(conn);
 }
 
+static void leave_unflushed(struct wnet_conn *conn)
+{
+	if (conn->is_unflushed)
+		TAILQ_REMOVE(&conn->node->unflushed, conn, unflushed_link);
+	conn->is_unflushed = false;
+}
+
 void wnet_conn_fail(struct wnet_conn *conn, int error, const char *why)
 {
 	struct wnet_node *node = conn->node;
@@ -92,6 +99,7 @@ void wnet_conn_fail(struct wnet_conn *conn, int error, const char *why)
 		return;
 	conn->error = error;
 	snprintf(conn->why, sizeof(conn->why), "%s", why ? why : "");
+	leave_unflushed(conn);
 	TAILQ_REMOVE(&node->conns, conn, link);
 	TAILQ_INSERT_TAIL(&node->failed, conn, link);
 	wnet_node_wake(node);
@@ -130,9 +138,9 @@ void wnet_conn_flush_soon(struct wnet_conn *conn)
 	if (batch.count < BATCH_ROOM) {
 		conn->refs++;
 		batch.conns[batch.count++] = conn;
-	} else {
-		conn->flush_again = true;
-		conn->node->has_unflushed = true;
+	} else if (!conn->is_unflushed && !conn->error) {
+		conn->is_unflushed = true;
+		TAILQ_INSERT_TAIL(&conn->node->unflushed, conn, unflushed_link);
 		wnet_node_wake(conn->node);
 	}
 }
@@ -341,10 +349,10 @@ void wnet_conns_attend(struct wnet_node *node)
 		TAILQ_REMOVE(&node->failed, conn, link);
 		close_conn(conn);
 	}
-	if (!node->has_unflushed)
-		return;
-	node->has_unflushed = false;
-	TAILQ_FOREACH(conn, &node->conns, link)
-		if (conn->flush_again)
-			wnet_conn_flush_soon(conn);
+	while (batch.count < BATCH_ROOM && (conn = TAILQ_FIRST(&node->unflushed))) {
+		leave_unflushed(conn);
+		wnet_conn_flush_soon(conn);
+	}
+	if (!TAILQ_EMPTY(&node->unflushed))
+		wnet_node_wake(node);
 }

@@ -94,6 +94,9 @@ struct wnet_conn {
 	bool flushing; /* a thread is in the driver's flush() */
 	bool flush_again;
 	bool keepalive_queued;
+	bool is_unflushed; /* it is on that list of the node */
+
+	TAILQ_ENTRY(wnet_conn) unflushed_link;
 
 	/* At a server. */
 	struct wnet_client *client;

@@ -233,6 +233,7 @@ int wnet_node_create(const struct wnet_node_config *config, struct wnet_node **r
 	node->log_budget = LOGS_PER_TICK;
 	TAILQ_INIT(&node->conns);
 	TAILQ_INIT(&node->failed);
+	TAILQ_INIT(&node->unflushed);
 	TAILQ_INIT(&node->ended);
 	wnet_pool_init(&node->pool);
 

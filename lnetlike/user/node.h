@@ -75,10 +75,11 @@ struct wnet_node {
 	TAILQ_HEAD(, wnet_conn) failed; /* yet to be closed */
 	unsigned int nr_conns; /* that are not yet freed */
 	unsigned int nr_strangers; /* accepted, and not yet authenticated */
-	bool has_unflushed;
+
+	TAILQ_HEAD(, wnet_conn) unflushed; /* for which a thread's batch had no room */
 
 	LIST_HEAD(, wnet_client) clients[WNET_CLIENT_BUCKETS];
-	LIST_HEAD(, wnet_peer) peers;
+	LIST_HEAD(, wnet_peer) pending_peers; /* that have yet to connect a rail, or to close */
 	struct wnet_request_list ended; /* whose done() is due */
 
 	struct wnet_pool pool;

@@ -30,6 +30,7 @@ struct wnet_peer {
 	struct wnet_node *node;
 
 	LIST_ENTRY(wnet_peer) link;
+	bool is_pending; /* it is on that list of the node */
 	struct wnet_peer_config config;
 	struct wnet_addr addrs[WNET_MAX_ADDRS];
 	uint8_t identity[16];
@@ -58,6 +59,14 @@ static enum wnet_class class_of(const struct wnet_request *request)
 static bool is_shut(const struct wnet_peer *peer)
 {
 	return peer->closing || peer->node->stopping;
+}
+
+static void attend_soon(struct wnet_peer *peer)
+{
+	if (!peer->is_pending)
+		LIST_INSERT_HEAD(&peer->node->pending_peers, peer, link);
+	peer->is_pending = true;
+	wnet_node_wake(peer->node);
 }
 
 static void end_soon(struct wnet_node *node, struct wnet_request *request, int status)
@@ -348,7 +357,7 @@ static void rail_failed(struct wnet_rail *rail, int error)
 	/* Thousands that lost one server together must not come back together. */
 	wnet_random(&chance, sizeof(chance));
 	rail->retry_ms = wnet_now_ms() + rail->backoff_ms - chance % (rail->backoff_ms / 2 + 1);
-	wnet_node_wake(peer->node);
+	attend_soon(peer);
 	if (error == -ECANCELED || is_shut(peer))
 		return;
 	rail->refusals += error == -EKEYREJECTED;
@@ -450,6 +459,14 @@ static bool is_idle(const struct wnet_peer *peer)
 	return true;
 }
 
+static bool lacks_a_rail(const struct wnet_peer *peer)
+{
+	for (unsigned int i = 0; i < peer->nr_rails; i++)
+		if (!peer->rails[i].conn)
+			return peer->wanted;
+	return false;
+}
+
 void wnet_peers_attend(struct wnet_node *node)
 {
 	struct wnet_request *request;
@@ -457,7 +474,7 @@ void wnet_peers_attend(struct wnet_node *node)
 	struct wnet_peer *peer, *later;
 
 	/* Only this thread takes peers off the list, so it survives the callbacks. */
-	LIST_FOREACH(peer, &node->peers, link) {
+	LIST_FOREACH(peer, &node->pending_peers, link) {
 		uint64_t due = attend(peer);
 
 		next = MIN(next, due);
@@ -471,13 +488,15 @@ void wnet_peers_attend(struct wnet_node *node)
 		request->done(request);
 		wnet_node_lock(node);
 	}
-	for (peer = LIST_FIRST(&node->peers); peer; peer = later) {
+	for (peer = LIST_FIRST(&node->pending_peers); peer; peer = later) {
 		later = LIST_NEXT(peer, link);
-		if (peer->closing && is_idle(peer)) {
-			LIST_REMOVE(peer, link);
-			peer->closed = true;
+		if (peer->closing ? !is_idle(peer) : lacks_a_rail(peer))
+			continue;
+		LIST_REMOVE(peer, link);
+		peer->is_pending = false;
+		peer->closed = peer->closing;
+		if (peer->closed)
 			pthread_cond_broadcast(&node->changed);
-		}
 	}
 }
 
@@ -503,9 +522,6 @@ int wnet_peer_create(struct wnet_node *node, const struct wnet_peer_config *conf
 	}
 	for (int i = 0; i < WNET_NR_CLASSES; i++)
 		TAILQ_INIT(&peer->waiting[i]);
-	wnet_node_lock(node);
-	LIST_INSERT_HEAD(&node->peers, peer, link);
-	wnet_node_unlock(node);
 	*result = peer;
 	return 0;
 }
@@ -519,7 +535,7 @@ void wnet_peer_destroy(struct wnet_peer *peer)
 	for (unsigned int i = 0; i < peer->nr_rails; i++)
 		if (peer->rails[i].conn)
 			wnet_conn_fail(peer->rails[i].conn, -ESHUTDOWN, NULL);
-	wnet_node_wake(node);
+	attend_soon(peer);
 	while (!peer->closed)
 		wnet_node_wait(node);
 	wnet_node_unlock(node);
@@ -559,7 +575,7 @@ void wnet_submit(struct wnet_peer *peer, struct wnet_request *request)
 		request->queued = true;
 		TAILQ_INSERT_TAIL(&peer->waiting[class_of(request)], request, link);
 		if (!peer->wanted)
-			wnet_node_wake(node);
+			attend_soon(peer);
 		peer->wanted = true;
 		dispatch(peer);
 	}

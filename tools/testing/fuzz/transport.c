@@ -96,6 +96,7 @@ static void create_node(void)
 	node->alarm.fd = -1;
 	TAILQ_INIT(&node->conns);
 	TAILQ_INIT(&node->failed);
+	TAILQ_INIT(&node->unflushed);
 	TAILQ_INIT(&node->ended);
 	wnet_pool_init(&node->pool);
 	wnet_node_set_keys(node, &(struct wnet_key){ 0 }, 1);
