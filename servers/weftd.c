@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* weftd serves the targets of one filesystem. */
 #include <getopt.h>
+#include <jemalloc/jemalloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,9 @@
 #include "servers/common/options.h"
 #include "servers/weftd.h"
 #include "utils/common/number.h"
+
+/* A build with sanitizers has their allocator. */
+#pragma weak mallctl
 
 #define MIN_LEASE 2
 #define MAX_LEASE 3600
@@ -282,6 +286,15 @@ static int serve(struct weftd *weftd)
 	return 0;
 }
 
+/* Or what a burst of requests took is kept until the next one. */
+static void return_memory_when_idle(void)
+{
+	bool enable = true;
+
+	if (mallctl)
+		mallctl("background_thread", NULL, NULL, &enable, sizeof(enable));
+}
+
 int main(int argc, char **argv)
 {
 	struct weftd weftd = { .lock = PTHREAD_MUTEX_INITIALIZER, .cache_bytes = WEFT_MDT_CACHE };
@@ -290,6 +303,7 @@ int main(int argc, char **argv)
 	if (parse_options(&weftd, argc, argv))
 		return WEFT_EXIT_USAGE;
 	prepare_process(&weftd);
+	return_memory_when_idle();
 	error = weftd_find_targets(&weftd, weftd.paths, weftd.nr_paths);
 	error = error ?: start_listening(&weftd);
 	error = error ?: start_targets(&weftd) ?: weftd_metrics_start(&weftd);
