@@ -33,7 +33,7 @@ class Checks(TwoMountTest):
 
     def test_two_clients(self):
         checks = Path(__file__).parents[1] / "checks/two_clients.py"
-        # On the debug kernel, the 2,500 unlinks of one check take over 120 s without any stall.
+        # On the debug kernel, the 2,500 unlinks of one check can take 120 s without any stall.
         limit = {"CHECK_LIMIT_S": "600"} if FULL else {}
         result = subprocess.run([checks, self.a, self.b], stdout=subprocess.PIPE, text=True,
                                 env=os.environ | limit)
